@@ -1,0 +1,25 @@
+//! The data between stages.
+//!
+//! One typed tree ([`Expr`], [`Stmt`]) holds the user's C, the kernels and the launchers. Its rules:
+//!
+//! - Expressions have no side effects. Assignments, `++`, commas and impure calls are statements.
+//! - Every conversion is a [`ExprKind::Cast`]. Printers leave out those that C implies.
+//! - Variables are compared by identity, never by name, and each is declared once.
+//! - Types have no run-time sizes: a pointer to a VLA is a pointer to its elements, with scaled subscripts.
+
+mod build;
+mod expr;
+mod mark;
+mod module;
+mod stmt;
+mod types;
+mod var;
+mod walk;
+
+pub use expr::{BinaryOp, Expr, ExprKind, UnaryOp, Unsupported};
+pub use mark::{Clauses, Extent, Mark, Trust};
+pub use module::{Dispatch, Guarded, Linkage, Module, Needs, Offload, Routine, RoutineKind};
+pub use stmt::{Callee, Case, Counted, Function, Label, Loop, Stmt, StmtKind};
+pub use types::{Field, FloatType, IntType, Layout, Pointer, Record, Space, Type};
+pub use var::{Storage, Var, VarInfo};
+pub use walk::{each_expr, each_stmt, rewrite_exprs, rewrite_stmts};

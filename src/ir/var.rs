@@ -1,0 +1,112 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Expr, Type};
+use crate::base::Span;
+
+/// A variable. Clones are the same variable; the order is the order of creation.
+#[derive(Clone)]
+pub struct Var(Arc<(u64, VarInfo)>);
+
+#[derive(Clone, Debug)]
+pub struct VarInfo {
+    /// The user's name, or a wish: the namer makes it unique and legal.
+    pub name: String,
+    pub ty: Type,
+    pub storage: Storage,
+    pub is_const: bool,
+    /// The initialiser of a `const` variable of static storage, when it is made of numbers only.
+    pub constant: Option<Expr>,
+    /// A parameter's whole declaration in the user's typedefs, such as "const real a[n][n]".
+    pub spelling: Option<String>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// A parameter or local that the user declared.
+    Auto,
+    /// The same with `register`, so its address cannot be taken.
+    Register,
+    /// A local that kernlift made up; the user's source cannot name it.
+    Temporary,
+    /// `static` inside a function.
+    Static,
+    /// File scope. `external` is false for `static`.
+    Global { external: bool },
+    /// In a kernel, an array shared by the work-group.
+    Group,
+}
+
+impl Var {
+    pub fn new(info: VarInfo) -> Var {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Var(Arc::new((NEXT.fetch_add(1, Ordering::Relaxed), info)))
+    }
+
+    pub fn temporary(name: impl Into<String>, ty: Type) -> Var {
+        Var::new(VarInfo {
+            name: name.into(),
+            ty,
+            storage: Storage::Temporary,
+            is_const: false,
+            constant: None,
+            spelling: None,
+            span: Span::NONE,
+        })
+    }
+
+    /// A new local with this one's name and place.
+    pub fn copy_as(&self, ty: Type) -> Var {
+        Var::new(VarInfo { span: self.span, ..(*Var::temporary(&self.name, ty)).clone() })
+    }
+
+    /// Whether it outlives a call of its function.
+    pub fn is_static(&self) -> bool {
+        matches!(self.storage, Storage::Static | Storage::Global { .. })
+    }
+
+    fn id(&self) -> u64 {
+        self.0.0
+    }
+}
+
+impl std::ops::Deref for Var {
+    type Target = VarInfo;
+
+    fn deref(&self) -> &VarInfo {
+        &self.0.1
+    }
+}
+
+impl PartialEq for Var {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}
+
+impl Eq for Var {}
+
+impl PartialOrd for Var {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Var {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.id().cmp(&other.id())
+    }
+}
+
+impl std::hash::Hash for Var {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.id().hash(state);
+    }
+}
+
+impl std::fmt::Debug for Var {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{}#{}", self.name, self.id())
+    }
+}

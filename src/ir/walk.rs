@@ -1,0 +1,148 @@
+//! Traversal of expressions and statements.
+
+use super::{Expr, ExprKind, Stmt, StmtKind, Var};
+
+// Each macro serves the shared and the mutable accessor.
+macro_rules! operands {
+    ($kind:expr, $iter:ident) => {{
+        use ExprKind::*;
+        match $kind {
+            Int(_) | Float(_) | Var(_) | Symbol(_) | Text(_) => vec![],
+            Unary(_, a) | Cast(a) | Field(a, _) | AddressOf(a) => vec![a],
+            Binary(_, a, b) | Index(a, b) | Distance(a, b) => vec![a, b],
+            Select(a, b, c) => vec![a, b, c],
+            Aggregate(all) | Math(_, all) | Call(_, all) | Unsupported(_, all) | Intrinsic(_, all) => {
+                all.$iter().collect()
+            }
+        }
+    }};
+}
+
+macro_rules! own_exprs {
+    ($kind:expr, $iter:ident) => {{
+        use StmtKind::*;
+        match $kind {
+            Declare(_, value) | Return(value) | Loop(super::Loop { test: value, .. }) => value.$iter().collect(),
+            DeclareArray(_, a) | If(a, ..) | Switch(a, _) | Assert(a) | Run(a) => vec![a],
+            Assign(place, value) => vec![place, value],
+            Call { args: all, .. } | Unsupported(_, all) => all.$iter().collect(),
+            Counted(super::Counted { start, test, step, .. }) => vec![start, test, step],
+            Block(..) | Leave(_) | Break | Continue | Comment(_) => vec![],
+        }
+    }};
+}
+
+macro_rules! bodies {
+    ($kind:expr, $iter:ident) => {{
+        use StmtKind::*;
+        match $kind {
+            If(_, a, b) | Loop(super::Loop { body: a, step: b, .. }) => vec![a, b],
+            Counted(super::Counted { body, .. }) | Block(_, body) => vec![body],
+            Switch(_, cases) => cases.$iter().map(|super::Case { body, .. }| body).collect(),
+            _ => vec![],
+        }
+    }};
+}
+
+impl Expr {
+    pub fn operands(&self) -> Vec<&Expr> {
+        operands!(&self.kind, iter)
+    }
+
+    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
+        operands!(&mut self.kind, iter_mut)
+    }
+
+    /// Visits this expression, then all inside it.
+    pub fn each<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(self);
+        for operand in self.operands() {
+            operand.each(visit);
+        }
+    }
+
+    pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
+        test(self) || self.operands().into_iter().any(|operand| operand.any(test))
+    }
+
+    pub fn mentions(&self, var: &Var) -> bool {
+        self.any(&|expr| expr.as_var() == Some(var))
+    }
+
+    /// Lets `change` replace each expression, operands first.
+    pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Expr)) {
+        for operand in self.operands_mut() {
+            operand.rewrite(change);
+        }
+        change(self);
+    }
+}
+
+impl Stmt {
+    /// The expressions of this statement, without those of the statements inside it.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        own_exprs!(&self.kind, iter)
+    }
+
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        own_exprs!(&mut self.kind, iter_mut)
+    }
+
+    /// The statement lists directly inside this statement.
+    pub fn bodies(&self) -> Vec<&Vec<Stmt>> {
+        bodies!(&self.kind, iter)
+    }
+
+    pub fn bodies_mut(&mut self) -> Vec<&mut Vec<Stmt>> {
+        bodies!(&mut self.kind, iter_mut)
+    }
+
+    /// Whether this statement or one inside it passes `test`.
+    pub fn any(&self, test: &impl Fn(&Stmt) -> bool) -> bool {
+        test(self) || self.bodies().into_iter().flatten().any(|inner| inner.any(test))
+    }
+
+    pub fn any_expr(&self, test: &impl Fn(&Expr) -> bool) -> bool {
+        self.any(&|stmt| stmt.exprs().into_iter().any(|expr| expr.any(test)))
+    }
+
+    pub fn mentions(&self, var: &Var) -> bool {
+        self.any_expr(&|expr| expr.as_var() == Some(var))
+    }
+}
+
+/// Visits each statement, then those inside it. Called functions are not entered.
+pub fn each_stmt<'a>(stmts: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
+    for stmt in stmts {
+        visit(stmt);
+        for body in stmt.bodies() {
+            each_stmt(body, visit);
+        }
+    }
+}
+
+pub fn each_expr<'a>(stmts: &'a [Stmt], visit: &mut impl FnMut(&'a Expr)) {
+    each_stmt(stmts, &mut |stmt| stmt.exprs().into_iter().for_each(|expr| expr.each(visit)));
+}
+
+/// Replaces each statement with what `change` makes of it, inner ones first.
+pub fn rewrite_stmts(stmts: &mut Vec<Stmt>, change: &mut impl FnMut(Stmt) -> Vec<Stmt>) {
+    for mut stmt in std::mem::take(stmts) {
+        for body in stmt.bodies_mut() {
+            rewrite_stmts(body, change);
+        }
+        stmts.extend(change(stmt));
+    }
+}
+
+/// Lets `change` replace each expression, operands first.
+pub fn rewrite_exprs(stmts: &mut [Stmt], change: &mut impl FnMut(&mut Expr)) {
+    for stmt in stmts {
+        for expr in stmt.exprs_mut() {
+            expr.rewrite(change);
+        }
+        for body in stmt.bodies_mut() {
+            rewrite_exprs(body, change);
+        }
+    }
+}

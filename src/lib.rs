@@ -1,0 +1,4 @@
+//! kernlift moves ordinary C onto a GPU. `docs/architecture.md` describes the stages.
+
+pub mod base;
+pub mod ir;

@@ -1,0 +1,181 @@
+/* What generated launchers call.
+ *
+ * A call of marked code is a transaction over the user's memory:
+ *
+ *     kernlift_call call;
+ *     kernlift_begin(&call, &mark);
+ *     while (kernlift_attempt(&call))
+ *         saxpy_offload(&call, n, a, x, y);
+ *     if (!kernlift_commit(&call)) {
+ *         saxpy(n, a, x, y);
+ *         kernlift_compare();
+ *     }
+ *
+ * The first attempt is a rehearsal: nothing touches a device, and the runtime learns the footprints, work and
+ * launches, and sees the checks pass. If the device is worth it, a second attempt does the work. The offload
+ * function reaches user memory only through this interface, so until kernlift_commit either attempt can be dropped.
+ * A function that returns int returns 0 to end the attempt: the offload function must then return at once. */
+#ifndef KERNLIFT_H
+#define KERNLIFT_H
+
+typedef long kernlift_int;
+
+/* What a program needs of a device. */
+enum {
+    KERNLIFT_NEEDS_DOUBLE = 1,
+    KERNLIFT_NEEDS_WIDE_ATOMICS = 2,
+    KERNLIFT_NEEDS_FLOAT_DENORMALS = 4,
+    KERNLIFT_NEEDS_ROUNDED_DIVIDE = 8 /* float divide and square root; also sets the build option */
+};
+
+/* One kernel file. Its first line ends in "interface KEY" and the comment's close. */
+typedef struct kernlift_program {
+    const char *file;          /* "foo.kernlift.cl" */
+    const char *interface_key; /* hex digits */
+    const char *const *lines;  /* the compiled-in copy: each line without its newline, then a null pointer */
+    unsigned needs;
+    void *state;
+} kernlift_program;
+
+/* One mark, and one entry of the statistics. Marks with the same name and place share the entry. */
+typedef struct kernlift_mark {
+    const char *name;
+    const char *place; /* "foo.c:12" */
+    kernlift_program *program;
+    int is_exact; /* verification allows no tolerance */
+    void *state;
+} kernlift_mark;
+
+typedef struct kernlift_call {
+    kernlift_mark *mark;
+    void *state;
+} kernlift_call;
+
+void kernlift_begin(kernlift_call *call, kernlift_mark *mark);
+int kernlift_attempt(kernlift_call *call);
+/* Ends the call. 1: user memory holds the device's results. 0: it is unchanged, and the original must run. */
+int kernlift_commit(kernlift_call *call);
+/* Follows the original. Under KERNLIFT_VERIFY, where kernlift_commit keeps the device's results aside and returns 0,
+ * it compares them for this thread's latest call. Otherwise it is empty. */
+void kernlift_compare(void);
+
+/* A run-time check. If it does not hold, the call goes to the host, and the log gives `otherwise`. */
+int kernlift_require(kernlift_call *call, int holds, const char *otherwise);
+
+/* ---- Arrays ---- */
+
+/* `layout` describes one element, for verification and for merging changes: a scalar such as "i8", "u32", "f64" or
+ * "p" (a pointer), or "SIZE:" and members, such as "32:tag=i8@0,pos.x=f32@4,w=f64@8*3". */
+typedef struct kernlift_array kernlift_array;
+
+/* One array of the coming loop nest; `unit` is the bytes per step of the indices given for it. The handle lasts until
+ * kernlift_release. It is never null: running out of memory fails the next kernlift_bind. */
+kernlift_array *kernlift_array_at(kernlift_call *call, const char *name, const void *base, kernlift_int unit,
+                                  const char *layout);
+/* The rows of a pointer table: what the pointers at byte `offset` + k * `stride` of `table` point to, for any k.
+ * Only kernlift_probe finds their extents. A table and all its rows share a buffer, and a kernel gets the outermost
+ * table only. There each such pointer is replaced: 0 for null, else the row's window number in the high 24 bits
+ * and, in the low 40, the signed distance in bytes from the pointer's own place to the row's element 0. */
+kernlift_array *kernlift_rows_of(kernlift_call *call, const char *name, kernlift_array *table, kernlift_int stride,
+                                 kernlift_int offset, const char *layout);
+
+enum {
+    KERNLIFT_READ = 1,      /* the values from before the nest are needed */
+    KERNLIFT_WRITE = 2,     /* exactly these elements are written */
+    KERNLIFT_MAY_WRITE = 4  /* some elements in the span are; only those that change go back */
+};
+
+typedef struct kernlift_axis {
+    kernlift_int count, stride; /* any stride; a count below 1 empties the box */
+} kernlift_axis;
+
+/* The nest touches the units first + i0 * stride0 + i1 * stride1 ..., for any number of axes. An array's window is
+ * the span from its lowest to its highest touched unit: all of that may be read, and nothing beyond. */
+void kernlift_touch(kernlift_array *array, int how, kernlift_int first, int axes, const kernlift_axis *axis);
+/* The array's window grows by kernlift_probe. `how` is KERNLIFT_READ, with KERNLIFT_MAY_WRITE if it is written. */
+void kernlift_probed(kernlift_array *array, int how);
+/* The nest is also right if these two have the same base address. */
+void kernlift_may_coincide(kernlift_array *a, kernlift_array *b);
+/* The nest holds this cell in a variable, and with KERNLIFT_WRITE changes it. It counts in the overlap check only. */
+void kernlift_watch(kernlift_call *call, const char *name, const void *cell, kernlift_int bytes, int how);
+/* Checks that nothing written overlaps another array, row or cell, and brings the arrays to the device.
+ * `work` estimates the nest's scalar operations on one host core, at about a third of a nanosecond each. */
+int kernlift_bind(kernlift_call *call, double work);
+/* Ends the nest: its arrays, cells and scratch buffers are forgotten, and what it wrote waits for the commit. */
+void kernlift_release(kernlift_call *call);
+
+/* ---- Single values ---- */
+
+/* What a value from the device decides. A rehearsal has none: it reads zeros, or ends if the value steers. */
+enum {
+    KERNLIFT_RESULT, /* nothing but results */
+    KERNLIFT_CHECK,  /* whether the call goes on, as it does for zeros */
+    KERNLIFT_STEERS  /* branches, sizes or addresses */
+};
+
+/* Reads and writes user memory as the call has left it so far. `name` and `layout` are for verification. */
+int kernlift_load(kernlift_call *call, void *value, const void *cell, kernlift_int bytes, int use);
+int kernlift_store(kernlift_call *call, const char *name, void *cell, const void *value, const char *layout);
+
+/* ---- Launches ---- */
+
+typedef struct kernlift_scratch kernlift_scratch;
+
+/* Device memory until kernlift_release. Never null: a lack of memory fails the launch that uses it. */
+kernlift_scratch *kernlift_scratch_of(kernlift_call *call, kernlift_int bytes, int zeroed);
+int kernlift_fetch(kernlift_call *call, void *value, kernlift_scratch *from, kernlift_int offset, kernlift_int bytes,
+                   int use);
+
+typedef struct kernlift_arg {
+    int kind;
+    const void *pointer;
+    kernlift_int bytes;
+} kernlift_arg;
+
+kernlift_arg kernlift_value(const void *value, kernlift_int bytes);
+/* Two kernel parameters: the buffer, and a long with the bytes from its start to the array's base, which may lie
+ * outside it. Addresses keep the host's alignment. An array with an empty window gets some buffer that is not null. */
+kernlift_arg kernlift_buffer(kernlift_array *array);
+kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch);
+kernlift_arg kernlift_local(kernlift_int bytes);
+
+/* Queues at least count[0] x count[1] x count[2] independent work-items, which use get_global_id only; none if a count
+ * is below 1. `group` is null, or the user's sizes for each dimension. */
+int kernlift_map(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
+                 const kernlift_int *group, int args, const kernlift_arg *arg);
+/* The largest power of two up to `wanted` (0: the device's usual size) that the kernel allows as its group size,
+ * with `local_bytes` of local memory per item. At least 1. */
+kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted, kernlift_int local_bytes);
+/* Queues `groups` one-dimensional work-groups, none if it is below 1. */
+int kernlift_groups(kernlift_call *call, const char *kernel, kernlift_int groups, kernlift_int group_size, int args,
+                    const kernlift_arg *arg);
+/* How many groups of that size it takes to give each of `items` a work-item, but no more than fill the device. */
+kernlift_int kernlift_group_count(kernlift_call *call, kernlift_int items, kernlift_int group_size);
+
+/* Finds windows that depend on the data. After kernlift_bind, it runs a kernel without side effects until that misses
+ * nothing, growing windows to the bytes that it asked for and checking overlaps again each time. The kernel loops over
+ * its `items` with any one-dimensional grid. Its first parameter, before `arg`, is a table of longs:
+ *
+ *     [0]           set to 1 by the kernel if it had to skip code for want of a value, so that it must run again
+ *     [1 + 5 * w]   window w: first byte, end byte, origin, first byte wanted, end byte wanted
+ *
+ * Windows 0, 1, ... are the nest's arrays in the order of their creation (unused for kernlift_rows_of), and the rows
+ * follow. Bytes count from the array's or row's base; an empty window has first = LONG_MAX and end = LONG_MIN. The
+ * wanted range starts as the window, and the kernel widens it. For a row, origin is the distance in bytes from the
+ * outermost table's base to the row's, on the device. */
+int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args, const kernlift_arg *arg);
+
+/* ---- Arithmetic for checks, which never overflows or faults ---- */
+
+/* Whether the product of the magnitudes, each at least 1, is below 2^56. */
+int kernlift_modest(int factors, const double *factor);
+/* Whether the box's axes reach distinct units for all distinct indices. */
+int kernlift_distinct(int axes, const kernlift_axis *axis);
+kernlift_int kernlift_min(kernlift_int a, kernlift_int b);
+kernlift_int kernlift_max(kernlift_int a, kernlift_int b);
+/* C's / and %, and division that rounds down. Each gives 0 for a divisor of 0. */
+kernlift_int kernlift_quotient(kernlift_int a, kernlift_int b);
+kernlift_int kernlift_remainder(kernlift_int a, kernlift_int b);
+kernlift_int kernlift_floor(kernlift_int a, kernlift_int b);
+
+#endif
