@@ -1,4 +1,6 @@
 //! kernlift moves ordinary C onto a GPU. `docs/architecture.md` describes the stages.
 
 pub mod base;
+pub mod emit;
 pub mod ir;
+pub mod offload;
