@@ -2,5 +2,6 @@
 
 pub mod base;
 pub mod emit;
+pub mod front;
 pub mod ir;
 pub mod offload;

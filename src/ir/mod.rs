@@ -10,6 +10,7 @@
 mod build;
 mod expr;
 mod mark;
+pub mod math;
 mod module;
 mod report;
 mod stmt;

@@ -1,0 +1,8 @@
+//! From C text to the typed IR.
+
+pub mod declarations;
+mod keywords;
+pub mod lexer;
+pub mod unit;
+
+pub use unit::Unit;
