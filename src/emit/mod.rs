@@ -1,5 +1,7 @@
 //! From IR to text.
 
+mod c;
 mod files;
 
+pub use c::{DeviceText, HostText, comment, is_reserved_on_device, print_device, print_host, print_host_args, quoted};
 pub use files::{FileRequest, GeneratedFiles, generated_files};

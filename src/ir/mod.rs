@@ -9,6 +9,7 @@
 
 mod build;
 mod expr;
+mod jumps;
 mod mark;
 pub mod math;
 mod module;
@@ -19,6 +20,7 @@ mod var;
 mod walk;
 
 pub use expr::{BinaryOp, Expr, ExprKind, UnaryOp, Unsupported};
+pub use jumps::{Jump, always_jumps, escaping_jumps, rewrite_escaping_jumps};
 pub use mark::{Clauses, Extent, Mark, Trust};
 pub use module::{Dispatch, Guarded, Linkage, Module, Needs, Offload, Routine, RoutineKind};
 pub use report::{ArrayReport, LoopReport, NestReport, Report};

@@ -1,0 +1,36 @@
+//! The text of a kernel file.
+
+use super::{Home, Printer, dialect};
+use crate::base::{FloatMode, Span};
+use crate::ir::{Module, RoutineKind};
+
+#[derive(Clone, Debug)]
+pub struct DeviceText {
+    pub text: String,
+    pub needs_double: bool,
+    pub uses_float: bool,
+    pub uses_float_divide_or_sqrt: bool,
+}
+
+/// The kernels with all that they need. `place` turns a span into "file:line".
+pub fn print_device(modules: &[&Module], fp: FloatMode, place: &dyn Fn(Span) -> String) -> DeviceText {
+    let mut printer = Printer::new(&dialect::OPENCL, Home::Nothing);
+    printer.announce(modules);
+    let mut routines = Vec::new();
+    for routine in modules.iter().flat_map(|module| &module.routines) {
+        let dialect = printer.dialect;
+        let prefix = if routine.kind == RoutineKind::Kernel { dialect.kernel_prefix } else { dialect.function_prefix };
+        routines.push(printer.routine(routine, prefix, place).text);
+    }
+
+    let file = printer.file;
+    let extensions = file.uses_double.then_some("cl_khr_fp64").into_iter().chain(file.extensions);
+    let mut pragmas: Vec<_> = extensions.map(|name| format!("#pragma OPENCL EXTENSION {name} : enable")).collect();
+    pragmas.push(format!("#pragma OPENCL FP_CONTRACT {}", if fp == FloatMode::Fast { "ON" } else { "OFF" }));
+    DeviceText {
+        text: [vec![pragmas.join("\n")], file.definitions, routines].concat().join("\n\n") + "\n",
+        needs_double: file.uses_double,
+        uses_float: file.uses_float,
+        uses_float_divide_or_sqrt: file.uses_float_divide_or_sqrt,
+    }
+}

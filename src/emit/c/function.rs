@@ -1,0 +1,138 @@
+//! Routines, and the user's functions and variables that they name.
+
+use std::sync::Arc;
+
+use super::names::{Locals, ordinary_identifiers};
+use super::usage::{Usage, is_spelled_with_rows};
+use super::wrap::{self, fill};
+use super::{Home, Printer};
+use crate::base::Span;
+use crate::ir::{Function, Module, Routine, Space, Stmt, Storage, Type, Var};
+
+pub struct Definition {
+    /// The declaration without its semicolon, not yet broken into lines.
+    pub header: String,
+    pub text: String,
+}
+
+struct Signature<'a> {
+    prefix: &'a str,
+    name: &'a str,
+    result: &'a Type,
+    params: &'a [Var],
+    /// The parameters are declared as the user wrote them.
+    is_spelled: bool,
+}
+
+impl Printer {
+    pub(super) fn announce(&mut self, modules: &[&Module]) {
+        for routine in modules.iter().flat_map(|module| &module.routines) {
+            self.file.taken.insert(routine.name.clone());
+            self.file.routines.insert(routine.name.clone(), self.keeps_spellings(routine));
+        }
+    }
+
+    fn keeps_spellings(&self, routine: &Routine) -> bool {
+        self.home != Home::Nothing && routine.params.iter().all(|param| param.spelling.is_some())
+    }
+
+    pub(super) fn routine(&mut self, routine: &Routine, prefix: &str, place: &dyn Fn(Span) -> String) -> Definition {
+        let Routine { name, result, params, summary, .. } = routine;
+        let is_spelled = self.keeps_spellings(routine);
+        let mut definition = self.define(Signature { prefix, name, result, params, is_spelled }, &routine.body);
+        let remark = match (routine.span.is_none(), summary.is_empty()) {
+            (true, true) => return definition,
+            (true, false) => summary.clone(),
+            (false, true) => place(routine.span),
+            (false, false) => format!("{}: {summary}", place(routine.span)),
+        };
+        definition.text = format!("{}\n{}", wrap::comment(&remark, 0), definition.text);
+        definition
+    }
+
+    fn define(&mut self, mut signature: Signature, body: &[Stmt]) -> Definition {
+        let outer_locals = std::mem::replace(&mut self.locals, Locals::draft());
+        let outer_usage = std::mem::replace(&mut self.usage, Usage::of(body));
+        let draft = self.function(&Signature { is_spelled: false, name: "", ..signature }, body);
+        let used = ordinary_identifiers(&draft.text);
+        signature.is_spelled &= !signature.params.iter().any(|param| used.contains(&param.name));
+        self.locals = Locals::avoiding(used);
+        let definition = self.function(&signature, body);
+        (self.locals, self.usage) = (outer_locals, outer_usage);
+        definition
+    }
+
+    fn function(&mut self, signature: &Signature, body: &[Stmt]) -> Definition {
+        let mut params: Vec<_> = signature.params.iter().map(|var| self.parameter(var, signature.is_spelled)).collect();
+        params.extend(params.is_empty().then(|| "void".into()));
+        let call = format!("{}({})", signature.name, wrap::list(&params));
+        let header = format!("{}{}", signature.prefix, self.declarator(signature.result, &call, false));
+
+        let mut lines = Vec::new();
+        for param in signature.params {
+            self.mark_if_unused(param, 1, &mut lines);
+        }
+        for var in self.usage.group_arrays.clone() {
+            let declaration = self.declaration(&var, None);
+            lines.push(fill(&format!("{}{declaration};", (self.dialect.space)(Space::Local)), 1));
+        }
+        // No pointer can point both into constant and into private memory.
+        for var in if self.home == Home::Nothing { self.usage.private_tables.clone() } else { Vec::new() } {
+            lines.push(fill(&(self.declaration(&var, var.constant.as_ref()) + ";"), 1));
+        }
+        self.statements(body, 1, &mut lines);
+        let lines: String = lines.into_iter().map(|line| line + "\n").collect();
+        Definition { text: format!("{}\n{{\n{lines}}}", fill(&header, 0)), header }
+    }
+
+    fn parameter(&mut self, var: &Var, is_spelled: bool) -> String {
+        let Some(spelling) = var.spelling.clone().filter(|_| is_spelled) else { return self.declaration(var, None) };
+        self.locals.bind(var, var.name.clone());
+        if is_spelled_with_rows(var) {
+            self.usage.row_pointers.insert(var.clone());
+        }
+        spelling
+    }
+
+    pub(super) fn function_name(&mut self, function: &Arc<Function>) -> String {
+        if self.can_name_from(function.span.unit) {
+            return function.name.clone();
+        }
+        if let Some((_, name)) = self.file.functions.iter().find(|(known, _)| known == function) {
+            return name.clone();
+        }
+        let name = self.name_copy(&function.name);
+        self.file.functions.push((function.clone(), name.clone()));
+        let Function { result, params, body, .. } = &**function;
+        let signature =
+            Signature { prefix: self.dialect.function_prefix, name: &name, result, params, is_spelled: false };
+        let definition = self.define(signature, body);
+        self.file.definitions.push(definition.text);
+        name
+    }
+
+    pub(super) fn variable(&mut self, var: &Var) -> String {
+        if let Some(name) = self.locals.name(var).or_else(|| self.file.variables.get(var)) {
+            return name.clone();
+        }
+        let is_global = matches!(var.storage, Storage::Global { .. });
+        if self.home == Home::Everything || (is_global && self.can_name_from(var.span.unit)) {
+            return var.name.clone();
+        }
+        let (name, definition) = match &var.constant {
+            Some(value) => {
+                let name = self.name_copy(&var.name);
+                let declarator = self.declarator(&var.ty, &name, false);
+                (name, format!("{}{declarator} = {};", self.dialect.table_prefix, self.initialiser(value)))
+            }
+            // This unit may have no declaration of it. One of a record type could not agree with a mirror.
+            None if is_global && self.home != Home::Nothing && var.ty.innermost().is_arithmetic() => {
+                (var.name.clone(), format!("extern {};", self.declarator(&var.ty, &var.name, var.is_const)))
+            }
+            None => return var.name.clone(),
+        };
+        self.file.definitions.push(fill(&definition, 0));
+        self.file.variables.insert(var.clone(), name.clone());
+        name
+    }
+}

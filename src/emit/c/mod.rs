@@ -1,0 +1,101 @@
+//! The printer for C and its dialects. It chooses spelling only.
+//!
+//! Records, tables, functions and support code are defined when they are first met, which puts them in dependency
+//! order. Each function is printed twice: a draft without local names shows which other names its locals must avoid.
+
+mod call;
+mod convert;
+mod device;
+mod dialect;
+mod expr;
+mod function;
+mod host;
+mod literal;
+mod names;
+mod opencl_names;
+mod place;
+mod records;
+mod stmt;
+mod support;
+mod types;
+mod usage;
+mod wrap;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+pub use device::{DeviceText, print_device};
+pub use host::{HostText, print_host, print_host_args};
+pub use literal::quoted;
+pub use opencl_names::is_reserved as is_reserved_on_device;
+pub use wrap::comment;
+
+use crate::ir::{Expr, Function, Record, Type, Var};
+use dialect::Dialect;
+
+struct Printer {
+    dialect: &'static Dialect,
+    home: Home,
+    file: FileScope,
+    locals: names::Locals,
+    usage: usage::Usage,
+}
+
+/// Which of the user's declarations the text can name.
+#[derive(Clone, Copy, PartialEq)]
+enum Home {
+    /// All: the text stands in the user's own function, or in a message.
+    Everything,
+    /// Those at file scope in this unit.
+    Unit(u32),
+    Nothing,
+}
+
+#[derive(Default)]
+struct FileScope {
+    taken: BTreeSet<String>,
+    /// The text of all that the routines need before them.
+    definitions: Vec<String>,
+    mirrors: Vec<records::Mirror>,
+    functions: Vec<(Arc<Function>, String)>,
+    variables: BTreeMap<Var, String>,
+    /// The generated routines, and whether each has the user's own parameter declarations.
+    routines: BTreeMap<String, bool>,
+    /// The user's records whose layout the text relies on.
+    records: Vec<Arc<Record>>,
+    support: BTreeSet<usize>,
+    extensions: BTreeSet<&'static str>,
+    uses_double: bool,
+    uses_float: bool,
+    uses_float_divide_or_sqrt: bool,
+}
+
+impl Printer {
+    fn new(dialect: &'static Dialect, home: Home) -> Printer {
+        Printer { dialect, home, file: Default::default(), locals: Default::default(), usage: Default::default() }
+    }
+
+    fn can_name_from(&self, unit: u32) -> bool {
+        self.home == Home::Everything || self.home == Home::Unit(unit)
+    }
+
+    fn note_type(&mut self, ty: &Type) {
+        self.file.uses_double |= *ty == Type::DOUBLE;
+        self.file.uses_float |= *ty == Type::FLOAT;
+    }
+}
+
+impl fmt::Display for Expr {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut printer = Printer::new(&dialect::SOURCE, Home::Everything);
+        printer.usage.prefers_subscripts = true;
+        out.write_str(&wrap::flat(&printer.widened(self).text))
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&Printer::new(&dialect::SOURCE, Home::Everything).type_name(self))
+    }
+}

@@ -1,0 +1,36 @@
+//! Device support functions. A file of `emit/support` is included, whole, when one of its functions is named.
+
+use super::names::identifiers;
+use super::{Home, Printer};
+
+/// A file defines the `kernlift_` names that stand before a `(` on its unindented lines, and may use other files.
+const FILES: &[&str] = &[include_str!("../support/integer.cl")];
+
+fn defines(file: &str, name: &str) -> bool {
+    identifiers(file).into_iter().any(|(before, found)| {
+        let line = before.rsplit('\n').next().unwrap_or(before);
+        found == name && !line.starts_with(char::is_whitespace) && !line.contains('(')
+    })
+}
+
+impl Printer {
+    pub(super) fn include_support(&mut self, name: &str) {
+        if self.home != Home::Nothing {
+            return;
+        }
+        let Some(position) = FILES.iter().position(|file| defines(file, name)) else { return };
+        if !self.file.support.insert(position) {
+            return;
+        }
+        for (_, used) in identifiers(FILES[position]) {
+            self.file.uses_double |= used == "double";
+            self.file.uses_float |= used == "float";
+            let atomic = self.dialect.wide_atomics.iter().find(|entry| entry.1 == used);
+            self.file.extensions.extend(atomic.map(|entry| entry.2));
+            if used.starts_with("kernlift_") {
+                self.include_support(used);
+            }
+        }
+        self.file.definitions.push(FILES[position].trim_end().into());
+    }
+}
