@@ -4,4 +4,5 @@ pub mod base;
 pub mod emit;
 pub mod front;
 pub mod ir;
+pub mod normalise;
 pub mod offload;

@@ -149,6 +149,11 @@ impl Expr {
         }
     }
 
+    /// Whether this is `m[0]` of an array of arrays. C programs flatten one through `&m[0][0]`.
+    pub fn is_first_row(&self) -> bool {
+        !self.ty.is_pointer() && matches!(&self.kind, ExprKind::Index(_, index) if index.as_int() == Some(0))
+    }
+
     pub fn without_casts(&self) -> &Expr {
         if let ExprKind::Cast(inner) = &self.kind { inner.without_casts() } else { self }
     }

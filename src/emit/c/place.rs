@@ -89,7 +89,9 @@ impl Printer {
 
     pub(super) fn address(&mut self, place: &Expr) -> Code {
         match &place.kind {
-            ExprKind::Index(base, index) if index.as_int() == Some(0) => return self.expr(base),
+            ExprKind::Index(base, index) if index.as_int() == Some(0) && !base.is_first_row() => {
+                return self.expr(base);
+            }
             ExprKind::Index(base, index) if base.ty.is_pointer() => {
                 let (op, offset) = signed_offset(index);
                 let offset = self.widened(&offset);

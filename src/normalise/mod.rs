@@ -1,0 +1,35 @@
+//! From IR to IR: the many ways to write one thing in C become the one way that analysis reads.
+//!
+//! A variable that stands for one of the user's keeps its storage, and its name is C that the user's source can
+//! evaluate there (`i`, `matrix.values`). All others are temporaries.
+
+mod copy;
+mod counted;
+mod dead_code;
+mod effects;
+mod flow;
+mod fold;
+mod formulas;
+mod inline;
+pub mod liveness;
+mod memory;
+mod obstacle;
+mod split;
+
+pub use dead_code::remove_dead_code;
+pub use obstacle::device_obstacle;
+
+use crate::base::Diagnostic;
+use crate::ir::Function;
+
+/// The same function with helpers inlined, block copies as loops, no local struct of pointers, and counted loops.
+pub fn function(function: &Function) -> Result<Function, Diagnostic> {
+    let mut body = inline::helpers(function)?;
+    formulas::expand(&mut body);
+    memory::expand(&mut body);
+    split::pointer_structs(&mut body);
+    let Function { name, result, params, .. } = function;
+    let mut normal = Function { name: name.clone(), result: result.clone(), params: params.clone(), body, ..*function };
+    normal.body = counted::recognise(&normal);
+    Ok(normal)
+}
