@@ -17,6 +17,8 @@ mod place;
 mod records;
 mod stmt;
 mod support;
+#[cfg(test)]
+mod tests;
 mod types;
 mod usage;
 mod wrap;
