@@ -17,6 +17,8 @@ pub struct Declaration {
     pub is_static: bool,
     pub is_extern: bool,
     pub is_inline: bool,
+    /// The token before which an old-style declaration leaves out `int`.
+    pub implicit_int: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -160,7 +162,10 @@ impl Cutter<'_> {
                     found.is_inline |= kind == Keyword::Inline;
                 }
                 None if !has_type && self.names_type() => has_type = true,
-                None => return is_typedef,
+                None => {
+                    found.implicit_int = (!has_type).then_some(self.at);
+                    return is_typedef;
+                }
             }
             self.at = next;
         }

@@ -6,3 +6,5 @@ pub mod lexer;
 pub mod unit;
 
 pub use unit::Unit;
+mod translate;
+pub use translate::{Reference, Translator};
