@@ -19,6 +19,8 @@ pub struct VarInfo {
     pub constant: Option<Expr>,
     /// A parameter's whole declaration in the user's typedefs, such as "const real a[n][n]".
     pub spelling: Option<String>,
+    /// In the user's C it points to rows of a run-time length, so its type there is not `ty`.
+    pub has_vla_rows: bool,
     pub span: Span,
 }
 
@@ -52,6 +54,7 @@ impl Var {
             is_const: false,
             constant: None,
             spelling: None,
+            has_vla_rows: false,
             span: Span::NONE,
         })
     }

@@ -49,8 +49,12 @@ impl Inliner {
             let (mut block, values) = bind(&helper.params, args, &inner, &exposed);
             block.iter_mut().for_each(|declaration| declaration.span = stmt.span);
             block.extend(without_returns(fresh_copy(&inner, values), helper, result.as_ref()));
-            vec![Stmt::from(StmtKind::Block(None, block)).at(stmt.span)]
+            match &block[..] {
+                [only @ Stmt { kind: StmtKind::Assign(..), .. }] => vec![only.clone().at(stmt.span)],
+                _ => vec![Stmt::from(StmtKind::Block(None, block)).at(stmt.span)],
+            }
         });
+        join_declarations(&mut body);
         fold_all(&mut body);
         (growth <= room).then_some(body)
     }
@@ -65,6 +69,23 @@ impl Inliner {
         let body = body.filter(|body| !body.iter().any(|stmt| stmt.any(&calls_helper))).map(Rc::new);
         self.bodies.insert(helper, body.clone());
         body
+    }
+}
+
+/// Makes `T x = value;` of `T x; x = value;`, where both come from one statement.
+fn join_declarations(stmts: &mut Vec<Stmt>) {
+    for mut stmt in std::mem::take(stmts) {
+        stmt.bodies_mut().into_iter().for_each(join_declarations);
+        if let (Some(Stmt { kind: StmtKind::Declare(var, first @ None), span }), StmtKind::Assign(place, value)) =
+            (stmts.last_mut(), &stmt.kind)
+            && *span == stmt.span
+            && place.as_var() == Some(var)
+            && !value.mentions(var)
+        {
+            *first = Some(value.clone());
+        } else {
+            stmts.push(stmt);
+        }
     }
 }
 

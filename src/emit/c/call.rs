@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::dialect::Templates;
 use super::expr::{Code, Level};
-use super::usage::is_spelled_with_rows;
+
 use super::{Printer, wrap};
 use crate::ir::{Callee, Expr, Function, Type, math};
 
@@ -34,7 +34,7 @@ impl Printer {
         let mut printed = Vec::new();
         for (position, arg) in args.iter().enumerate() {
             let wants_rows = matches!(callee, Callee::Defined(function)
-                if function.params.get(position).is_some_and(is_spelled_with_rows));
+                if function.params.get(position).is_some_and(|param| param.has_vla_rows));
             printed.push(match arg.as_var() {
                 Some(var) if takes_rows && self.usage.row_pointers.contains(var) => self.variable(var),
                 _ if wants_rows => format!("(void *){}", self.expr(arg).at_least(Level::Unary)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::names::{Locals, ordinary_identifiers};
-use super::usage::{Usage, is_spelled_with_rows};
+use super::usage::Usage;
 use super::wrap::{self, fill};
 use super::{Home, Printer};
 use crate::base::Span;
@@ -88,7 +88,7 @@ impl Printer {
     fn parameter(&mut self, var: &Var, is_spelled: bool) -> String {
         let Some(spelling) = var.spelling.clone().filter(|_| is_spelled) else { return self.declaration(var, None) };
         self.locals.bind(var, var.name.clone());
-        if is_spelled_with_rows(var) {
+        if var.has_vla_rows {
             self.usage.row_pointers.insert(var.clone());
         }
         spelling

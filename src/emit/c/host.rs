@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::expr::Level;
 use super::names::{identifiers, ordinary_identifiers};
-use super::usage::is_spelled_with_rows;
+
 use super::wrap::{self, fill};
 use super::{Home, Printer, dialect};
 use crate::base::Span;
@@ -62,7 +62,7 @@ pub fn print_host(modules: &[&Module], place: &dyn Fn(Span) -> String) -> HostTe
 pub fn print_host_args(args: &[Expr]) -> String {
     let mut printer = Printer::new(&dialect::HOST, Home::Everything);
     let printed = args.iter().map(|arg| match arg.without_casts().as_var() {
-        Some(var) if is_spelled_with_rows(var) => {
+        Some(var) if var.has_vla_rows => {
             format!("(void *){}", printer.expr(&var.get()).at_least(Level::Unary))
         }
         _ => printer.widened(arg).text,

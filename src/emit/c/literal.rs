@@ -26,6 +26,12 @@ pub fn folded(expr: &Expr) -> Option<Expr> {
     }
 }
 
+/// The fewest digits that give this number back, with an exponent in place of a long run of zeros.
+fn shortest(number: impl std::fmt::Debug + std::fmt::LowerExp) -> String {
+    let (plain, scientific) = (format!("{number:?}"), format!("{number:e}"));
+    if scientific.len() + 4 < plain.len() { scientific } else { plain }
+}
+
 /// A C string literal with this content, safe from trigraphs.
 pub fn quoted(content: &str) -> String {
     let mut out = String::from('"');
@@ -39,6 +45,16 @@ pub fn quoted(content: &str) -> String {
         }
     }
     out + "\""
+}
+
+/// The definition that an initialiser's part belongs to.
+#[derive(Clone, Copy, PartialEq)]
+enum Within {
+    Nothing,
+    /// A mirror, whose pointers are integers.
+    Mirror,
+    /// One of the user's records, which defines its members' types even if they have no name.
+    Original,
 }
 
 impl Printer {
@@ -64,8 +80,8 @@ impl Printer {
         let digits = match value.abs() {
             size if size.is_nan() => self.dialect.nan[usize::from(is_double)].into(),
             size if size.is_infinite() => self.dialect.infinity[usize::from(is_double)].into(),
-            size if is_double => format!("{size:?}"),
-            size => format!("{:?}f", size as f32),
+            size if is_double => shortest(size),
+            size => shortest(size as f32) + "f",
         };
         Code::new(format!("{}{digits}", if value.is_sign_negative() { "-" } else { "" }), Level::Unary)
     }
@@ -73,7 +89,7 @@ impl Printer {
     /// What follows the `=` of a declaration.
     pub(super) fn initialiser(&mut self, value: &Expr) -> String {
         match &value.kind {
-            ExprKind::Aggregate(parts) => self.braced(&value.ty, parts, false),
+            ExprKind::Aggregate(parts) => self.braced(&value.ty, parts, Within::Nothing),
             _ => self.assigned(value).text,
         }
     }
@@ -84,38 +100,40 @@ impl Printer {
             Type::Array(element, length) if parts.len() as u64 >= *length => self.declarator(element, "[]", false),
             _ => self.type_name(ty),
         };
-        Code::atom(format!("({name}){}", self.braced(ty, parts, false)))
+        Code::atom(format!("({name}){}", self.braced(ty, parts, Within::Nothing)))
     }
 
-    /// Every member is given, since compilers warn about missing ones. A mirror's pointers are integers.
-    fn braced(&mut self, ty: &Type, parts: &[Expr], in_mirror: bool) -> String {
+    /// Every member is given, since compilers warn about missing ones.
+    fn braced(&mut self, ty: &Type, parts: &[Expr], within: Within) -> String {
         let mut items = Vec::new();
         if let Type::Record(record) = ty {
-            let members = self.members(record).into_iter().filter(|member| member.ty.size() != Some(0));
+            let is_mirror = within != Within::Original && self.is_mirrored(record);
+            let within = if is_mirror { Within::Mirror } else { Within::Original };
+            let members = self.members(record, is_mirror).into_iter().filter(|member| member.ty.size() != Some(0));
             for member in members.take(if record.is_union { 1 } else { usize::MAX }) {
                 items.push(match member.field.and_then(|at| parts.get(at)) {
-                    Some(part) => self.part(part, self.is_mirrored(record)),
-                    None => self.zero(&member.ty),
+                    Some(part) => self.part(part, within),
+                    None => self.zero(&member.ty, within),
                 });
             }
         } else {
-            items.extend(parts.iter().map(|part| self.part(part, in_mirror)));
+            items.extend(parts.iter().map(|part| self.part(part, within)));
         }
         if items.is_empty() {
-            items.push(if let Type::Array(element, _) = ty { self.zero(element) } else { "0".into() });
+            items.push(if let Type::Array(element, _) = ty { self.zero(element, within) } else { "0".into() });
         }
         format!("{{{}}}", wrap::list(&items))
     }
 
-    fn part(&mut self, part: &Expr, in_mirror: bool) -> String {
+    fn part(&mut self, part: &Expr, within: Within) -> String {
         match &part.kind {
-            ExprKind::Aggregate(parts) => self.braced(&part.ty, parts, in_mirror),
-            _ if in_mirror && part.ty.is_pointer() => self.expr(&part.clone().cast(&Type::LONG)).text,
+            ExprKind::Aggregate(parts) => self.braced(&part.ty, parts, within),
+            _ if within == Within::Mirror && part.ty.is_pointer() => self.expr(&part.clone().cast(&Type::LONG)).text,
             _ => self.assigned(part).text,
         }
     }
 
-    fn zero(&mut self, ty: &Type) -> String {
-        if matches!(ty, Type::Array(..) | Type::Record(_)) { self.braced(ty, &[], false) } else { "0".into() }
+    fn zero(&mut self, ty: &Type, within: Within) -> String {
+        if matches!(ty, Type::Array(..) | Type::Record(_)) { self.braced(ty, &[], within) } else { "0".into() }
     }
 }

@@ -46,10 +46,9 @@ impl Printer {
 
     fn member_name(&mut self, base: &Expr, position: usize) -> String {
         let Type::Record(record) = &base.ty else { return String::new() };
-        if self.is_member_of_named(base) {
-            return base.ty.fields()[position].name.clone();
-        }
-        let member = self.members(record).into_iter().find(|member| member.field == Some(position));
+        let is_mirror =
+            self.is_mirrored(record) && self.home != super::Home::Everything && !self.is_member_of_named(base);
+        let member = self.members(record, is_mirror).into_iter().find(|member| member.field == Some(position));
         member.map(|member| member.name).unwrap_or_default()
     }
 

@@ -35,8 +35,8 @@ impl Printer {
     }
 
     /// The members that an initialiser lists, in order.
-    pub(super) fn members(&mut self, record: &Arc<Record>) -> Vec<Member> {
-        if self.is_mirrored(record) {
+    pub(super) fn members(&mut self, record: &Arc<Record>, of_mirror: bool) -> Vec<Member> {
+        if of_mirror {
             return self.mirror(record).members.clone();
         }
         self.rely_on(record);

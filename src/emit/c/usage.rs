@@ -17,7 +17,7 @@ pub struct Usage {
     pub group_arrays: Vec<Var>,
     /// Constant tables that a private pointer points into.
     pub private_tables: Vec<Var>,
-    /// Parameters declared as pointers to rows, which the IR may type as pointers to elements.
+    /// Parameters declared as pointers to rows of a run-time length, which the IR types as pointers to elements.
     pub row_pointers: BTreeSet<Var>,
 }
 
@@ -61,10 +61,4 @@ fn add(vars: &mut Vec<Var>, var: &Var) {
     if !vars.contains(var) {
         vars.push(var.clone());
     }
-}
-
-/// Whether the user's declaration has the form `T a[n][m]` or `T (*a)[m]`.
-pub fn is_spelled_with_rows(var: &Var) -> bool {
-    let tight = var.spelling.as_deref().unwrap_or("").replace(' ', "");
-    var.ty.is_pointer() && (tight.contains("][") || tight.contains(")["))
 }

@@ -179,6 +179,7 @@ impl Context<'_> {
             is_const,
             constant: None,
             spelling: None,
+            has_vla_rows: ty.element().is_some_and(CType::has_variable_size),
             span: *span,
         }
     }

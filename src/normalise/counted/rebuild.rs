@@ -29,7 +29,7 @@ impl Context {
         let var = &step.var;
         let changed = assigned(&all);
 
-        let definition = start::definition(var, out, original, &self.exposed);
+        let definition = start::definition(var, out, original, self);
         let mut first = definition.as_ref().map_or_else(|| var.get(), |(_, value)| value.clone());
         let mut saved = None;
         let is_steady = self.exposed.spares(&first) && !mentions_any(&first, &changed);
@@ -44,13 +44,13 @@ impl Context {
             (false, false) => stand_in(var),
         };
         let value_at =
-            |count: Expr| if var.ty.is_pointer() { first.clone().offset(count).cast(&var.ty) } else { count };
+            |count: Expr| if var.ty.is_pointer() { folded(first.clone().offset(count)).cast(&var.ty) } else { count };
         let amount = if var.ty.is_pointer() { step.amount.clone().cast(&Type::LONG) } else { step.amount.clone() };
         let counting = Step { var: counter.clone(), amount, down: step.down };
         let (now, next) = (value_at(counter.get()), value_at(counting.applied(counter.get())));
 
         let resolve = |bound: &Expr| {
-            let value = bound.as_var().and_then(|bound| start::definition(bound, out, original, &self.exposed));
+            let value = bound.as_var().and_then(|bound| start::definition(bound, out, original, self));
             let is_steady = |value: &Expr| self.exposed.spares(value) && !mentions_any(value, &changed);
             let value = value.map(|(_, value)| value).filter(|_| self.exposed.spares(bound));
             value.filter(is_steady).unwrap_or_else(|| bound.clone())
@@ -173,5 +173,5 @@ fn read_as(var: &Var, value: &Expr, lists: &mut [&mut Vec<Stmt>], original: &Stm
     let local = (is_read && !matches!(value.kind, ExprKind::Var(_))).then(|| stand_in(var));
     let values = Values::from([(var.clone(), local.as_ref().map_or_else(|| value.clone(), Var::get))]);
     lists.iter_mut().for_each(|stmts| substitute(stmts, &values));
-    Vec::from_iter(local.map(|local| Stmt::declare(&local, folded(value.clone())).at(original.span)))
+    Vec::from_iter(local.map(|local| Stmt::declare(&local, value).at(original.span)))
 }

@@ -1,7 +1,7 @@
 //! Looks back from a loop for the value that a variable has when it starts.
 
+use super::Context;
 use crate::ir::{Expr, Stmt, StmtKind, Storage, Var};
-use crate::normalise::effects::Exposed;
 use crate::normalise::flow::mentioned;
 
 /// How many statements are searched.
@@ -9,10 +9,13 @@ const REACH: usize = 16;
 
 /// The position of the statement of `earlier` that last sets `var`, and its value, if that is the same when evaluated
 /// at the start of `looped`.
-pub fn definition(var: &Var, earlier: &[Stmt], looped: &Stmt, exposed: &Exposed) -> Option<(usize, Expr)> {
+pub fn definition(var: &Var, earlier: &[Stmt], looped: &Stmt, context: &Context) -> Option<(usize, Expr)> {
+    let Context { exposed, has_goto, .. } = context;
     let mut changed: Vec<&Var> = Vec::new();
     for (position, stmt) in earlier.iter().enumerate().rev().take(REACH) {
         let (target, value) = match &stmt.kind {
+            // A label may stand between two statements.
+            _ if *has_goto && stmt.span != looped.span => return None,
             StmtKind::Declare(target, value) => (target, value.as_ref()),
             StmtKind::Assign(place, value) => (place.as_var()?, Some(value)),
             _ => return None,

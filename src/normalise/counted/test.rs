@@ -69,7 +69,8 @@ pub fn compare_offsets(condition: &mut Expr, first: &Expr, counter: &Var, resolv
         return;
     }
     let (bound_base, bound_offset) = parts(&resolve(uncast(bound)));
-    let (first_offset, distance) = (parts(first).1, ExprKind::Distance(bound.clone(), Box::new(first.clone())));
+    let (first_offset, distance) =
+        (parts(first).1, ExprKind::Distance(uncast(bound).clone().into(), uncast(first).clone().into()));
     let limit =
         if bound_base == base { difference(bound_offset, &first_offset) } else { Expr::new(distance, Type::LONG) };
     *condition = difference(offset, &first_offset).apply(op, limit).at(condition.span);
