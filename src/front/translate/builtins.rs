@@ -131,17 +131,13 @@ impl Context<'_> {
         Ok(self.convert(value, &ty))
     }
 
-    fn rvalues(&mut self, nodes: &[Node<Expression>]) -> Outcome<Vec<Value>> {
-        nodes.iter().map(|node| self.rvalue(node)).collect()
-    }
-
     fn math(
         &mut self,
         function: &'static MathFunction,
         ty: Option<Type>,
         nodes: &[Node<Expression>],
     ) -> Outcome<Value> {
-        let values = self.rvalues(nodes)?;
+        let values = self.argument_values(nodes)?;
         let deciding = if matches!(function.shape, Shape::Scale(_)) { &values[..1] } else { &values[..] };
         let Some(ty) = ty.or_else(|| generic_type(deciding)) else {
             let result = if matches!(function.shape, Shape::Test(_)) { IntType::Int.into() } else { CType::unknown() };
@@ -162,7 +158,7 @@ impl Context<'_> {
 
     /// `__builtin_fpclassify(nan, infinite, normal, subnormal, zero, x)`.
     fn classify(&mut self, nodes: &[Node<Expression>]) -> Outcome<Value> {
-        let values = self.rvalues(nodes)?;
+        let values = self.argument_values(nodes)?;
         if !values[5].expr.ty.is_float() || generic_type(&values).is_none() {
             return Ok(self.host_operation(values, IntType::Int.into()));
         }

@@ -122,11 +122,19 @@ impl Context<'_> {
         if is_match { Ok(function.clone()) } else { Err(unsupported::mismatched_call(name)) }
     }
 
+    /// C leaves the order of arguments open, but `f(random(s), random(s))` should do what the user's build does.
+    pub fn argument_values(&mut self, nodes: &[Node<Expression>]) -> Outcome<Vec<Value>> {
+        if self.target().is_clang || !self.target().is_x86 {
+            return nodes.iter().map(|node| self.rvalue(node)).collect();
+        }
+        let backwards: Vec<_> = nodes.iter().rev().map(|node| self.rvalue(node)).collect::<Outcome<_>>()?;
+        Ok(backwards.into_iter().rev().collect())
+    }
+
     fn arguments(&mut self, signature: &Signature, nodes: &[Node<Expression>]) -> Outcome<Vec<Expr>> {
         let mut params = signature.params.iter().flatten();
         let mut args = Vec::new();
-        for node in nodes {
-            let value = self.rvalue(node)?;
+        for value in self.argument_values(nodes)? {
             let ty = params.next().cloned().unwrap_or_else(|| match value.ty.kind {
                 Kind::Int(int) => int.promoted().into(),
                 Kind::Float(_) => Kind::Float(FloatType::Double).into(),

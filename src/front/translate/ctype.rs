@@ -177,6 +177,10 @@ impl CType {
         matches!(&self.kind, Kind::Array(element, length) if matches!(length, Length::Variable(_)) || element.has_variable_size())
     }
 
+    pub fn is_variably_modified(&self) -> bool {
+        std::iter::successors(Some(self), |ty| ty.element()).any(CType::has_variable_size)
+    }
+
     /// The outermost type of fixed size in this one, which the IR counts in.
     pub fn unit(&self) -> &CType {
         match &self.kind {

@@ -21,6 +21,12 @@ impl Context<'_> {
         Ok(self.unevaluated(|cx| cx.value(node))?.ty)
     }
 
+    /// The type of the operand of `sizeof` or `typeof`, which C evaluates only for some types.
+    pub fn operand_type(&mut self, node: &Node<Expression>, is_evaluated: fn(&CType) -> bool) -> Outcome<CType> {
+        let ty = self.type_of(node)?;
+        if is_evaluated(&ty) { Ok(self.value(node)?.ty) } else { Ok(ty) }
+    }
+
     /// The place or value that an expression stands for, not yet read.
     pub fn value(&mut self, node: &Node<Expression>) -> Outcome<Value> {
         let mut value = match &node.node {
@@ -52,21 +58,10 @@ impl Context<'_> {
                 self.size_of(&ty)
             }
             Expression::SizeOfVal(operand) => {
-                let ty = self.type_of(&operand.node.0)?;
-                if ty.has_variable_size() {
-                    self.full_effect(&operand.node.0)?;
-                }
+                let ty = self.operand_type(&operand.node.0, CType::has_variable_size)?;
                 self.size_of(&ty)
             }
-            Expression::AlignOf(operand) => {
-                // A variable or member may be aligned otherwise than its type.
-                let is_of_object = operand.node.0.node.specifiers.iter().any(|specifier| {
-                    matches!(&specifier.node, SpecifierQualifier::TypeSpecifier(Node { node: TypeSpecifier::TypeOf(of), .. }) if matches!(of.node, TypeOf::Expression(_)))
-                });
-                let ty = self.unevaluated(|cx| cx.type_name(&operand.node.0))?;
-                let align = self.extent(ty.unit()).filter(|_| !is_of_object).map(|extent| extent.align);
-                self.measure(align, &ty)
-            }
+            Expression::AlignOf(operand) => self.align_of(&operand.node.0)?,
             Expression::OffsetOf(operand) => self.offset_of(&operand.node)?,
             Expression::CompoundLiteral(literal) => {
                 let ty = self.type_name(&literal.node.type_name)?;
@@ -99,6 +94,12 @@ impl Context<'_> {
                 self.host_value(unsupported::function_address(&name), Vec::new(), ty)
             }
             (Some(Symbol::Linked(ty)), _) => self.global(&name, ty),
+            // Some builtins take a type as an argument.
+            (Some(Symbol::Type(_)), _) => self.host_value(
+                unsupported::construct(&format!("this use of the type `{name}`")),
+                Vec::new(),
+                CType::unknown(),
+            ),
             (None, "true" | "false") => Value::number(Expr::number((name == "true").into(), Type::BOOL)),
             (None, "nullptr" | "__null") => self.convert(Value::number(0.into()), &CType::from(Kind::Void).pointer()),
             (None, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => self.host_value(
@@ -185,6 +186,23 @@ impl Context<'_> {
     fn size_of(&mut self, ty: &CType) -> Value {
         let size = if ty.is_void() { Some(1) } else { self.extent(ty.unit()).map(|extent| extent.size) };
         Value::number(ty.in_units(1.into()) * self.measure(size, ty).expr)
+    }
+
+    fn align_of(&mut self, name: &Node<TypeName>) -> Outcome<Value> {
+        let ty = self.unevaluated(|cx| cx.type_name(name))?;
+        // A variable or member may be aligned otherwise than its type.
+        if let [Node { node: SpecifierQualifier::TypeSpecifier(specifier), .. }] = &name.node.specifiers[..]
+            && let TypeSpecifier::TypeOf(Node { node: TypeOf::Expression(operand), .. }) = &specifier.node
+            && self.as_typedef(operand).is_none()
+        {
+            return Ok(self.host_value(
+                unsupported::construct("`alignof` of an expression"),
+                Vec::new(),
+                IntType::ULong.into(),
+            ));
+        }
+        let align = self.extent(ty.unit()).map(|extent| extent.align);
+        Ok(self.measure(align, &ty))
     }
 
     fn offset_of(&mut self, node: &OffsetOfExpression) -> Outcome<Value> {

@@ -131,6 +131,9 @@ impl Context<'_> {
             Diagnostic::error(Code::BadMark, span, format!("`{}` {why}", String::from_utf8_lossy(text).trim()))
         };
         let words = Unit::new(span.unit, text.into());
+        if (0..words.tokens.len() as u32).any(|token| words.text(token) == b";") {
+            return Err(malformed("is not an expression"));
+        }
         let source = Source::parse(&words, 0..words.tokens.len() as u32, ("void clause(void) {", ";}"), &is_type);
         let source = Arc::new(source.map_err(|_| malformed("is not an expression"))?.placed_at(span));
         let items = match &source.tree {

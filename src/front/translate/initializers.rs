@@ -230,17 +230,18 @@ impl Context<'_> {
         };
         let ir_type = self.lower(ty);
         let end = parts.last_key_value().map_or(0, |(last, _)| last.saturating_add(1));
-        let is_sparse = end - parts.len() as u64 > MAX_FILL;
+        // A flexible array member's elements lie outside its record's size.
+        let is_too_large = end - parts.len() as u64 > MAX_FILL || end > 0 && ty.is_vague();
         let positions: Vec<u64> =
-            if is_sparse || self.is_union(ty) { parts.keys().copied().collect() } else { (0..end).collect() };
+            if is_too_large || self.is_union(ty) { parts.keys().copied().collect() } else { (0..end).collect() };
         let assemble_part = |position| {
             let part_type = self.part_type(ty, position).unwrap_or_else(CType::unknown);
             self.assemble(&part_type, parts.remove(&position).unwrap_or(Part::Parts(BTreeMap::new())))
         };
         let mut values: Vec<Expr> = positions.into_iter().map(assemble_part).collect();
-        if is_sparse || !matches!(ir_type, Type::Array(..) | Type::Record(_)) {
+        if is_too_large || !matches!(ir_type, Type::Array(..) | Type::Record(_)) {
             let why =
-                if is_sparse { unsupported::too_large("this initialiser") } else { self.type_reason(ty, &0.into()) };
+                if is_too_large { unsupported::too_large("this initialiser") } else { self.type_reason(ty, &0.into()) };
             return self.host_value(why, values, ty.clone()).expr;
         }
         // An aggregate can only give a union's first member.

@@ -59,9 +59,8 @@ impl<'a> Translator<'a> {
 
     /// Gives a unit's compiler flags, for those that no macro shows, such as `-fshort-enums`. Call it before translating.
     pub fn set_flags(&self, unit: u32, flags: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
-        let context = &mut *self.context();
-        if let Some((target, unit)) = context.targets.iter_mut().zip(context.units).nth(unit as usize) {
-            flags.into_iter().for_each(|flag| target.read_flag(&flag.as_ref().to_string_lossy(), unit));
+        if let Some(target) = self.context().targets.get_mut(unit as usize) {
+            flags.into_iter().for_each(|flag| target.read_flag(&flag.as_ref().to_string_lossy()));
         }
     }
 

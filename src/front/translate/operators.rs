@@ -84,6 +84,8 @@ impl Context<'_> {
     pub fn truth(&mut self, value: Value) -> Expr {
         match value.expr.kind {
             ExprKind::Cast(inner) if inner.ty.is_int() && value.expr.ty == Type::LONG => *inner,
+            // As in `assert(test && "message")`.
+            ExprKind::Unsupported(why, operands) if operands.is_empty() && why == unsupported::string() => 1.into(),
             _ if value.expr.ty.is_scalar() => value.expr,
             _ => self.convert(value, &IntType::Int.into()).expr,
         }

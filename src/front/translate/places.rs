@@ -14,6 +14,10 @@ impl Context<'_> {
     pub fn read(&mut self, place: Value) -> Value {
         let span = place.expr.span;
         let mut value = match (&place.ty.kind, place.ty.access) {
+            (Kind::Array(..), _) if reason_of(&place.expr).is_some() => {
+                let ty = place.ty.decayed();
+                Value { expr: Expr { ty: self.lower(&ty), ..place.expr }, ty }
+            }
             (Kind::Array(..), _) => self.offset(place, 0.into()),
             (Kind::Function(_), _) => self.address(place),
             (_, Access::Plain) => Value { ty: place.ty.unqualified(), ..place },

@@ -154,13 +154,16 @@ impl Context<'_> {
             TypeSpecifier::Enum(enumeration) => self.enumeration(enumeration, attributes)?,
             TypeSpecifier::TypeOf(operand) => match &operand.node {
                 TypeOf::Type(name) => self.type_name(name)?,
-                TypeOf::Expression(expression) => self.type_of(expression)?,
+                TypeOf::Expression(expression) => match self.as_typedef(expression) {
+                    Some(ty) => ty,
+                    None => self.operand_type(expression, CType::is_variably_modified)?,
+                },
             },
             TypeSpecifier::TypedefName(identifier) => {
                 let name = self.name(identifier);
-                match (self.lookup(&name), builtin_type(&name, true)) {
-                    (Some(Symbol::Type(ty)), _) | (None, Some(ty)) => ty,
-                    _ => {
+                match self.typedef(&name) {
+                    Some(ty) => ty,
+                    None => {
                         return self
                             .unreadable(node, format!("kernlift cannot tell the variable `{name}` from the type"));
                     }
@@ -168,6 +171,20 @@ impl Context<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// The type that a lone name stands for, where lang-c takes it for an expression.
+    pub fn as_typedef(&mut self, node: &Node<Expression>) -> Option<CType> {
+        let Expression::Identifier(identifier) = &node.node else { return None };
+        self.typedef(&self.name(identifier))
+    }
+
+    fn typedef(&mut self, name: &str) -> Option<CType> {
+        match self.lookup(name) {
+            Some(Symbol::Type(ty)) => Some(ty),
+            Some(_) => None,
+            None => builtin_type(name, true),
+        }
     }
 
     fn keyword_type(&self, keywords: &[&TypeSpecifier]) -> CType {

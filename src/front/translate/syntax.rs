@@ -218,6 +218,19 @@ impl Writer<'_> {
         self.insert(after);
     }
 
+    /// Writes the operand of `typeof`. lang-c tries an expression first, which a qualifier without meaning prevents.
+    fn type_operand(&mut self, before: &str, open: u32, after: &str) {
+        let close = self.unit.partner(open);
+        let ends_as_type = matches!(self.unit.text(close.saturating_sub(1)), b"*" | b"const");
+        let hint = if ends_as_type || self.starts_type(open + 1) && self.unit.text(open + 2) == b"(" {
+            "_Nonnull"
+        } else {
+            ""
+        };
+        self.wrapped(&format!("{before}({hint}"), open + 1..close, "");
+        self.word(close, &format!("){after}"), b"");
+    }
+
     fn starts_type(&self, at: u32) -> bool {
         keyword(self.unit.text(at)).is_some_and(|kind| kind != Keyword::Attribute)
             && !matches!(self.unit.text(at), b"__extension__" | b"__asm" | b"__asm__")
@@ -232,6 +245,9 @@ impl Writer<'_> {
         let after_operand = unit.after(at + 1);
         if self.implicit_int == Some(at) {
             self.insert("int");
+        }
+        if at == self.body {
+            self.redeclare_parameters();
         }
         if skip_attributes(unit, at) != at {
             return self.attributes(at);
@@ -250,7 +266,11 @@ impl Writer<'_> {
             (b"alignof", b"(") if !self.starts_type(at + 2) => return self.single(at),
             (b"_Alignof" | b"alignof" | b"__alignof" | b"__alignof__", b"(") => {
                 self.word(at, "_Alignof", b"");
-                self.wrapped("(__typeof__", at + 1..after_operand, ")");
+                self.type_operand("(__typeof__", at + 1, ")");
+            }
+            (b"typeof" | b"__typeof" | b"__typeof__" | b"typeof_unqual" | b"__typeof_unqual__", b"(") => {
+                self.word(at, "__typeof__", b"");
+                self.type_operand("", at + 1, "");
             }
             (b"__builtin_types_compatible_p", b"(") => {
                 self.single(at);
@@ -263,6 +283,21 @@ impl Writer<'_> {
             _ => return self.single(at),
         }
         after_operand
+    }
+
+    /// lang-c forgets that a parameter hides a typedef, unless it is also declared in the old style.
+    fn redeclare_parameters(&mut self) {
+        let unit = self.unit;
+        let close = self.body.saturating_sub(1);
+        let (mut at, mut has_type) = (unit.partner(close) + 1, false);
+        while at < close {
+            let (text, kind) = (unit.text(at), keyword(unit.text(at)));
+            if kind.is_none() && has_type && self.starts_type(at) {
+                self.insert(&format!("int {};", plain_name(text)));
+            }
+            has_type = text != b"," && (has_type || self.starts_type(at) && kind != Some(Keyword::Modifier));
+            at = unit.after(if kind == Some(Keyword::Tag) { at + 1 } else { at });
+        }
     }
 
     /// The first comma outside brackets, or the end.
@@ -284,7 +319,7 @@ impl Writer<'_> {
             b"__thread" | b"thread_local" => "_Thread_local",
             b"__const__" => "const",
             b"constexpr" if unit.is_word(at + 1) => "const",
-            b"typeof_unqual" | b"__typeof_unqual__" => "__typeof__",
+
             b"__int128" => "_Decimal128x",
             b"__real__" | b"__imag__" | b"__real" | b"__imag" => "(_Decimal64x)",
             b"register" if !self.starts_type(at + 1) && matches!(unit.text(at + 2), b"," | b";" | b"=") => {

@@ -11,6 +11,7 @@ pub struct Target {
     pub wide_char: IntType,
     pub long_double_size: u64,
     pub is_x86: bool,
+    pub is_clang: bool,
     pub is_c23: bool,
     pub short_enums: bool,
     pub float_literals: bool,
@@ -52,6 +53,7 @@ impl Target {
             wide_char,
             long_double_size: number("__SIZEOF_LONG_DOUBLE__").map_or(16, i64::unsigned_abs),
             is_x86: text("__x86_64__").is_some(),
+            is_clang: text("__clang__").is_some(),
             is_c23: number("__STDC_VERSION__") > Some(201710),
             short_enums: number("__ARM_SIZEOF_MINIMAL_ENUM") == Some(1),
             float_literals: false,
@@ -60,11 +62,11 @@ impl Target {
         }
     }
 
-    pub fn read_flag(&mut self, flag: &str, unit: &Unit) {
+    pub fn read_flag(&mut self, flag: &str) {
         match flag {
             "-fshort-enums" | "-fno-short-enums" => self.short_enums = flag == "-fshort-enums",
             // clang accepts this flag and ignores it.
-            "-fsingle-precision-constant" => self.float_literals = unit.macro_at("__clang__", 0).is_none(),
+            "-fsingle-precision-constant" => self.float_literals = !self.is_clang,
             "-fno-single-precision-constant" => self.float_literals = false,
             "-fno-pack-struct" => self.packing = Packing::Natural,
             _ if ["-fpack-struct", "-mms-bitfields", "-fsso-struct"].iter().any(|start| flag.starts_with(start)) => {
