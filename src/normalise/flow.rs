@@ -82,7 +82,8 @@ impl Flow {
             StmtKind::If(_, yes, no) => &self.list(no, live.clone()) | &self.list(yes, live),
             StmtKind::Block(_, body) => self.list(body, live),
             StmtKind::Loop(looped) => {
-                let ends = looped.test.is_some();
+                // Control passes over a loop that the slice drops, even one that only a `break` ends.
+                let ends = looped.test.is_some() || !is_needed;
                 let (tested, entered) = self.repeat(stmt, &looped.body, &looped.step, ends.then_some(live));
                 if looped.body_first { entered } else { tested }
             }

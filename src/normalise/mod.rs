@@ -15,6 +15,8 @@ pub mod liveness;
 mod memory;
 mod obstacle;
 mod split;
+#[cfg(test)]
+mod tests;
 
 pub use dead_code::remove_dead_code;
 pub use obstacle::device_obstacle;

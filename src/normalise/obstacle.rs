@@ -95,7 +95,7 @@ impl Search {
                     Diagnostic::error(Code::UnsupportedConstruct, stmt.span, message).help("give it a constant length"),
                 )
             }
-            _ => pointer_as_number(stmt),
+            _ => None,
         });
         found.or_else(|| self.in_helper(helper, helper.span.unit))
     }
@@ -176,21 +176,6 @@ fn library_call(name: &str, span: Span) -> Diagnostic {
     Diagnostic::error(Code::HostCall, span, format!("`{name}` {reason}")).help(*help)
 }
 
-fn pointer_as_number(stmt: &Stmt) -> Option<Diagnostic> {
-    let mut found = None;
-    for expr in stmt.exprs() {
-        expr.each(&mut |part| {
-            let ExprKind::Cast(inner) = &part.kind else { return };
-            let crosses = (inner.ty.is_pointer() && part.ty.is_int() && part.ty != Type::BOOL)
-                || (inner.ty.is_int() && part.ty.is_pointer() && inner.as_int() != Some(0));
-            found = found.or(crosses.then_some(part));
-        });
-    }
-    let cast = found?;
-    let message = format!("`{cast}` converts between a pointer and an integer, and addresses differ on a device");
-    Some(Diagnostic::error(Code::UnknownPointer, cast.span.or(stmt.span), message).help("use an index instead"))
-}
-
 fn untraceable_pointer(stmt: &Stmt) -> Option<Diagnostic> {
     let target = if let StmtKind::Assign(place, _) = &stmt.kind { Some(place) } else { None };
     let refuse = |code, place: &Expr, what: &str, help: &str| {
@@ -201,17 +186,14 @@ fn untraceable_pointer(stmt: &Stmt) -> Option<Diagnostic> {
         return Some(refuse(Code::UnknownPointer, place, what, "store an index instead"));
     }
     let by_member = "copy the members that you need, one by one";
-    let copied = stmt.exprs().into_iter().flat_map(loads).filter(|place| matches!(place.ty, Type::Record(_)));
-    copied
-        .filter_map(|place| {
-            if place.ty.holds(&Type::is_pointer) {
-                Some(refuse(Code::UnknownPointer, place, "holds a pointer and is copied as a whole", by_member))
-            } else if place.ty.holds(&|ty| matches!(ty, Type::Unsupported(_))) {
-                Some(refuse(Code::UnsupportedType, place, "has a member that no device has, and is copied", by_member))
-            } else {
-                None
-            }
-        })
-        .next()
-        .or_else(|| pointer_as_number(stmt))
+    let mut copied = stmt.exprs().into_iter().flat_map(loads).filter(|place| matches!(place.ty, Type::Record(_)));
+    copied.find_map(|place| {
+        if place.ty.holds(&Type::is_pointer) {
+            Some(refuse(Code::UnknownPointer, place, "holds a pointer and is copied as a whole", by_member))
+        } else if place.ty.holds(&|ty| matches!(ty, Type::Unsupported(_))) {
+            Some(refuse(Code::UnsupportedType, place, "has a member that no device has, and is copied", by_member))
+        } else {
+            None
+        }
+    })
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Printer;
 use super::names::{Locals, ordinary_identifiers};
 use super::usage::Usage;
 use super::wrap::{self, fill};
-use super::{Home, Printer};
 use crate::base::Span;
 use crate::ir::{Function, Module, Routine, Space, Stmt, Storage, Type, Var};
 
@@ -33,7 +33,7 @@ impl Printer {
     }
 
     fn keeps_spellings(&self, routine: &Routine) -> bool {
-        self.home != Home::Nothing && routine.params.iter().all(|param| param.spelling.is_some())
+        !self.home.is_device() && routine.params.iter().all(|param| param.spelling.is_some())
     }
 
     pub(super) fn routine(&mut self, routine: &Routine, prefix: &str, place: &dyn Fn(Span) -> String) -> Definition {
@@ -77,7 +77,7 @@ impl Printer {
             lines.push(fill(&format!("{}{declaration};", (self.dialect.space)(Space::Local)), 1));
         }
         // No pointer can point both into constant and into private memory.
-        for var in if self.home == Home::Nothing { self.usage.private_tables.clone() } else { Vec::new() } {
+        for var in if self.home.is_device() { self.usage.private_tables.clone() } else { Vec::new() } {
             lines.push(fill(&(self.declaration(&var, var.constant.as_ref()) + ";"), 1));
         }
         self.statements(body, 1, &mut lines);
@@ -95,7 +95,7 @@ impl Printer {
     }
 
     pub(super) fn function_name(&mut self, function: &Arc<Function>) -> String {
-        if self.can_name_from(function.span.unit) {
+        if self.home.holds(function.span) {
             return function.name.clone();
         }
         if let Some((_, name)) = self.file.functions.iter().find(|(known, _)| known == function) {
@@ -115,8 +115,7 @@ impl Printer {
         if let Some(name) = self.locals.name(var).or_else(|| self.file.variables.get(var)) {
             return name.clone();
         }
-        let is_global = matches!(var.storage, Storage::Global { .. });
-        if self.home == Home::Everything || (is_global && self.can_name_from(var.span.unit)) {
+        if self.home.names_variable(var) {
             return var.name.clone();
         }
         let (name, definition) = match &var.constant {
@@ -126,8 +125,15 @@ impl Printer {
                 (name, format!("{}{declarator} = {};", self.dialect.table_prefix, self.initialiser(value)))
             }
             // This unit may have no declaration of it. One of a record type could not agree with a mirror.
-            None if is_global && self.home != Home::Nothing && var.ty.innermost().is_arithmetic() => {
-                (var.name.clone(), format!("extern {};", self.declarator(&var.ty, &var.name, var.is_const)))
+            None if var.storage == (Storage::Global { external: true })
+                && !self.home.is_device()
+                && is_numeric(&var.ty) =>
+            {
+                let declarator = match &var.ty {
+                    Type::Array(element, _) => self.declarator(element, &format!("{}[]", var.name), var.is_const),
+                    ty => self.declarator(ty, &var.name, var.is_const),
+                };
+                (var.name.clone(), format!("extern {declarator};"))
             }
             None => return var.name.clone(),
         };
@@ -135,4 +141,8 @@ impl Printer {
         self.file.variables.insert(var.clone(), name.clone());
         name
     }
+}
+
+fn is_numeric(ty: &Type) -> bool {
+    ty.element().map_or(ty.is_arithmetic(), is_numeric)
 }

@@ -18,15 +18,14 @@ pub struct HostText {
     pub prototypes: BTreeMap<String, String>,
     /// Every name in the text that a macro of the user's could replace.
     pub identifiers: BTreeSet<String>,
-    /// The records whose layout the text relies on.
+    /// The records that the text names and relies on the layout of. Each has a spelling.
     pub records: Vec<Arc<Record>>,
 }
 
 /// The objects and routines, for the unit that their spans lie in. `place` turns a span into "file:line".
 pub fn print_host(modules: &[&Module], place: &dyn Fn(Span) -> String) -> HostText {
-    let mut spans = modules.iter().flat_map(|module| &module.routines).map(|routine| routine.span);
-    let unit = spans.find(|span| !span.is_none()).unwrap_or_default().unit;
-    let mut printer = Printer::new(&dialect::HOST, Home::Unit(unit));
+    let routines: Vec<_> = modules.iter().flat_map(|module| &module.routines).collect();
+    let mut printer = Printer::new(&dialect::HOST, Home::of(&routines));
     printer.announce(modules);
     let mut parts = Vec::new();
     let mut prototypes = BTreeMap::new();

@@ -9,6 +9,7 @@ mod device;
 mod dialect;
 mod expr;
 mod function;
+mod home;
 mod host;
 mod literal;
 mod names;
@@ -35,6 +36,7 @@ pub use wrap::comment;
 
 use crate::ir::{Expr, Function, Record, Type, Var};
 use dialect::Dialect;
+use home::Home;
 
 struct Printer {
     dialect: &'static Dialect,
@@ -42,16 +44,6 @@ struct Printer {
     file: FileScope,
     locals: names::Locals,
     usage: usage::Usage,
-}
-
-/// Which of the user's declarations the text can name.
-#[derive(Clone, Copy, PartialEq)]
-enum Home {
-    /// All: the text stands in the user's own function, or in a message.
-    Everything,
-    /// Those at file scope in this unit.
-    Unit(u32),
-    Nothing,
 }
 
 #[derive(Default)]
@@ -76,10 +68,6 @@ struct FileScope {
 impl Printer {
     fn new(dialect: &'static Dialect, home: Home) -> Printer {
         Printer { dialect, home, file: Default::default(), locals: Default::default(), usage: Default::default() }
-    }
-
-    fn can_name_from(&self, unit: u32) -> bool {
-        self.home == Home::Everything || self.home == Home::Unit(unit)
     }
 
     fn note_type(&mut self, ty: &Type) {

@@ -46,8 +46,7 @@ impl Printer {
 
     fn member_name(&mut self, base: &Expr, position: usize) -> String {
         let Type::Record(record) = &base.ty else { return String::new() };
-        let is_mirror =
-            self.is_mirrored(record) && self.home != super::Home::Everything && !self.is_member_of_named(base);
+        let is_mirror = self.is_mirrored(record) && !self.home.is_everything() && !self.is_member_of_named(base);
         let member = self.members(record, is_mirror).into_iter().find(|member| member.field == Some(position));
         member.map(|member| member.name).unwrap_or_default()
     }
@@ -78,7 +77,7 @@ impl Printer {
     /// A pointer or an array, with a type that can be subscripted.
     pub(super) fn typed_base(&mut self, base: &Expr) -> Code {
         match base.ty.as_pointer() {
-            Some(pointer) if self.is_opaque(pointer) && self.home != super::Home::Everything => {
+            Some(pointer) if self.is_opaque(pointer) && !self.home.is_everything() => {
                 let code = self.expr(base).at_least(Level::Unary);
                 Code::new(format!("({}){code}", self.transparent_name(pointer)), Level::Unary)
             }
@@ -114,7 +113,7 @@ impl Printer {
         while let (true, ExprKind::Field(base, _) | ExprKind::Index(base, _)) = (place.ty.is_pointer(), &part.kind) {
             match &base.ty {
                 Type::Record(record) => {
-                    let is_users = self.home == super::Home::Everything || self.is_member_of_named(base);
+                    let is_users = self.home.is_everything() || self.is_member_of_named(base);
                     return self.is_mirrored(record) && !is_users;
                 }
                 Type::Pointer(pointer) => return pointer.space != Space::Private,

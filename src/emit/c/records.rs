@@ -23,7 +23,7 @@ pub struct Member {
 
 impl Printer {
     pub(super) fn is_mirrored(&self, record: &Record) -> bool {
-        !self.dialect.is_prose && (record.spelling.is_none() || !self.can_name_from(record.span.unit))
+        !self.dialect.is_prose && !self.home.names_record(record)
     }
 
     pub(super) fn record_name(&mut self, record: &Arc<Record>) -> String {
@@ -48,7 +48,7 @@ impl Printer {
     }
 
     fn rely_on(&mut self, record: &Arc<Record>) {
-        if record.layout.get().is_some() && !self.file.records.contains(record) {
+        if self.home.names_record(record) && record.layout.get().is_some() && !self.file.records.contains(record) {
             self.file.records.push(record.clone());
         }
     }
@@ -64,7 +64,6 @@ impl Printer {
     }
 
     fn define_mirror(&mut self, record: &Arc<Record>) -> Mirror {
-        self.rely_on(record);
         let layout = record.layout.get().unwrap_or(const { &Layout { size: 1, align: 1, fields: Vec::new() } });
         let (mut members, attributes) = arrange(layout, record.is_union);
         let mut text = format!("typedef {}{attributes} {{\n", if record.is_union { "union" } else { "struct" });

@@ -1,7 +1,7 @@
 //! Device support functions. A file of `emit/support` is included, whole, when one of its functions is named.
 
+use super::Printer;
 use super::names::identifiers;
-use super::{Home, Printer};
 
 /// A file defines the `kernlift_` names that stand before a `(` on its unindented lines, and may use other files.
 const FILES: &[&str] = &[include_str!("../support/integer.cl")];
@@ -15,7 +15,7 @@ fn defines(file: &str, name: &str) -> bool {
 
 impl Printer {
     pub(super) fn include_support(&mut self, name: &str) {
-        if self.home != Home::Nothing {
+        if !self.home.is_device() {
             return;
         }
         let Some(position) = FILES.iter().position(|file| defines(file, name)) else { return };

@@ -1,6 +1,6 @@
 //! Types and declarators.
 
-use super::{Home, Printer};
+use super::Printer;
 use crate::ir::{FloatType, Pointer, Space, Type};
 
 impl Printer {
@@ -46,8 +46,8 @@ impl Printer {
         }
         match target {
             _ if self.dialect.is_prose => false,
-            Type::Record(record) if self.home == Home::Nothing => record.layout.get().is_none(),
-            Type::Record(record) => record.spelling.is_none() || !self.can_name_from(record.span.unit),
+            Type::Record(record) if self.home.is_device() => record.layout.get().is_none(),
+            Type::Record(record) => !self.home.names_record(record),
             other => matches!(other, Type::Unsupported(_)),
         }
     }
