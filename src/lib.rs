@@ -6,3 +6,4 @@ pub mod front;
 pub mod ir;
 pub mod normalise;
 pub mod offload;
+pub mod runtime;

@@ -11,14 +11,17 @@
  *         kernlift_compare();
  *     }
  *
- * The first attempt is a rehearsal: nothing touches a device, and the runtime learns the footprints, work and
- * launches, and sees the checks pass. If the device is worth it, a second attempt does the work. The offload
- * function reaches user memory only through this interface, so until kernlift_commit either attempt can be dropped.
+ * The first attempt may be a glance, all inline, which only adds up the work and leaves a trifle to the host. Next
+ * comes a rehearsal: nothing touches a device, and the runtime learns the footprints, work and launches, and sees the
+ * checks pass. If the device is worth it, a last attempt does the work. The offload function reaches user memory only
+ * through this interface, so until kernlift_commit any attempt can be dropped.
  * A function that returns int returns 0 to end the attempt: the offload function must then return at once. */
 #ifndef KERNLIFT_H
 #define KERNLIFT_H
 
 typedef long kernlift_int;
+
+#define KERNLIFT_INLINE static __inline__ __attribute__((__unused__))
 
 /* What a program needs of a device. */
 enum {
@@ -44,23 +47,27 @@ typedef struct kernlift_mark {
     kernlift_program *program;
     int is_exact; /* verification allows no tolerance */
     void *state;
+    int host_threads; /* 1 if the original uses OpenMP */
 } kernlift_mark;
 
 typedef struct kernlift_call {
     kernlift_mark *mark;
     void *state;
+    int step; /* this and the rest belong to the runtime */
+    int has_effects;
+    double work;
 } kernlift_call;
 
-void kernlift_begin(kernlift_call *call, kernlift_mark *mark);
-int kernlift_attempt(kernlift_call *call);
+KERNLIFT_INLINE void kernlift_begin(kernlift_call *call, kernlift_mark *mark);
+KERNLIFT_INLINE int kernlift_attempt(kernlift_call *call);
 /* Ends the call. 1: user memory holds the device's results. 0: it is unchanged, and the original must run. */
-int kernlift_commit(kernlift_call *call);
+KERNLIFT_INLINE int kernlift_commit(kernlift_call *call);
 /* Follows the original. Under KERNLIFT_VERIFY, where kernlift_commit keeps the device's results aside and returns 0,
  * it compares them for this thread's latest call. Otherwise it is empty. */
-void kernlift_compare(void);
+KERNLIFT_INLINE void kernlift_compare(void);
 
 /* A run-time check. If it does not hold, the call goes to the host, and the log gives `otherwise`. */
-int kernlift_require(kernlift_call *call, int holds, const char *otherwise);
+KERNLIFT_INLINE int kernlift_require(kernlift_call *call, int holds, const char *otherwise);
 
 /* ---- Arrays ---- */
 
@@ -69,15 +76,15 @@ int kernlift_require(kernlift_call *call, int holds, const char *otherwise);
 typedef struct kernlift_array kernlift_array;
 
 /* One array of the coming loop nest; `unit` is the bytes per step of the indices given for it. The handle lasts until
- * kernlift_release. It is never null: running out of memory fails the next kernlift_bind. */
-kernlift_array *kernlift_array_at(kernlift_call *call, const char *name, const void *base, kernlift_int unit,
-                                  const char *layout);
+ * kernlift_release. It is only for passing on: running out of memory fails the next kernlift_bind. */
+KERNLIFT_INLINE kernlift_array *kernlift_array_at(kernlift_call *call, const char *name, const void *base,
+                                                  kernlift_int unit, const char *layout);
 /* The rows of a pointer table: what the pointers at byte `offset` + k * `stride` of `table` point to, for any k.
  * Only kernlift_probe finds their extents. A table and all its rows share a buffer, and a kernel gets the outermost
  * table only. There each such pointer is replaced: 0 for null, else the row's window number in the high 24 bits
  * and, in the low 40, the signed distance in bytes from the pointer's own place to the row's element 0. */
-kernlift_array *kernlift_rows_of(kernlift_call *call, const char *name, kernlift_array *table, kernlift_int stride,
-                                 kernlift_int offset, const char *layout);
+KERNLIFT_INLINE kernlift_array *kernlift_rows_of(kernlift_call *call, const char *name, kernlift_array *table,
+                                                 kernlift_int stride, kernlift_int offset, const char *layout);
 
 enum {
     KERNLIFT_READ = 1,      /* the values from before the nest are needed */
@@ -91,18 +98,20 @@ typedef struct kernlift_axis {
 
 /* The nest touches the units first + i0 * stride0 + i1 * stride1 ..., for any number of axes. An array's window is
  * the span from its lowest to its highest touched unit: all of that may be read, and nothing beyond. */
-void kernlift_touch(kernlift_array *array, int how, kernlift_int first, int axes, const kernlift_axis *axis);
+KERNLIFT_INLINE void kernlift_touch(kernlift_array *array, int how, kernlift_int first, int axes,
+                                    const kernlift_axis *axis);
 /* The array's window grows by kernlift_probe. `how` is KERNLIFT_READ, with KERNLIFT_MAY_WRITE if it is written. */
-void kernlift_probed(kernlift_array *array, int how);
+KERNLIFT_INLINE void kernlift_probed(kernlift_array *array, int how);
 /* The nest is also right if these two have the same base address. */
-void kernlift_may_coincide(kernlift_array *a, kernlift_array *b);
+KERNLIFT_INLINE void kernlift_may_coincide(kernlift_array *a, kernlift_array *b);
 /* The nest holds this cell in a variable, and with KERNLIFT_WRITE changes it. It counts in the overlap check only. */
-void kernlift_watch(kernlift_call *call, const char *name, const void *cell, kernlift_int bytes, int how);
+KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const void *cell, kernlift_int bytes,
+                                    int how);
 /* Checks that nothing written overlaps another array, row or cell, and brings the arrays to the device.
  * `work` estimates the nest's scalar operations on one host core, at about a third of a nanosecond each. */
-int kernlift_bind(kernlift_call *call, double work);
+KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work);
 /* Ends the nest: its arrays, cells and scratch buffers are forgotten, and what it wrote waits for the commit. */
-void kernlift_release(kernlift_call *call);
+KERNLIFT_INLINE void kernlift_release(kernlift_call *call);
 
 /* ---- Single values ---- */
 
@@ -114,17 +123,18 @@ enum {
 };
 
 /* Reads and writes user memory as the call has left it so far. `name` and `layout` are for verification. */
-int kernlift_load(kernlift_call *call, void *value, const void *cell, kernlift_int bytes, int use);
-int kernlift_store(kernlift_call *call, const char *name, void *cell, const void *value, const char *layout);
+KERNLIFT_INLINE int kernlift_load(kernlift_call *call, void *value, const void *cell, kernlift_int bytes, int use);
+KERNLIFT_INLINE int kernlift_store(kernlift_call *call, const char *name, void *cell, const void *value,
+                                   const char *layout);
 
 /* ---- Launches ---- */
 
 typedef struct kernlift_scratch kernlift_scratch;
 
-/* Device memory until kernlift_release. Never null: a lack of memory fails the launch that uses it. */
-kernlift_scratch *kernlift_scratch_of(kernlift_call *call, kernlift_int bytes, int zeroed);
-int kernlift_fetch(kernlift_call *call, void *value, kernlift_scratch *from, kernlift_int offset, kernlift_int bytes,
-                   int use);
+/* Device memory until kernlift_release. A lack of memory fails the launch that uses it. */
+KERNLIFT_INLINE kernlift_scratch *kernlift_scratch_of(kernlift_call *call, kernlift_int bytes, int zeroed);
+KERNLIFT_INLINE int kernlift_fetch(kernlift_call *call, void *value, kernlift_scratch *from, kernlift_int offset,
+                                   kernlift_int bytes, int use);
 
 typedef struct kernlift_arg {
     int kind;
@@ -132,25 +142,26 @@ typedef struct kernlift_arg {
     kernlift_int bytes;
 } kernlift_arg;
 
-kernlift_arg kernlift_value(const void *value, kernlift_int bytes);
+KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int bytes);
 /* Two kernel parameters: the buffer, and a long with the bytes from its start to the array's base, which may lie
  * outside it. Addresses keep the host's alignment. An array with an empty window gets some buffer that is not null. */
-kernlift_arg kernlift_buffer(kernlift_array *array);
-kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch);
-kernlift_arg kernlift_local(kernlift_int bytes);
+KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array);
+KERNLIFT_INLINE kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch);
+KERNLIFT_INLINE kernlift_arg kernlift_local(kernlift_int bytes);
 
 /* Queues at least count[0] x count[1] x count[2] independent work-items, which use get_global_id only; none if a count
  * is below 1. `group` is null, or the user's sizes for each dimension. */
-int kernlift_map(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
-                 const kernlift_int *group, int args, const kernlift_arg *arg);
+KERNLIFT_INLINE int kernlift_map(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
+                                 const kernlift_int *group, int args, const kernlift_arg *arg);
 /* The largest power of two up to `wanted` (0: the device's usual size) that the kernel allows as its group size,
  * with `local_bytes` of local memory per item. At least 1. */
-kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted, kernlift_int local_bytes);
+KERNLIFT_INLINE kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted,
+                                                 kernlift_int local_bytes);
 /* Queues `groups` one-dimensional work-groups, none if it is below 1. */
-int kernlift_groups(kernlift_call *call, const char *kernel, kernlift_int groups, kernlift_int group_size, int args,
-                    const kernlift_arg *arg);
+KERNLIFT_INLINE int kernlift_groups(kernlift_call *call, const char *kernel, kernlift_int groups,
+                                    kernlift_int group_size, int args, const kernlift_arg *arg);
 /* How many groups of that size it takes to give each of `items` a work-item, but no more than fill the device. */
-kernlift_int kernlift_group_count(kernlift_call *call, kernlift_int items, kernlift_int group_size);
+KERNLIFT_INLINE kernlift_int kernlift_group_count(kernlift_call *call, kernlift_int items, kernlift_int group_size);
 
 /* Finds windows that depend on the data. After kernlift_bind, it runs a kernel without side effects until that misses
  * nothing, growing windows to the bytes that it asked for and checking overlaps again each time. The kernel loops over
@@ -163,19 +174,23 @@ kernlift_int kernlift_group_count(kernlift_call *call, kernlift_int items, kernl
  * follow. Bytes count from the array's or row's base; an empty window has first = LONG_MAX and end = LONG_MIN. The
  * wanted range starts as the window, and the kernel widens it. For a row, origin is the distance in bytes from the
  * outermost table's base to the row's, on the device. */
-int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args, const kernlift_arg *arg);
+KERNLIFT_INLINE int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args,
+                                   const kernlift_arg *arg);
 
 /* ---- Arithmetic for checks, which never overflows or faults ---- */
 
 /* Whether the product of the magnitudes, each at least 1, is below 2^56. */
-int kernlift_modest(int factors, const double *factor);
+KERNLIFT_INLINE int kernlift_modest(int factors, const double *factor);
 /* Whether the box's axes reach distinct units for all distinct indices. */
-int kernlift_distinct(int axes, const kernlift_axis *axis);
-kernlift_int kernlift_min(kernlift_int a, kernlift_int b);
-kernlift_int kernlift_max(kernlift_int a, kernlift_int b);
+KERNLIFT_INLINE int kernlift_distinct(int axes, const kernlift_axis *axis);
+KERNLIFT_INLINE kernlift_int kernlift_min(kernlift_int a, kernlift_int b);
+KERNLIFT_INLINE kernlift_int kernlift_max(kernlift_int a, kernlift_int b);
 /* C's / and %, and division that rounds down. Each gives 0 for a divisor of 0. */
-kernlift_int kernlift_quotient(kernlift_int a, kernlift_int b);
-kernlift_int kernlift_remainder(kernlift_int a, kernlift_int b);
-kernlift_int kernlift_floor(kernlift_int a, kernlift_int b);
+KERNLIFT_INLINE kernlift_int kernlift_quotient(kernlift_int a, kernlift_int b);
+KERNLIFT_INLINE kernlift_int kernlift_remainder(kernlift_int a, kernlift_int b);
+KERNLIFT_INLINE kernlift_int kernlift_floor(kernlift_int a, kernlift_int b);
+
+#include "checks.h"
+#include "glance.h"
 
 #endif

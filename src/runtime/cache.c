@@ -1,0 +1,118 @@
+/* Program binaries on disk. A file is a header, the whole key, and the binary; its name is a hash of the key. */
+#include "device.h"
+
+#define KERNLIFT_CACHE_FORMAT "kernlift cache 1"
+
+typedef struct kernlift_cache_header {
+    char format[sizeof KERNLIFT_CACHE_FORMAT + 7];
+    kernlift_int key_bytes;
+    unsigned long checksum; /* of all that follows */
+} kernlift_cache_header;
+
+/* FNV-1a */
+KERNLIFT_LOCAL unsigned long kernlift_hash(const char *bytes, kernlift_int count)
+{
+    unsigned long hash = 0xCBF29CE484222325;
+    for (kernlift_int i = 0; i < count; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001B3;
+    return hash;
+}
+
+KERNLIFT_LOCAL kernlift_cache_header kernlift_header_for(const kernlift_text *key, const kernlift_text *file)
+{
+    const kernlift_int start = KERNLIFT_SIZEOF(kernlift_cache_header);
+    return (kernlift_cache_header){KERNLIFT_CACHE_FORMAT, key->count,
+                                   kernlift_hash(file->at + start, file->count - start)};
+}
+
+KERNLIFT_LOCAL int kernlift_cache_path(kernlift_text *path, const kernlift_text *key)
+{
+    const char *folder = kernlift_setting("KERNLIFT_CACHE"), *caches = kernlift_setting("XDG_CACHE_HOME");
+    const char *home = kernlift_setting("HOME");
+    if (folder && !kernlift_same(folder, "off"))
+        kernlift_print(path, "%s/", folder);
+    else if (!folder && caches && *caches == '/')
+        kernlift_print(path, "%s/kernlift/", caches);
+    else if (!folder && home)
+        kernlift_print(path, "%s/.cache/kernlift/", home);
+    if (!path->count)
+        return 0;
+    for (char *c = path->at + 1; *c; c++) {
+        if (*c != '/')
+            continue;
+        *c = 0;
+        kernlift_global.libc.mkdir(path->at, 0700);
+        *c = '/';
+    }
+    if (!kernlift_is_private(path->at)) {
+        KERNLIFT_LOG("not using the cache %s: it is missing, or another user can write it", path->at);
+        return 0;
+    }
+    kernlift_print(path, "%016lx.bin", kernlift_hash(key->at, key->count));
+    return 1;
+}
+
+KERNLIFT_LOCAL kernlift_handle kernlift_build_binary(const char *binary, kernlift_size bytes, const char *options)
+{
+    const kernlift_device *device = &kernlift_the_device;
+    int status = 0;
+    kernlift_handle program =
+        KERNLIFT_CL(CreateProgramWithBinary)(device->context, 1, &device->handle, &bytes, &binary, 0, &status);
+    if (status)
+        return 0;
+    if (KERNLIFT_CL(BuildProgram)(program, 1, &device->handle, options, 0, 0) == 0)
+        return program;
+    KERNLIFT_CL(ReleaseProgram)(program);
+    return 0;
+}
+
+KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const kernlift_text *key, const char *options)
+{
+    const kernlift_int start = KERNLIFT_SIZEOF(kernlift_cache_header) + key->count;
+    kernlift_text path = {0}, file = {0};
+    kernlift_handle program = 0;
+    if (kernlift_cache_path(&path, key) && kernlift_read_file(path.at, 1, &file) && file.count > start) {
+        kernlift_cache_header header = kernlift_header_for(key, &file);
+        if (__builtin_memcmp(file.at, &header, sizeof header) == 0 &&
+            __builtin_memcmp(file.at + sizeof header, key->at, (kernlift_size)key->count) == 0)
+            program = kernlift_build_binary(file.at + start, (kernlift_size)(file.count - start), options);
+    }
+    kernlift_free(path.at);
+    kernlift_free(file.at);
+    return program;
+}
+
+KERNLIFT_LOCAL int kernlift_fill_cache_file(kernlift_text *file, const kernlift_text *key, kernlift_handle program)
+{
+    kernlift_cache_header header = {{0}, 0, 0};
+    kernlift_int bytes = 0;
+    if (KERNLIFT_CL(GetProgramInfo)(program, KERNLIFT_CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, 0) || bytes < 1 ||
+        !KERNLIFT_RESERVE(*file, KERNLIFT_SIZEOF(header) + key->count + bytes + 1))
+        return 0;
+    kernlift_append(file, &header, sizeof header);
+    kernlift_append(file, key->at, key->count);
+    char *binary = file->at + file->count;
+    if (KERNLIFT_CL(GetProgramInfo)(program, KERNLIFT_CL_PROGRAM_BINARIES, sizeof binary, &binary, 0))
+        return 0;
+    file->count += bytes;
+    header = kernlift_header_for(key, file);
+    __builtin_memcpy(file->at, &header, sizeof header);
+    return 1;
+}
+
+/* A reader sees a whole file or none. */
+KERNLIFT_INTERNAL void kernlift_save_cached(const kernlift_text *key, kernlift_handle program)
+{
+    const kernlift_libc *libc = &kernlift_global.libc;
+    kernlift_text path = {0}, draft = {0}, file = {0};
+    if (kernlift_cache_path(&path, key) && kernlift_fill_cache_file(&file, key, program)) {
+        kernlift_print(&draft, "%s.XXXXXX", path.at);
+        int descriptor = draft.count ? libc->mkstemp(draft.at) : -1;
+        if (descriptor >= 0 &&
+            (!kernlift_write_stream(libc->fdopen(descriptor, "w"), &file) || libc->rename(draft.at, path.at) != 0))
+            libc->remove(draft.at);
+    }
+    kernlift_free(path.at);
+    kernlift_free(draft.at);
+    kernlift_free(file.at);
+}

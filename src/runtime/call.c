@@ -1,0 +1,212 @@
+/* The course of a call: rehearsal, decision, real attempt, commit. */
+#include "run.h"
+
+KERNLIFT_LOCAL void kernlift_clear_forecast(kernlift_forecast *forecast)
+{
+    kernlift_free(forecast->windows.at);
+    kernlift_free(forecast->uploads.at);
+    kernlift_free(forecast->changes.at);
+    kernlift_free(forecast->unknown.at);
+    kernlift_free(forecast->kernels.at);
+    *forecast = (kernlift_forecast){0};
+}
+
+KERNLIFT_INTERNAL void kernlift_free_run(kernlift_run *run)
+{
+    for (kernlift_int i = 0; i < run->nest.arrays.count; i++)
+        kernlift_free(run->nest.arrays.at[i]);
+    kernlift_free(run->nest.arrays.at);
+    kernlift_free(run->nest.windows.at);
+    kernlift_free(run->nest.accesses.at);
+    kernlift_free(run->nest.coincidences.at);
+    kernlift_free(run->task.reason.at);
+    kernlift_clear_forecast(&run->forecast);
+    kernlift_close_ledger(&run->ledger);
+    kernlift_free(run);
+}
+
+KERNLIFT_LOCAL int kernlift_rehearse(kernlift_run *run)
+{
+    kernlift_clear_forecast(&run->forecast);
+    kernlift_close_ledger(&run->ledger);
+    run->ledger.is_rehearsal = 1;
+    run->tally = (kernlift_tally){0};
+    run->sizes = KERNLIFT_GET(kernlift_global.sizes);
+    return 1;
+}
+
+KERNLIFT_LOCAL int kernlift_open_run(kernlift_call *call)
+{
+    kernlift_entry *entry = kernlift_start_process() ? kernlift_entry_of(call->mark) : 0;
+    kernlift_run *run = entry ? kernlift_allocate(KERNLIFT_SIZEOF(*run)) : 0;
+    if (!run)
+        return 0;
+    call->state = run;
+    run->mark = call->mark;
+    run->task.entry = entry;
+    run->task.failed_allocations = KERNLIFT_GET(kernlift_failed_allocations);
+    run->ledger.task = &run->task;
+#ifdef KERNLIFT_VERIFY
+    kernlift_open_trial(run);
+#endif
+    if (kernlift_global.mode == KERNLIFT_MODE_NEVER)
+        return kernlift_decline(&run->task, "KERNLIFT_OFFLOAD is never");
+    if (KERNLIFT_GET(kernlift_global.has_no_device))
+        return kernlift_decline(&run->task, "there is no device");
+    return kernlift_rehearse(run);
+}
+
+KERNLIFT_LOCAL int kernlift_rounds_to_nearest(void)
+{
+    volatile double one = 1, tiny = 0x1p-60;
+    volatile double above = one + tiny, below = one - tiny;
+    return !(above > one) && !(below < one);
+}
+
+/* Makes the mirrors and does the uploads that the rehearsal foresaw, each in one piece. */
+KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
+{
+    kernlift_forecast *forecast = &run->forecast;
+    kernlift_ledger *ledger = &run->ledger;
+    for (kernlift_int i = 0; i < ledger->stored.count; i++)
+        kernlift_add(&ledger->written, ledger->stored.at[i]);
+    forecast->uploads = ledger->missing;
+    forecast->changes = ledger->written;
+    forecast->work = run->tally.work;
+    ledger->missing = ledger->written = (kernlift_set){0};
+    kernlift_close_ledger(ledger);
+    run->tally = (kernlift_tally){0};
+    run->sizes = &kernlift_the_device.sizes;
+    run->is_real = 1;
+    for (kernlift_int i = 0; i < forecast->kernels.count; i++)
+        if (!kernlift_find_kernel(&run->task, run->mark->program, forecast->kernels.at[i]))
+            return 0;
+#ifdef KERNLIFT_VERIFY
+    if (run->trial)
+        run->trial->device_ms = kernlift_global.build_ms - kernlift_now_ms();
+#else
+    ledger->is_in_place = run->sizes->share_memory && !forecast->is_late;
+#endif
+    for (kernlift_int i = 0; i < forecast->windows.count; i++)
+        if (!kernlift_cover(ledger, forecast->windows.at[i], kernlift_meets(&forecast->changes, forecast->windows.at[i])))
+            return 0;
+    for (kernlift_int i = 0; i < forecast->uploads.count; i++)
+        kernlift_need(ledger, forecast->uploads.at[i]);
+    return kernlift_upload(ledger);
+}
+
+KERNLIFT_LOCAL void kernlift_unlock_device(kernlift_run *run)
+{
+    run->holds_device = 0;
+    kernlift_mutex_unlock(&kernlift_global.device_lock);
+}
+
+/* Returns whether another attempt follows. */
+KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
+{
+    kernlift_process *process = &kernlift_global;
+    if (!kernlift_is_going(&run->task))
+        return 0;
+    if (!run->tally.launches && !run->forecast.was_steered)
+        return kernlift_decline(&run->task, "there is nothing to launch");
+    if (process->mode == KERNLIFT_MODE_AUTO && !kernlift_is_worthwhile(run))
+        return 0;
+    if (!kernlift_rounds_to_nearest())
+        return kernlift_decline(&run->task, "the host does not round to nearest");
+    kernlift_mutex_lock(&process->device_lock);
+    run->holds_device = 1;
+    if (!kernlift_start_device(&run->task)) {
+        if (process->mode == KERNLIFT_MODE_ALWAYS && run->task.is_troubled) {
+            kernlift_say("KERNLIFT_OFFLOAD is always, but %s", kernlift_string(&run->task.reason));
+            kernlift_stop();
+        }
+        return 0;
+    }
+    if (process->mode == KERNLIFT_MODE_ALWAYS || run->sizes == process->sizes)
+        return kernlift_prepare(run);
+    /* The estimate was for an assumed device. */
+    kernlift_unlock_device(run);
+    return kernlift_rehearse(run);
+}
+
+KERNLIFT_ENTRY int kernlift_run_attempt(kernlift_call *call)
+{
+    kernlift_run *run = call->state;
+    int has_another;
+    if (run) {
+        kernlift_run_release(run);
+        has_another = !run->is_real && kernlift_decide(run);
+    } else {
+        int saved_errno = *kernlift_errno();
+        has_another = kernlift_open_run(call);
+        if ((run = call->state))
+            run->saved_errno = saved_errno;
+        *kernlift_errno() = saved_errno;
+    }
+    if (!has_another)
+        call->step = KERNLIFT_STEP_HOST;
+    return has_another;
+}
+
+KERNLIFT_LOCAL int kernlift_deliver(kernlift_run *run)
+{
+#ifdef KERNLIFT_VERIFY
+    kernlift_trial *trial = run->trial;
+    int has_begun;
+    double start = kernlift_now_ms();
+    if (!kernlift_make_shadows(run))
+        return 0;
+    trial->device_ms -= kernlift_now_ms() - start;
+    trial->has_results = kernlift_download(&run->ledger, &trial->shadows, &has_begun);
+    trial->device_ms += kernlift_now_ms() - kernlift_global.build_ms;
+    return trial->has_results;
+#else
+    const kernlift_shadows none = {0};
+    return kernlift_download(&run->ledger, &none, &run->has_committed);
+#endif
+}
+
+KERNLIFT_LOCAL int kernlift_leave_device(kernlift_run *run)
+{
+    int is_done = run->is_real && kernlift_is_going(&run->task) && kernlift_deliver(run);
+    /* Queued commands may still read the user's memory. */
+    if (run->is_real && !is_done)
+        kernlift_finish(&run->task);
+    if (!is_done && run->has_committed) {
+        kernlift_say("%s (%s) cannot go on, since its results are partly written: %s", run->mark->name, run->mark->place,
+                     run->task.reason.count ? run->task.reason.at : "a check failed");
+        kernlift_stop();
+    }
+    kernlift_drop_mirrors(&run->ledger);
+    if (run->task.is_troubled)
+        kernlift_shrink_pool(0);
+    run->task.entry->device_calls += is_done;
+    kernlift_unlock_device(run);
+    return is_done;
+}
+
+KERNLIFT_ENTRY int kernlift_run_commit(void *state)
+{
+    kernlift_run *run = state;
+    const kernlift_mark *mark = run->mark;
+    int saved_errno = run->saved_errno;
+    kernlift_run_release(run);
+    int is_done = run->holds_device && kernlift_leave_device(run);
+    kernlift_learn(run);
+    if (!is_done && kernlift_global.stats_file)
+        KERNLIFT_ADD(run->task.entry->host_calls, 1);
+    if (is_done)
+        KERNLIFT_LOG("%s (%s) ran on the device%s", mark->name, mark->place, run->ledger.is_in_place ? ", in place" : "");
+    else if (kernlift_global.logs ||
+             (run->task.is_troubled && !__atomic_exchange_n(&kernlift_global.has_warned, 1, __ATOMIC_RELAXED)))
+        kernlift_say("%s (%s) runs on the host: %s", mark->name, mark->place, kernlift_string(&run->task.reason));
+#ifdef KERNLIFT_VERIFY
+    is_done = 0;
+    if (run->trial)
+        run->trial->host_start = kernlift_now_ms();
+    else
+#endif
+        kernlift_free_run(run);
+    *kernlift_errno() = saved_errno;
+    return is_done;
+}

@@ -1,0 +1,142 @@
+/* The one device of a process, with its programs and buffers. All of it is used under the device lock. */
+#ifndef KERNLIFT_DEVICE_H
+#define KERNLIFT_DEVICE_H
+
+#include "opencl.h"
+#include "process.h"
+
+/* Who a piece of device work is for, and what has become of it. */
+typedef struct kernlift_task {
+    kernlift_entry *entry;
+    int has_failed;
+    int is_troubled; /* the fault is the device's, so the user hears of it */
+    int failed_allocations;
+    kernlift_text reason;
+} kernlift_task;
+
+typedef struct kernlift_block {
+    kernlift_handle buffer;
+    kernlift_int bytes; /* 0 for a buffer over host memory */
+} kernlift_block;
+
+/* One copying thread's queue, and its two slots of pinned memory. */
+typedef struct kernlift_lane {
+    kernlift_handle queue, buffer;
+    char *memory;
+} kernlift_lane;
+
+typedef struct kernlift_parameter {
+    kernlift_int bytes; /* 0: unknown; negative: local memory */
+    char value[16];
+} kernlift_parameter;
+
+typedef struct kernlift_kernel {
+    struct kernlift_kernel *next;
+    const char *name;
+    kernlift_handle handle;
+    kernlift_int largest_group, free_local_bytes;
+    kernlift_sizes sizes;
+    KERNLIFT_LIST(kernlift_parameter) parameters; /* as last set */
+    kernlift_int releases;                        /* the device's count at that time */
+} kernlift_kernel;
+
+typedef struct kernlift_device {
+    kernlift_opencl cl;
+    kernlift_handle platform, handle, context, queue;
+    kernlift_text name, identity;
+    kernlift_sizes sizes;
+    unsigned abilities; /* KERNLIFT_NEEDS_... */
+    kernlift_int units, largest_buffer, memory_bytes, local_bytes, widest_group[3];
+    KERNLIFT_LIST(kernlift_block) pool;
+    kernlift_int pooled_bytes, held_bytes, releases;
+    kernlift_block placeholder;
+    kernlift_lane lanes[KERNLIFT_MOST_LANES];
+    KERNLIFT_LIST(kernlift_handle) events; /* of launches that are still to be timed */
+    kernlift_int queued_launches, commands;
+} kernlift_device;
+
+extern KERNLIFT_SHARED kernlift_device kernlift_the_device;
+#define KERNLIFT_CL(function) kernlift_the_device.cl.function
+
+/* ---- task.c ---- */
+
+/* These keep the first reason only, and return 0. */
+KERNLIFT_INTERNAL int kernlift_decline(kernlift_task *task, const char *format, ...) KERNLIFT_FORMAT(2);
+#define KERNLIFT_TROUBLE(task, ...) ((task)->is_troubled |= !(task)->has_failed, kernlift_decline(task, __VA_ARGS__))
+/* Whether an OpenCL status is a success. */
+KERNLIFT_INTERNAL int kernlift_ok(kernlift_task *task, int status, const char *action);
+KERNLIFT_INTERNAL int kernlift_is_going(kernlift_task *task);
+
+/* ---- choice.c, device.c ---- */
+
+KERNLIFT_INTERNAL kernlift_int kernlift_device_number(kernlift_handle device, unsigned property);
+/* Appends a string property, from clGetDeviceInfo or clGetPlatformInfo. */
+KERNLIFT_INTERNAL void kernlift_describe(kernlift_text *text, int (*query)(kernlift_handle, KERNLIFT_QUERY),
+                                         kernlift_handle object, unsigned property);
+KERNLIFT_INTERNAL int kernlift_choose_device(kernlift_task *task);
+KERNLIFT_INTERNAL int kernlift_start_device(kernlift_task *task);
+
+/* ---- pool.c ---- */
+
+KERNLIFT_INTERNAL int kernlift_take_block(kernlift_task *task, kernlift_block *block, kernlift_int bytes);
+KERNLIFT_INTERNAL int kernlift_wrap_block(kernlift_task *task, kernlift_block *block, kernlift_range host);
+/* Commands in the device's queue may still use the block. */
+KERNLIFT_INTERNAL void kernlift_return_block(kernlift_block *block);
+KERNLIFT_INTERNAL void kernlift_shrink_pool(kernlift_int bytes);
+
+/* ---- structure.c, cache.c, program.c ---- */
+
+/* Appends the source without its comments, layout and local names. */
+KERNLIFT_INTERNAL void kernlift_append_structure(kernlift_text *key, const char *source);
+KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const kernlift_text *key, const char *options);
+KERNLIFT_INTERNAL void kernlift_save_cached(const kernlift_text *key, kernlift_handle program);
+/* Builds the program on first use. Null if it or the kernel cannot be had. */
+KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, kernlift_program *program,
+                                                        const char *name);
+
+/* ---- queue.c ---- */
+
+enum { KERNLIFT_WIDEST_GRID = 0x7FFFFFFF };
+
+/* A null `value` asks for local memory. Advances `index`. */
+KERNLIFT_INTERNAL int kernlift_set_parameter(kernlift_task *task, kernlift_kernel *kernel, kernlift_int *index,
+                                             const void *value, kernlift_int bytes);
+KERNLIFT_INTERNAL int kernlift_enqueue(kernlift_task *task, kernlift_kernel *kernel, int dimensions,
+                                       const kernlift_int *groups, const kernlift_int *group);
+KERNLIFT_INTERNAL int kernlift_finish(kernlift_task *task);
+KERNLIFT_INTERNAL int kernlift_copy_on_device(kernlift_task *task, kernlift_handle to, kernlift_int to_offset,
+                                              kernlift_handle from, kernlift_int from_offset, kernlift_int bytes);
+
+/* ---- helpers.c ---- */
+
+/* Queues one of the runtime's own kernels. They take buffers, then longs. */
+KERNLIFT_INTERNAL int kernlift_run_helper(kernlift_task *task, const char *name, kernlift_int items, int buffers,
+                                          const kernlift_handle *buffer, int numbers, const kernlift_int *number);
+
+/* ---- transfer.c ---- */
+
+/* Bytes to move between the host and `buffer`. They have addresses, of which `origin` is the buffer's first byte. */
+typedef struct kernlift_transfer {
+    int is_upload;
+    kernlift_handle buffer;
+    kernlift_int origin;
+    kernlift_range range;
+    /* Fills or empties pinned memory that stands for a chunk of the range; called from several threads. If it is null,
+     * the whole range is at its address plus `shift`. */
+    void (*exchange)(const struct kernlift_transfer *transfer, kernlift_range chunk, char *bytes,
+                     const unsigned char *mask);
+    kernlift_int shift;
+    const void *context;
+    kernlift_handle mask; /* comes down beside the bytes, with one bit for each `grain` of them; or null */
+    kernlift_int grain;
+    int may_return_early; /* the host's bytes stay as they are until the queue is finished */
+} kernlift_transfer;
+
+/* Gets beforehand what the transfer cannot do without. */
+KERNLIFT_INTERNAL void kernlift_prepare_transfer(kernlift_task *task, const kernlift_transfer *transfer);
+KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, const kernlift_transfer *transfer);
+/* A plain transfer that is complete on return. */
+KERNLIFT_INTERNAL int kernlift_exchange(kernlift_task *task, int is_upload, kernlift_handle buffer, kernlift_int offset,
+                                        const void *host, kernlift_int bytes);
+
+#endif

@@ -1,0 +1,224 @@
+/* The inline half of the interface. A call has no `state` during its glance, so that one which is too small for any
+ * device costs a few instructions. From the rehearsal on, each function passes its work to the runtime proper. */
+#ifndef KERNLIFT_GLANCE_H
+#define KERNLIFT_GLANCE_H
+
+#include "kernlift.h"
+
+/* Weak, so that the copies in a program's translation units are one runtime. */
+#define KERNLIFT_SHARED __attribute__((__weak__))
+#define KERNLIFT_ENTRY __attribute__((__weak__, __cold__))
+
+enum { KERNLIFT_STEP_REHEARSE, KERNLIFT_STEP_GLANCE, KERNLIFT_STEP_GLANCING, KERNLIFT_STEP_HOST };
+/* Less work than this takes the host about as long as a device takes for an empty call. */
+enum { KERNLIFT_TRIFLE = 100000, KERNLIFT_NEST_WORK = 100 };
+
+/* The step at which calls begin. */
+extern KERNLIFT_SHARED int kernlift_first_step;
+
+KERNLIFT_ENTRY int kernlift_run_attempt(kernlift_call *call);
+KERNLIFT_ENTRY int kernlift_run_commit(void *state);
+KERNLIFT_ENTRY void kernlift_run_compare(void);
+KERNLIFT_ENTRY int kernlift_run_require(void *state, int holds, const char *otherwise);
+KERNLIFT_ENTRY kernlift_array *kernlift_run_array(void *state, const char *name, const void *base, kernlift_int unit,
+                                                  const char *layout);
+KERNLIFT_ENTRY kernlift_array *kernlift_run_rows(const char *name, kernlift_array *table, kernlift_int stride,
+                                                 kernlift_int offset, const char *layout);
+KERNLIFT_ENTRY void kernlift_run_touch(kernlift_array *array, int how, kernlift_int first, int axes,
+                                       const kernlift_axis *axis);
+KERNLIFT_ENTRY void kernlift_run_probed(kernlift_array *array, int how);
+KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b);
+KERNLIFT_ENTRY void kernlift_run_watch(void *state, const char *name, const void *cell, kernlift_int bytes, int how);
+KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work);
+KERNLIFT_ENTRY void kernlift_run_release(void *state);
+KERNLIFT_ENTRY int kernlift_run_load(void *state, void *value, const void *cell, kernlift_int bytes, int use);
+KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell, const void *value, const char *layout);
+KERNLIFT_ENTRY kernlift_scratch *kernlift_run_scratch(void *state, kernlift_int bytes, int zeroed);
+KERNLIFT_ENTRY int kernlift_run_fetch(void *state, void *value, kernlift_scratch *from, kernlift_int offset,
+                                      kernlift_int bytes, int use);
+KERNLIFT_ENTRY int kernlift_run_map(void *state, const char *kernel, int dimensions, const kernlift_int *count,
+                                    const kernlift_int *group, int args, const kernlift_arg *arg);
+KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *kernel, kernlift_int wanted,
+                                                    kernlift_int local_bytes);
+KERNLIFT_ENTRY int kernlift_run_groups(void *state, const char *kernel, kernlift_int groups, kernlift_int group_size,
+                                       int args, const kernlift_arg *arg);
+KERNLIFT_ENTRY kernlift_int kernlift_run_group_count(void *state, kernlift_int items, kernlift_int group_size);
+KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_int items, int args,
+                                      const kernlift_arg *arg);
+
+KERNLIFT_INLINE void kernlift_begin(kernlift_call *call, kernlift_mark *mark)
+{
+    call->mark = mark;
+    call->state = 0;
+    call->step = __atomic_load_n(&kernlift_first_step, __ATOMIC_RELAXED);
+    call->has_effects = 0;
+    call->work = 0;
+}
+
+KERNLIFT_INLINE int kernlift_attempt(kernlift_call *call)
+{
+    if (call->step == KERNLIFT_STEP_GLANCE) {
+        call->step = KERNLIFT_STEP_GLANCING;
+        return 1;
+    }
+    return call->step == KERNLIFT_STEP_REHEARSE && kernlift_run_attempt(call);
+}
+
+KERNLIFT_INLINE int kernlift_commit(kernlift_call *call) { return call->state && kernlift_run_commit(call->state); }
+
+KERNLIFT_INLINE void kernlift_compare(void)
+{
+#ifdef KERNLIFT_VERIFY
+    kernlift_run_compare();
+#endif
+}
+
+/* Ends the glance in favour of a rehearsal. */
+KERNLIFT_INLINE int kernlift_look_closer(kernlift_call *call)
+{
+    call->step = KERNLIFT_STEP_REHEARSE;
+    return 0;
+}
+
+KERNLIFT_INLINE int kernlift_glance_at_result(kernlift_call *call, void *value, kernlift_int bytes, int use)
+{
+    __builtin_memset(value, 0, (unsigned long)bytes);
+    return use != KERNLIFT_STEERS || kernlift_look_closer(call);
+}
+
+KERNLIFT_INLINE int kernlift_require(kernlift_call *call, int holds, const char *otherwise)
+{
+    return call->state ? kernlift_run_require(call->state, holds, otherwise) : holds != 0;
+}
+
+KERNLIFT_INLINE kernlift_array *kernlift_array_at(kernlift_call *call, const char *name, const void *base,
+                                                  kernlift_int unit, const char *layout)
+{
+    return call->state ? kernlift_run_array(call->state, name, base, unit, layout) : 0;
+}
+
+KERNLIFT_INLINE kernlift_array *kernlift_rows_of(kernlift_call *call, const char *name, kernlift_array *table,
+                                                 kernlift_int stride, kernlift_int offset, const char *layout)
+{
+    return call->state && table ? kernlift_run_rows(name, table, stride, offset, layout) : 0;
+}
+
+KERNLIFT_INLINE void kernlift_touch(kernlift_array *array, int how, kernlift_int first, int axes,
+                                    const kernlift_axis *axis)
+{
+    if (array)
+        kernlift_run_touch(array, how, first, axes, axis);
+}
+
+KERNLIFT_INLINE void kernlift_probed(kernlift_array *array, int how)
+{
+    if (array)
+        kernlift_run_probed(array, how);
+}
+
+KERNLIFT_INLINE void kernlift_may_coincide(kernlift_array *a, kernlift_array *b)
+{
+    if (a && b)
+        kernlift_run_coincide(a, b);
+}
+
+KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const void *cell, kernlift_int bytes,
+                                    int how)
+{
+    if (call->state)
+        kernlift_run_watch(call->state, name, cell, bytes, how);
+}
+
+KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work)
+{
+    if (call->state)
+        return kernlift_run_bind(call->state, work);
+    call->has_effects = 1;
+    call->work += work + KERNLIFT_NEST_WORK;
+    return call->work < KERNLIFT_TRIFLE || kernlift_look_closer(call);
+}
+
+KERNLIFT_INLINE void kernlift_release(kernlift_call *call)
+{
+    if (call->state)
+        kernlift_run_release(call->state);
+}
+
+KERNLIFT_INLINE int kernlift_load(kernlift_call *call, void *value, const void *cell, kernlift_int bytes, int use)
+{
+    if (call->state)
+        return kernlift_run_load(call->state, value, cell, bytes, use);
+    if (call->has_effects)
+        return kernlift_glance_at_result(call, value, bytes, use);
+    __builtin_memcpy(value, cell, (unsigned long)bytes);
+    return 1;
+}
+
+KERNLIFT_INLINE int kernlift_store(kernlift_call *call, const char *name, void *cell, const void *value,
+                                   const char *layout)
+{
+    call->has_effects = 1;
+    return !call->state || kernlift_run_store(call->state, name, cell, value, layout);
+}
+
+KERNLIFT_INLINE kernlift_scratch *kernlift_scratch_of(kernlift_call *call, kernlift_int bytes, int zeroed)
+{
+    return call->state ? kernlift_run_scratch(call->state, bytes, zeroed) : 0;
+}
+
+KERNLIFT_INLINE int kernlift_fetch(kernlift_call *call, void *value, kernlift_scratch *from, kernlift_int offset,
+                                   kernlift_int bytes, int use)
+{
+    return call->state ? kernlift_run_fetch(call->state, value, from, offset, bytes, use)
+                       : kernlift_glance_at_result(call, value, bytes, use);
+}
+
+enum { KERNLIFT_ARG_VALUE, KERNLIFT_ARG_ARRAY, KERNLIFT_ARG_SCRATCH, KERNLIFT_ARG_LOCAL };
+
+KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int bytes)
+{
+    return (kernlift_arg){KERNLIFT_ARG_VALUE, value, bytes};
+}
+
+KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array)
+{
+    return (kernlift_arg){KERNLIFT_ARG_ARRAY, array, 0};
+}
+
+KERNLIFT_INLINE kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch)
+{
+    return (kernlift_arg){KERNLIFT_ARG_SCRATCH, scratch, 0};
+}
+
+KERNLIFT_INLINE kernlift_arg kernlift_local(kernlift_int bytes) { return (kernlift_arg){KERNLIFT_ARG_LOCAL, 0, bytes}; }
+
+KERNLIFT_INLINE int kernlift_map(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
+                                 const kernlift_int *group, int args, const kernlift_arg *arg)
+{
+    return !call->state || kernlift_run_map(call->state, kernel, dimensions, count, group, args, arg);
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted,
+                                                 kernlift_int local_bytes)
+{
+    return call->state ? kernlift_run_group_size(call->state, kernel, wanted, local_bytes) : 1;
+}
+
+KERNLIFT_INLINE int kernlift_groups(kernlift_call *call, const char *kernel, kernlift_int groups,
+                                    kernlift_int group_size, int args, const kernlift_arg *arg)
+{
+    return !call->state || kernlift_run_groups(call->state, kernel, groups, group_size, args, arg);
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_group_count(kernlift_call *call, kernlift_int items, kernlift_int group_size)
+{
+    return call->state ? kernlift_run_group_count(call->state, items, group_size) : items > 0;
+}
+
+KERNLIFT_INLINE int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args,
+                                   const kernlift_arg *arg)
+{
+    return !call->state || kernlift_run_probe(call->state, kernel, items, args, arg);
+}
+
+#endif

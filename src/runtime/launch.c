@@ -1,0 +1,155 @@
+/* Group shapes and kernel arguments. */
+#include "run.h"
+
+KERNLIFT_LOCAL kernlift_kernel *kernlift_kernel_of(kernlift_run *run, const char *name)
+{
+    return kernlift_find_kernel(&run->task, run->mark->program, name);
+}
+
+KERNLIFT_LOCAL kernlift_int kernlift_power_of_two_in(kernlift_int limit)
+{
+    return limit < 2 ? 1 : 1L << (63 - __builtin_clzl((unsigned long)limit));
+}
+
+KERNLIFT_LOCAL int kernlift_pass(kernlift_run *run, kernlift_kernel *kernel, kernlift_int *index, kernlift_arg arg)
+{
+    kernlift_task *task = &run->task;
+    kernlift_block *placeholder = &kernlift_the_device.placeholder;
+    const kernlift_scratch *scratch = arg.pointer;
+    const kernlift_array *array = arg.pointer;
+    if (arg.kind == KERNLIFT_ARG_SCRATCH)
+        return kernlift_set_parameter(task, kernel, index, &scratch->block.buffer, sizeof(kernlift_handle));
+    if (arg.kind != KERNLIFT_ARG_ARRAY)
+        return kernlift_set_parameter(task, kernel, index, arg.pointer, kernlift_max(arg.bytes, 1));
+    if (!array->buffer && !placeholder->buffer && !kernlift_take_block(task, placeholder, 1))
+        return 0;
+    return kernlift_set_parameter(task, kernel, index, array->buffer ? &array->buffer : &placeholder->buffer,
+                                  sizeof(kernlift_handle)) &&
+           kernlift_set_parameter(task, kernel, index, &array->position, sizeof array->position);
+}
+
+KERNLIFT_INTERNAL int kernlift_launch(kernlift_run *run, const char *name, int dimensions, const kernlift_int *groups,
+                                      const kernlift_int *group, kernlift_handle table, int args,
+                                      const kernlift_arg *arg)
+{
+    kernlift_kernel *kernel = kernlift_kernel_of(run, name);
+    kernlift_entry *entry = run->task.entry;
+    kernlift_int index = 0, items = 1;
+    if (!kernel || (table && !kernlift_set_parameter(&run->task, kernel, &index, &table, sizeof table)))
+        return 0;
+    for (int i = 0; i < args; i++)
+        if (!kernlift_pass(run, kernel, &index, arg[i]))
+            return 0;
+    for (int d = 0; d < 3; d++)
+        if (__builtin_mul_overflow(items, groups[d], &items) || __builtin_mul_overflow(items, group[d], &items))
+            return kernlift_decline(&run->task, "%s has too many work-items", name);
+    kernlift_int earlier_commands = kernlift_the_device.commands;
+    int is_queued = kernlift_enqueue(&run->task, kernel, dimensions, groups, group);
+    run->has_committed |= run->ledger.is_in_place && kernlift_the_device.commands != earlier_commands;
+    if (!is_queued)
+        return 0;
+    entry->launches++;
+    entry->max_work_items = kernlift_max(entry->max_work_items, items);
+    KERNLIFT_LOG("%s: launched %s, %ld x %ld x %ld groups of %ld x %ld x %ld", entry->name, name, groups[0], groups[1],
+                 groups[2], group[0], group[1], group[2]);
+    return 1;
+}
+
+/* Books a launch of the nest. */
+KERNLIFT_LOCAL int kernlift_announce(kernlift_run *run, const char *name, double items)
+{
+    kernlift_forecast *forecast = &run->forecast;
+    kernlift_int known = forecast->kernels.count;
+    while (known > 0 && forecast->kernels.at[known - 1] != name)
+        known--;
+    if (!known)
+        (void)KERNLIFT_PUSH(forecast->kernels, name);
+    run->tally.launches++;
+    if (items > run->nest.items)
+        run->nest.items = items;
+    return kernlift_before_launch(run);
+}
+
+/* Shrinks a size in steps while it is more than twice `count`. Few steps make few shapes, and some drivers compile
+ * the kernel again for each. */
+KERNLIFT_LOCAL kernlift_int kernlift_fit(kernlift_int size, kernlift_int count, kernlift_int step)
+{
+    while (size > 1 && size / 2 >= count)
+        size = kernlift_max(1, size / step);
+    return size;
+}
+
+KERNLIFT_LOCAL void kernlift_choose_group(const kernlift_kernel *kernel, const kernlift_int *count, kernlift_int *group)
+{
+    const kernlift_sizes *sizes = &kernel->sizes;
+    kernlift_int left = kernlift_min(sizes->group, kernel->largest_group);
+    double items = (double)count[0] * (double)count[1] * (double)count[2];
+    /* A small grid is spread over more of the device. */
+    while (left / sizes->shape_step >= sizes->least_group && items < (double)(2 * left * kernlift_the_device.units))
+        left /= sizes->shape_step;
+    kernlift_int whole = left;
+    for (int d = 0; d < 3; left /= group[d++])
+        group[d] = kernlift_fit(d ? left : kernlift_min(left, sizes->group_width), count[d], sizes->shape_step);
+    if (group[0] == sizes->group_width)
+        group[0] = kernlift_fit(whole / (group[1] * group[2]), count[0], sizes->shape_step);
+}
+
+KERNLIFT_ENTRY int kernlift_run_map(void *state, const char *name, int dimensions, const kernlift_int *count,
+                                    const kernlift_int *chosen, int args, const kernlift_arg *arg)
+{
+    kernlift_run *run = state;
+    kernlift_int items[3] = {1, 1, 1}, group[3] = {1, 1, 1}, groups[3];
+    for (int d = 0; d < dimensions && d < 3; d++) {
+        if (count[d] < 1)
+            return !run->task.has_failed;
+        items[d] = count[d];
+        group[d] = chosen ? kernlift_max(1, chosen[d]) : 1;
+    }
+    if (!kernlift_announce(run, name, (double)items[0] * (double)items[1] * (double)items[2]) || !run->is_real)
+        return !run->task.has_failed;
+    const kernlift_kernel *kernel = kernlift_kernel_of(run, name);
+    if (!kernel)
+        return 0;
+    if (!chosen)
+        kernlift_choose_group(kernel, items, group);
+    for (kernlift_int d = 0, left = kernel->largest_group; d < 3; left /= group[d++]) {
+        group[d] = kernlift_min(group[d], kernlift_min(left, kernlift_the_device.widest_group[d]));
+        groups[d] = kernlift_divide_up(items[d], group[d]);
+    }
+    return kernlift_launch(run, name, dimensions, groups, group, 0, args, arg);
+}
+
+KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *name, kernlift_int wanted,
+                                                    kernlift_int local_bytes)
+{
+    kernlift_run *run = state;
+    const kernlift_kernel *kernel = run->is_real && !run->task.has_failed ? kernlift_kernel_of(run, name) : 0;
+    kernlift_int size = wanted > 0 ? wanted : kernel ? kernel->sizes.group : run->sizes->group;
+    if (kernel)
+        size = kernlift_min(size, kernlift_min(kernel->largest_group, kernlift_the_device.widest_group[0]));
+    if (kernel && local_bytes > 0)
+        size = kernlift_min(size, kernel->free_local_bytes / local_bytes);
+    return kernlift_power_of_two_in(size);
+}
+
+KERNLIFT_ENTRY kernlift_int kernlift_run_group_count(void *state, kernlift_int items, kernlift_int group_size)
+{
+    const kernlift_run *run = state;
+    const kernlift_sizes *sizes = run->sizes;
+    kernlift_int units = run->is_real ? kernlift_the_device.units : sizes->is_cpu ? sizes->parallel_items : 128;
+    return kernlift_min(kernlift_divide_up(kernlift_max(items, 0), kernlift_max(group_size, 1)),
+                        units * sizes->groups_per_unit);
+}
+
+KERNLIFT_ENTRY int kernlift_run_groups(void *state, const char *name, kernlift_int count, kernlift_int group_size,
+                                       int args, const kernlift_arg *arg)
+{
+    kernlift_run *run = state;
+    kernlift_int groups[3] = {count, 1, 1}, group[3] = {kernlift_max(group_size, 1), 1, 1};
+    if (count < 1 || !kernlift_announce(run, name, (double)count * (double)group[0]))
+        return !run->task.has_failed;
+    /* An offset would not move the group ids, so this grid cannot be split. */
+    if (count > KERNLIFT_WIDEST_GRID / group[0])
+        return kernlift_decline(&run->task, "%s has too many work-groups", name);
+    return !run->is_real || kernlift_launch(run, name, 1, groups, group, 0, args, arg);
+}

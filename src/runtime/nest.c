@@ -1,0 +1,251 @@
+/* The arrays of one loop nest. */
+#include "run.h"
+
+enum { KERNLIFT_ANY_WRITE = KERNLIFT_WRITE | KERNLIFT_MAY_WRITE };
+
+KERNLIFT_ENTRY kernlift_array *kernlift_run_array(void *state, const char *name, const void *base, kernlift_int unit,
+                                                  const char *layout)
+{
+    kernlift_run *run = state;
+    kernlift_nest *nest = &run->nest;
+    if (nest->array_count == nest->arrays.count) {
+        kernlift_array *fresh = kernlift_allocate(KERNLIFT_SIZEOF(*fresh));
+        if (!fresh || !KERNLIFT_PUSH(nest->arrays, fresh)) {
+            kernlift_free(fresh);
+            return 0;
+        }
+    }
+    kernlift_array *array = nest->arrays.at[nest->array_count];
+    kernlift_window window = {array, (kernlift_int)base, KERNLIFT_NOWHERE, 0, -1, 0, KERNLIFT_NOWHERE, 0};
+    if (nest->is_bound || !KERNLIFT_PUSH(nest->windows, window)) {
+        KERNLIFT_TROUBLE(&run->task, "%s cannot join its nest", name);
+        return 0;
+    }
+    *array = (kernlift_array){run, name, layout, nest->array_count++, unit, 0, 0, 0, 0, 0, 0, 0};
+    return array;
+}
+
+KERNLIFT_ENTRY kernlift_array *kernlift_run_rows(const char *name, kernlift_array *table, kernlift_int stride,
+                                                 kernlift_int offset, const char *layout)
+{
+    kernlift_array *rows = kernlift_run_array(table->run, name, 0, 1, layout);
+    if (!rows)
+        return 0;
+    rows->table = table;
+    rows->stride = kernlift_max(stride, -stride);
+    rows->offset = offset;
+    rows->probed_how = KERNLIFT_READ;
+    table->has_rows = table->run->nest.has_rows = table->run->forecast.is_late = 1;
+    return rows;
+}
+
+KERNLIFT_LOCAL void kernlift_state_access(kernlift_nest *nest, const kernlift_access *access)
+{
+    nest->accesses.count = nest->stated_accesses;
+    nest->stated_accesses += KERNLIFT_PUSH(nest->accesses, *access);
+}
+
+KERNLIFT_ENTRY void kernlift_run_touch(kernlift_array *array, int how, kernlift_int first, int axes,
+                                       const kernlift_axis *axis)
+{
+    kernlift_nest *nest = &array->run->nest;
+    kernlift_window *window = &nest->windows.at[array->number];
+    kernlift_access access;
+    int shape = kernlift_make_box(&access.box, window->base, array->unit, first, axes, axis);
+    if (shape == KERNLIFT_BOX_INVALID)
+        kernlift_decline(&array->run->task, "%s is null, or its extent is impossible", array->name);
+    if (shape == KERNLIFT_BOX_INVALID || shape == KERNLIFT_BOX_EMPTY)
+        return;
+    if (how & KERNLIFT_MAY_WRITE || (how & KERNLIFT_WRITE && shape == KERNLIFT_BOX_WIDENED)) {
+        how = KERNLIFT_READ | KERNLIFT_MAY_WRITE;
+        access.box = kernlift_dense_box(access.box.span);
+    }
+    access.how = how;
+    access.window = array->number;
+    access.name = array->name;
+    window->range = kernlift_hull(window->range, access.box.span);
+    window->is_written |= (how & KERNLIFT_ANY_WRITE) != 0;
+    kernlift_state_access(nest, &access);
+}
+
+KERNLIFT_ENTRY void kernlift_run_probed(kernlift_array *array, int how)
+{
+    array->probed_how |= KERNLIFT_READ | (how & KERNLIFT_ANY_WRITE ? KERNLIFT_MAY_WRITE : 0);
+    array->run->forecast.is_late = 1;
+}
+
+KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b)
+{
+    (void)KERNLIFT_PUSH(a->run->nest.coincidences, ((kernlift_pair){a, b}));
+}
+
+KERNLIFT_ENTRY void kernlift_run_watch(void *state, const char *name, const void *cell, kernlift_int bytes, int how)
+{
+    kernlift_run *run = state;
+    kernlift_range range = {(kernlift_int)cell, (kernlift_int)cell + bytes};
+    kernlift_access access = {kernlift_dense_box(range), how, -1, name};
+    if (bytes > 0)
+        kernlift_state_access(&run->nest, &access);
+}
+
+KERNLIFT_LOCAL void kernlift_add_probed_accesses(kernlift_nest *nest)
+{
+    nest->accesses.count = nest->stated_accesses;
+    for (kernlift_int i = 0; i < nest->windows.count; i++) {
+        kernlift_window *window = &nest->windows.at[i];
+        int how = window->array->probed_how;
+        window->is_written |= (how & KERNLIFT_MAY_WRITE) != 0;
+        if (how && !kernlift_is_empty(window->range))
+            (void)KERNLIFT_PUSH(nest->accesses,
+                                ((kernlift_access){kernlift_dense_box(window->range), how, i, window->array->name}));
+    }
+}
+
+/* A kernel gets a translated copy of a table, so its mirror is needed only to keep what is written. */
+KERNLIFT_LOCAL int kernlift_is_mirrored(const kernlift_window *window)
+{
+    return !kernlift_is_empty(window->range) && (!window->array->has_rows || window->is_written);
+}
+
+KERNLIFT_LOCAL int kernlift_cover_arrays(kernlift_run *run)
+{
+    for (kernlift_int i = 0; i < run->nest.array_count; i++) {
+        const kernlift_window *window = &run->nest.windows.at[i];
+        if (!kernlift_is_mirrored(window))
+            continue;
+        /* Small windows are often the rows of one array, which are better off in one buffer. */
+        if (!run->is_real)
+            kernlift_add_near(&run->forecast.windows, window->range,
+                              kernlift_bytes(window->range) < 1 << 20 ? 8 * KERNLIFT_NEAR : -1);
+        else if (!kernlift_cover(&run->ledger, window->range,
+                                 window->is_written || kernlift_meets(&run->ledger.stored, window->range)))
+            return 0;
+    }
+    return !run->is_real || !run->nest.has_rows || kernlift_cover_rows(run);
+}
+
+KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
+{
+    const kernlift_nest *nest = &run->nest;
+    for (kernlift_int i = 0; i < nest->accesses.count; i++) {
+        const kernlift_access *access = &nest->accesses.at[i];
+        const kernlift_window *window = access->window < 0 ? 0 : &nest->windows.at[access->window];
+        if (!window || !kernlift_is_mirrored(window))
+            continue;
+        /* The gaps of a box go up only if something may read them later. */
+        if (window->array->has_rows)
+            kernlift_need(&run->ledger, window->range);
+        else if (access->how & KERNLIFT_READ || (access->box.axes && run->is_real && run->forecast.is_late))
+            kernlift_need(&run->ledger, access->box.span);
+    }
+    if (!kernlift_upload(&run->ledger))
+        return 0;
+    for (kernlift_int i = 0; i < nest->windows.count && run->ledger.unsent.count; i++)
+        if (kernlift_is_mirrored(&nest->windows.at[i]) && !kernlift_send_stores(&run->ledger, nest->windows.at[i].range))
+            return 0;
+    return 1;
+}
+
+KERNLIFT_LOCAL void kernlift_resolve_arrays(kernlift_run *run)
+{
+    for (kernlift_int i = 0; i < run->nest.array_count; i++) {
+        const kernlift_window *window = &run->nest.windows.at[i];
+        const kernlift_mirror *mirror = kernlift_mirror_of(&run->ledger, window->range);
+        kernlift_array *array = window->array;
+        if (array->has_rows) {
+            array->buffer = run->ledger.heap.buffer;
+            array->position = window->position;
+        } else {
+            array->buffer = mirror ? kernlift_buffer_of(&run->ledger, mirror) : 0;
+            array->position = mirror ? window->base - mirror->origin : 0;
+        }
+    }
+}
+
+KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run)
+{
+    int has_rows = run->is_real && run->nest.has_rows;
+    run->nest.has_new_stores = 0;
+    if (has_rows && !kernlift_list_rows(run))
+        return 0;
+    kernlift_add_probed_accesses(&run->nest);
+    if (!kernlift_is_going(&run->task) || !kernlift_check_overlap(run) || !kernlift_cover_arrays(run) ||
+        !kernlift_fill_mirrors(run) || (has_rows && !kernlift_place_tables(run)))
+        return 0;
+    if (run->is_real)
+        kernlift_resolve_arrays(run);
+    return kernlift_is_going(&run->task);
+}
+
+KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work)
+{
+    kernlift_run *run = state;
+    run->nest.is_bound = 1;
+    run->nest.work = work > 0 ? work < 1e18 ? work : 1e18 : 0;
+    return kernlift_is_going(&run->task) && kernlift_bring(run);
+}
+
+/* The most bytes, up to 8, that always belong to one member. */
+KERNLIFT_LOCAL kernlift_int kernlift_grain_of(const kernlift_window *window)
+{
+    const char *layout = window->array->layout;
+    kernlift_int bits = 8 | window->base | kernlift_layout_bytes(layout) | window->range.first | window->range.end;
+    for (kernlift_member member; kernlift_next_member(&layout, &member);)
+        bits |= member.bytes | member.offset;
+    return bits & -bits;
+}
+
+KERNLIFT_LOCAL int kernlift_note_write(kernlift_run *run, const kernlift_access *access)
+{
+    const kernlift_window *window = &run->nest.windows.at[access->window];
+    kernlift_range span = access->box.span;
+#ifdef KERNLIFT_VERIFY
+    const kernlift_array *array = window->array;
+    kernlift_int distance = array->table ? window->place - run->nest.windows.at[window->parent].base : 0;
+    kernlift_int row = array->table ? kernlift_floor(distance - array->offset, array->stride) : -1;
+    kernlift_record_write(run, (kernlift_record){span, array->name, array->layout, window->base, row});
+#endif
+    if (!run->is_real)
+        kernlift_add(&run->forecast.unknown, span);
+    if (!(access->how & KERNLIFT_MAY_WRITE) && kernlift_note_written(&run->ledger, &access->box))
+        return 1;
+    kernlift_need(&run->ledger, span);
+    return kernlift_upload(&run->ledger) && kernlift_note_maybe_written(&run->ledger, span, kernlift_grain_of(window));
+}
+
+/* The writes count from the first launch, so a nest that launches nothing brings nothing back. */
+KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run)
+{
+    kernlift_nest *nest = &run->nest;
+    if (nest->has_new_stores && nest->has_launched && nest->has_rows)
+        return kernlift_decline(&run->task, "it stores a value between the launches of a nest with rows");
+    if (nest->has_launched && !nest->has_new_stores)
+        return kernlift_is_going(&run->task);
+    if (nest->has_new_stores && !kernlift_bring(run))
+        return 0;
+    nest->has_launched = 1;
+    for (kernlift_int i = 0; i < nest->array_count; i++)
+        run->forecast.is_blind |= nest->arrays.at[i]->probed_how & KERNLIFT_MAY_WRITE;
+    for (kernlift_int i = 0; i < nest->accesses.count && !run->task.has_failed; i++)
+        if (nest->accesses.at[i].how & KERNLIFT_ANY_WRITE && nest->accesses.at[i].window >= 0)
+            kernlift_note_write(run, &nest->accesses.at[i]);
+    return kernlift_is_going(&run->task);
+}
+
+KERNLIFT_ENTRY void kernlift_run_release(void *state)
+{
+    kernlift_run *run = state;
+    kernlift_nest *nest = &run->nest;
+    if (nest->has_rows && nest->has_launched && run->is_real && !run->task.has_failed)
+        kernlift_restore_tables(run);
+    if (nest->is_bound)
+        kernlift_tally_nest(run);
+    for (kernlift_scratch *scratch; (scratch = nest->scratch); kernlift_free(scratch)) {
+        nest->scratch = scratch->next;
+        kernlift_return_block(&scratch->block);
+    }
+    nest->array_count = nest->stated_accesses = 0;
+    nest->windows.count = nest->accesses.count = nest->coincidences.count = 0;
+    nest->is_bound = nest->has_rows = nest->has_launched = nest->has_new_stores = 0;
+    nest->items = 0;
+}

@@ -1,0 +1,81 @@
+/* Device buffers, kept for reuse. */
+#include "device.h"
+
+KERNLIFT_LOCAL void kernlift_drop_block(kernlift_block block)
+{
+    KERNLIFT_CL(ReleaseMemObject)(block.buffer);
+    kernlift_the_device.held_bytes -= block.bytes;
+    kernlift_the_device.releases++;
+}
+
+KERNLIFT_LOCAL kernlift_block kernlift_unpool(kernlift_int index)
+{
+    kernlift_device *device = &kernlift_the_device;
+    kernlift_block block = device->pool.at[index];
+    KERNLIFT_SPLICE(device->pool, index, 1, 0);
+    device->pooled_bytes -= block.bytes;
+    return block;
+}
+
+/* The oldest go first. */
+KERNLIFT_INTERNAL void kernlift_shrink_pool(kernlift_int bytes)
+{
+    enum { most_blocks = 256 };
+    kernlift_device *device = &kernlift_the_device;
+    while (device->pool.count > most_blocks || (device->pool.count && device->pooled_bytes > bytes))
+        kernlift_drop_block(kernlift_unpool(0));
+}
+
+KERNLIFT_INTERNAL int kernlift_take_block(kernlift_task *task, kernlift_block *block, kernlift_int bytes)
+{
+    kernlift_device *device = &kernlift_the_device;
+    kernlift_int best = -1;
+    int status = 0;
+    if (bytes > device->largest_buffer)
+        return KERNLIFT_TROUBLE(task, "%ld bytes exceed the device's largest buffer", bytes);
+    bytes = kernlift_max(bytes, 1);
+    for (kernlift_int i = 0; i < device->pool.count; i++) {
+        kernlift_int size = device->pool.at[i].bytes;
+        if (size >= bytes && size <= 2 * bytes + 8192 && (best < 0 || size < device->pool.at[best].bytes))
+            best = i;
+    }
+    if (best >= 0) {
+        *block = kernlift_unpool(best);
+        return 1;
+    }
+    /* The spare bytes let the same block serve an array at another alignment. */
+    bytes = kernlift_min((bytes + 256 + 4095) & -4096, device->largest_buffer);
+    kernlift_int in_use = device->held_bytes - device->pooled_bytes;
+    if (in_use + bytes > device->memory_bytes)
+        return KERNLIFT_TROUBLE(task, "%ld bytes exceed the device's memory", in_use + bytes);
+    kernlift_shrink_pool(device->memory_bytes / 2 - in_use - bytes);
+    block->buffer =
+        KERNLIFT_CL(CreateBuffer)(device->context, KERNLIFT_CL_MEM_READ_WRITE, (kernlift_size)bytes, 0, &status);
+    block->bytes = status ? 0 : bytes;
+    device->held_bytes += block->bytes;
+    return kernlift_ok(task, status, "allocating device memory");
+}
+
+KERNLIFT_INTERNAL int kernlift_wrap_block(kernlift_task *task, kernlift_block *block, kernlift_range host)
+{
+    int status = 0;
+    block->bytes = 0;
+    block->buffer =
+        KERNLIFT_CL(CreateBuffer)(kernlift_the_device.context, KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_USE_HOST_PTR,
+                                  (kernlift_size)kernlift_bytes(host), (void *)host.first, &status);
+    return kernlift_ok(task, status, "sharing host memory");
+}
+
+KERNLIFT_INTERNAL void kernlift_return_block(kernlift_block *block)
+{
+    kernlift_device *device = &kernlift_the_device;
+    kernlift_int limit = device->sizes.pool_mb << 20;
+    if (!block->buffer)
+        return;
+    if (block->bytes && block->bytes <= limit && KERNLIFT_PUSH(device->pool, *block))
+        device->pooled_bytes += block->bytes;
+    else
+        kernlift_drop_block(*block);
+    *block = (kernlift_block){0, 0};
+    kernlift_shrink_pool(limit);
+}

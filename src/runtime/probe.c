@@ -1,0 +1,92 @@
+/* Windows that depend on the data. */
+#include "run.h"
+
+enum { KERNLIFT_MOST_ROUNDS = 100 };
+
+/* One window in the probe's table. */
+typedef struct kernlift_inquiry {
+    kernlift_range held;
+    kernlift_int origin;
+    kernlift_range wanted;
+} kernlift_inquiry;
+
+KERNLIFT_LOCAL kernlift_inquiry kernlift_inquire(const kernlift_nest *nest, const kernlift_window *window)
+{
+    const kernlift_window *outermost = window;
+    kernlift_range held = KERNLIFT_NOWHERE;
+    while (outermost->parent >= 0)
+        outermost = &nest->windows.at[outermost->parent];
+    if (!kernlift_is_empty(window->range))
+        held = (kernlift_range){window->range.first - window->base, window->range.end - window->base};
+    return (kernlift_inquiry){held, window->position - outermost->position, held};
+}
+
+/* Returns whether the window grew. */
+KERNLIFT_LOCAL int kernlift_widen(kernlift_run *run, kernlift_window *window, const kernlift_inquiry *inquiry)
+{
+    kernlift_range wanted = inquiry->wanted;
+    kernlift_axis axis = {0, 1};
+    kernlift_box box;
+    if (kernlift_is_empty(wanted) || (wanted.first >= inquiry->held.first && wanted.end <= inquiry->held.end))
+        return 0;
+    if (__builtin_sub_overflow(wanted.end, wanted.first, &axis.count) ||
+        kernlift_make_box(&box, window->base, 1, wanted.first, 1, &axis) != KERNLIFT_BOX_EXACT)
+        return kernlift_decline(&run->task, "%s is null, or an index into it is impossible", window->array->name);
+    window->range = kernlift_hull(window->range, box.span);
+    kernlift_run_probed(window->array, window->is_written ? KERNLIFT_MAY_WRITE : KERNLIFT_READ);
+    return 1;
+}
+
+/* Returns whether the kernel must run again. */
+KERNLIFT_LOCAL int kernlift_probe_once(kernlift_run *run, const char *kernel, kernlift_int items, int args,
+                                       const kernlift_arg *arg)
+{
+    kernlift_nest *nest = &run->nest;
+    kernlift_task *task = &run->task;
+    kernlift_int bytes = KERNLIFT_SIZEOF(kernlift_int) + nest->windows.count * KERNLIFT_SIZEOF(kernlift_inquiry);
+    kernlift_int *table = kernlift_allocate(bytes);
+    kernlift_block block = {0, 0};
+    int has_grown = 0;
+    if (!table)
+        return 0;
+    kernlift_inquiry *inquiries = (kernlift_inquiry *)(table + 1);
+    for (kernlift_int i = 0; i < nest->windows.count; i++)
+        inquiries[i] = kernlift_inquire(nest, &nest->windows.at[i]);
+    kernlift_int group[3] = {kernlift_run_group_size(run, kernel, 0, 0), 1, 1};
+    kernlift_int groups[3] = {kernlift_run_group_count(run, items, group[0]), 1, 1};
+    if (kernlift_is_going(task) && kernlift_take_block(task, &block, bytes) &&
+        kernlift_exchange(task, 1, block.buffer, 0, table, bytes) &&
+        kernlift_launch(run, kernel, 1, groups, group, block.buffer, args, arg) &&
+        kernlift_exchange(task, 0, block.buffer, 0, table, bytes))
+        for (kernlift_int i = 0; i < nest->windows.count; i++)
+            has_grown |= kernlift_widen(run, &nest->windows.at[i], &inquiries[i]);
+    int has_skipped = table[0] != 0;
+    kernlift_return_block(&block);
+    kernlift_free(table);
+    if (has_skipped && !has_grown)
+        return kernlift_decline(task, "%s misses a value, but asks for none", kernel);
+    return has_grown && kernlift_is_going(task) && kernlift_bring(run) && has_skipped;
+}
+
+KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_int items, int args,
+                                      const kernlift_arg *arg)
+{
+    enum { usual_rounds = 2 };
+    kernlift_run *run = state;
+    run->forecast.is_late = 1;
+    if (items < 1 || !kernlift_is_going(&run->task))
+        return kernlift_is_going(&run->task);
+    if (!run->is_real) {
+        run->tally.launches += usual_rounds;
+        run->tally.waits += 3 * usual_rounds;
+        return 1;
+    }
+    if (run->nest.has_launched)
+        return kernlift_decline(&run->task, "%s comes after a launch of its nest", kernel);
+    if (run->nest.has_new_stores && !kernlift_bring(run))
+        return 0;
+    for (int round = 1; kernlift_probe_once(run, kernel, items, args, arg); round++)
+        if (round == KERNLIFT_MOST_ROUNDS)
+            return kernlift_decline(&run->task, "its extents still grow after %d probes", round);
+    return kernlift_is_going(&run->task);
+}

@@ -1,0 +1,151 @@
+/* Start-up, settings and messages. */
+#include "process.h"
+
+KERNLIFT_SHARED kernlift_process kernlift_global = {0};
+KERNLIFT_SHARED int kernlift_first_step = KERNLIFT_STEP_REHEARSE;
+
+enum { KERNLIFT_UNREAD, KERNLIFT_READING, KERNLIFT_READY };
+
+KERNLIFT_INTERNAL const char *kernlift_setting(const char *name)
+{
+    const char *value = kernlift_global.is_privileged ? 0 : kernlift_getenv(name);
+    return value && *value ? value : 0;
+}
+
+KERNLIFT_INTERNAL int kernlift_find_functions(void *library, const char *names, void *table)
+{
+    for (char *slot = table; *names; names += kernlift_length(names) + 1, slot += sizeof(void *)) {
+        void *function = kernlift_dlsym(library, names);
+        if (!function)
+            return 0;
+        __builtin_memcpy(slot, &function, sizeof function);
+    }
+    return 1;
+}
+
+KERNLIFT_INTERNAL double kernlift_now_ms(void)
+{
+    long now[2] = {0, 0};
+    kernlift_global.libc.clock_gettime(KERNLIFT_MONOTONIC, now);
+    return (double)now[0] * 1e3 + (double)now[1] * 1e-6;
+}
+
+KERNLIFT_INTERNAL void kernlift_say(const char *format, ...)
+{
+    kernlift_text line = {0};
+    __builtin_va_list values;
+    kernlift_print(&line, "kernlift: ");
+    __builtin_va_start(values, format);
+    kernlift_print_list(&line, format, values);
+    __builtin_va_end(values);
+    kernlift_print(&line, "\n");
+    kernlift_global.libc.write(2, line.at, (kernlift_size)line.count);
+    kernlift_free(line.at);
+}
+
+/* From here on every call runs the original at once. */
+KERNLIFT_LOCAL void kernlift_end_offloading(void)
+{
+    KERNLIFT_SET(kernlift_global.has_ended, 1);
+    KERNLIFT_SET(kernlift_first_step, KERNLIFT_STEP_HOST);
+}
+
+/* The user's exit handlers may call marked code. */
+KERNLIFT_INTERNAL void kernlift_stop(void)
+{
+    kernlift_end_offloading();
+    kernlift_global.libc.exit(1);
+}
+
+/* Drivers do not survive a fork, and the parent writes the statistics. */
+KERNLIFT_LOCAL void kernlift_after_fork(void)
+{
+    kernlift_end_offloading();
+    kernlift_global.stats_file = 0;
+}
+
+/* A guess that costs far less than loading the driver. */
+KERNLIFT_LOCAL int kernlift_expects_gpu(void)
+{
+    const char *choice = kernlift_setting("KERNLIFT_DEVICE");
+    if (choice)
+        return !kernlift_same(choice, "cpu");
+#ifdef __APPLE__
+    return 1;
+#else
+    const char *node = "/dev/nvidiactl\0/dev/kfd\0/dev/dri/renderD128\0/dev/dri/renderD129\0/dev/dxg\0/dev/mali0\0";
+    for (; *node; node += kernlift_length(node) + 1)
+        if (kernlift_global.libc.access(node, 0) == 0)
+            return 1;
+    return 0;
+#endif
+}
+
+KERNLIFT_LOCAL int kernlift_read_mode(void)
+{
+    const char *mode = kernlift_setting("KERNLIFT_OFFLOAD");
+#ifdef KERNLIFT_VERIFY
+    if (!mode)
+        return KERNLIFT_MODE_ALWAYS;
+#endif
+    if (!mode || kernlift_same(mode, "auto"))
+        return KERNLIFT_MODE_AUTO;
+    if (kernlift_same(mode, "always"))
+        return KERNLIFT_MODE_ALWAYS;
+    if (kernlift_same(mode, "never"))
+        return KERNLIFT_MODE_NEVER;
+    kernlift_say("KERNLIFT_OFFLOAD=%s is not auto, always or never; using auto", mode);
+    return KERNLIFT_MODE_AUTO;
+}
+
+KERNLIFT_LOCAL void kernlift_read_settings(kernlift_process *process)
+{
+    process->is_privileged = process->libc.getuid() != process->libc.geteuid();
+    process->cores = kernlift_max(1, process->libc.sysconf(KERNLIFT_CORES_ONLINE));
+    process->mode = kernlift_read_mode();
+    const char *log = kernlift_setting("KERNLIFT_LOG"), *stats = kernlift_setting("KERNLIFT_STATS");
+    process->logs = log && !kernlift_same(log, "0");
+    if (stats) {
+        /* The program may change its working directory before it exits. */
+        kernlift_text path = {0};
+        char folder[4096];
+        if (*stats != '/' && process->libc.getcwd(folder, sizeof folder))
+            kernlift_print(&path, "%s/", folder);
+        kernlift_print(&path, "%s", stats);
+        process->stats_file = path.at;
+        kernlift_atexit(kernlift_write_stats);
+    }
+    kernlift_default_sizes(&process->assumed_sizes, !kernlift_expects_gpu());
+    kernlift_override_sizes(&process->assumed_sizes, 0, 0);
+    process->sizes = &process->assumed_sizes;
+#ifndef KERNLIFT_VERIFY
+    if (process->logs || stats || process->mode == KERNLIFT_MODE_ALWAYS)
+        return;
+    if (process->mode == KERNLIFT_MODE_NEVER)
+        kernlift_end_offloading();
+    else
+        KERNLIFT_SET(kernlift_first_step, KERNLIFT_STEP_GLANCE);
+#endif
+}
+
+KERNLIFT_INTERNAL int kernlift_start_process(void)
+{
+#define KERNLIFT_LIBC_NAME(result, name, parameters) #name "\0"
+    kernlift_process *process = &kernlift_global;
+    int unread = KERNLIFT_UNREAD;
+    if (KERNLIFT_GET(process->readiness) == KERNLIFT_UNREAD &&
+        __atomic_compare_exchange_n(&process->readiness, &unread, KERNLIFT_READING, 0, __ATOMIC_ACQ_REL,
+                                    __ATOMIC_ACQUIRE)) {
+        const char *names = KERNLIFT_LIBC_FUNCTIONS(KERNLIFT_LIBC_NAME) KERNLIFT_FSTAT "\0";
+        void *libc = kernlift_at_fork(0, 0, kernlift_after_fork) ? 0 : kernlift_dlopen(KERNLIFT_LIBC, KERNLIFT_BIND_NOW);
+        if (libc && kernlift_find_functions(libc, names, &process->libc) &&
+            kernlift_mutex_init(&process->device_lock, 0) == 0)
+            kernlift_read_settings(process);
+        else
+            kernlift_end_offloading();
+        KERNLIFT_SET(process->readiness, KERNLIFT_READY);
+    }
+    while (KERNLIFT_GET(process->readiness) != KERNLIFT_READY && !KERNLIFT_GET(process->has_ended))
+        kernlift_yield();
+    return !KERNLIFT_GET(process->has_ended);
+}

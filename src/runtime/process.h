@@ -1,0 +1,110 @@
+/* What all calls of a process share: settings, messages and statistics. */
+#ifndef KERNLIFT_PROCESS_H
+#define KERNLIFT_PROCESS_H
+
+#include "support.h"
+
+/* Name, value for a GPU, value for a CPU device, least and greatest value. docs/runtime.md says what each means. */
+#define KERNLIFT_SIZE_TABLE(X)                                                                                         \
+    X(group, 256, 64, 1, 65536)                                                                                        \
+    X(group_width, 64, 64, 1, 65536)                                                                                   \
+    X(least_group, 32, 1, 1, 65536)                                                                                    \
+    X(shape_step, 2, 8, 2, 65536)                                                                                      \
+    X(groups_per_unit, 8, 8, 1, 65536)                                                                                 \
+    X(most_groups, 65535, 65535, 1, 65535)                                                                             \
+    X(share_memory, 0, 1, 0, 1)                                                                                        \
+    X(pool_mb, 4096, 16, 0, 1L << 30)                                                                                  \
+    X(staged_kb, 2048, 1L << 40, 0, 1L << 40)                                                                          \
+    X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
+    X(copy_chunk_kb, 1024, 256, 1, 8192)                                                                               \
+    X(thin_ratio, 4, 64, 1, 1L << 20)                                                                                  \
+    X(startup_us, 400000, 800000, 0, 1L << 40)                                                                         \
+    X(launch_ns, 7000, 20000, 0, 1L << 40)                                                                             \
+    X(wait_ns, 15000, 30000, 0, 1L << 40)                                                                              \
+    X(link_mb_s, 16000, 2000, 1, 1L << 40)                                                                             \
+    X(memory_mb_s, 500000, 15000, 1, 1L << 40)                                                                         \
+    X(parallel_items, 8192, 1, 1, 1L << 40)                                                                            \
+    X(item_percent, 5, 50, 1, 1L << 20)                                                                                \
+    X(steered_repeats, 32, 32, 1, 1L << 20)
+
+enum { KERNLIFT_MOST_LANES = 16 };
+
+typedef struct kernlift_sizes {
+#define KERNLIFT_SIZE_MEMBER(name, gpu, cpu, least, most) kernlift_int name;
+    KERNLIFT_SIZE_TABLE(KERNLIFT_SIZE_MEMBER)
+    int is_cpu;
+} kernlift_sizes;
+
+/* The books of one mark. */
+typedef struct kernlift_entry {
+    struct kernlift_entry *next;
+    const char *name, *place;
+    kernlift_int device_calls, host_calls, launches, max_work_items, bytes_to_device, bytes_from_device;
+    double kernel_ms, transfer_ms;
+    kernlift_int futile_nests; /* rehearsed in calls that stayed on the host */
+    kernlift_int repeats;      /* of the rehearsed work, in the latest call that was steered; 0 before it */
+    void *verification;
+} kernlift_entry;
+
+enum { KERNLIFT_MODE_AUTO, KERNLIFT_MODE_ALWAYS, KERNLIFT_MODE_NEVER };
+
+typedef struct kernlift_process {
+    int readiness;
+    kernlift_libc libc;
+    int mode, logs, is_privileged;
+    const char *stats_file;
+    kernlift_int cores;
+    kernlift_sizes assumed_sizes;
+    const kernlift_sizes *sizes; /* the assumed ones, until the device has started */
+    kernlift_mutex device_lock;
+    kernlift_entry *entries;
+    int has_warned, has_no_device, has_ended;
+    kernlift_int savings_ns; /* that a started device would have brought so far */
+    const char *device_name;
+    double startup_ms, build_ms;
+} kernlift_process;
+
+extern KERNLIFT_SHARED kernlift_process kernlift_global;
+
+#define KERNLIFT_GET(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define KERNLIFT_SET(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define KERNLIFT_ADD(place, value) __atomic_add_fetch(&(place), value, __ATOMIC_RELAXED)
+
+/* ---- process.c ---- */
+
+/* Reads the settings once. 0: this process runs everything on the host, and keeps no books. */
+KERNLIFT_INTERNAL int kernlift_start_process(void);
+/* Null if the variable is unset or empty. */
+KERNLIFT_INTERNAL const char *kernlift_setting(const char *name);
+/* Fills a table of functions from names that each end in a null byte. */
+KERNLIFT_INTERNAL int kernlift_find_functions(void *library, const char *names, void *table);
+KERNLIFT_INTERNAL double kernlift_now_ms(void);
+/* One line on standard error. */
+KERNLIFT_INTERNAL void kernlift_say(const char *format, ...) KERNLIFT_FORMAT(1);
+#define KERNLIFT_LOG(...) (kernlift_global.logs ? kernlift_say(__VA_ARGS__) : (void)0)
+/* Ends the program, after the caller has said why. */
+KERNLIFT_INTERNAL void kernlift_stop(void);
+
+/* ---- files.c ---- */
+
+/* Whether the file or folder is this user's, and nobody else may write it. */
+KERNLIFT_INTERNAL int kernlift_is_private(const char *path);
+KERNLIFT_INTERNAL int kernlift_read_file(const char *path, int must_be_private, kernlift_text *text);
+/* Writes and closes a stream, which may be null. */
+KERNLIFT_INTERNAL int kernlift_write_stream(void *stream, const kernlift_text *text);
+/* Ends in a slash, or stays empty. */
+KERNLIFT_INTERNAL void kernlift_executable_folder(kernlift_text *folder);
+
+/* ---- sizes.c ---- */
+
+KERNLIFT_INTERNAL void kernlift_default_sizes(kernlift_sizes *sizes, int is_cpu);
+/* Applies the tuning file, then KERNLIFT_SIZES. `device` and `kernel` select entries, and may be null. */
+KERNLIFT_INTERNAL void kernlift_override_sizes(kernlift_sizes *sizes, const char *device, const char *kernel);
+
+/* ---- stats.c ---- */
+
+/* Null if memory is short. */
+KERNLIFT_INTERNAL kernlift_entry *kernlift_entry_of(kernlift_mark *mark);
+KERNLIFT_INTERNAL void kernlift_write_stats(void);
+
+#endif

@@ -1,0 +1,172 @@
+/* From a kernel file to kernels. */
+#include "device.h"
+
+typedef struct kernlift_built {
+    kernlift_handle handle; /* null if the build failed, which is not tried again */
+    kernlift_text failure;
+    kernlift_kernel *kernels;
+} kernlift_built;
+
+KERNLIFT_LOCAL int kernlift_has_interface(const char *source, const char *interface_key)
+{
+    kernlift_text ending = {0};
+    kernlift_print(&ending, "interface %s */", interface_key);
+    const char *found = ending.count ? __builtin_strstr(source, ending.at) : 0;
+    kernlift_free(ending.at);
+    return found && found < source + __builtin_strcspn(source, "\n");
+}
+
+KERNLIFT_LOCAL int kernlift_read_kernel_file(kernlift_text *source, const kernlift_program *program, const char *folder)
+{
+    kernlift_text path = {0};
+    if (folder)
+        kernlift_print(&path, "%s/", folder);
+    else
+        kernlift_executable_folder(&path);
+    int is_usable = path.count > 0;
+    kernlift_print(&path, "%s", program->file);
+    is_usable = is_usable && kernlift_read_file(path.at, 0, source);
+    if (is_usable) {
+        is_usable = kernlift_has_interface(kernlift_string(source), program->interface_key);
+        KERNLIFT_LOG(is_usable ? "loaded %s" : "ignoring %s: its interface key is not this program's", path.at);
+    }
+    if (!is_usable)
+        source->count = 0;
+    kernlift_free(path.at);
+    return is_usable;
+}
+
+KERNLIFT_LOCAL void kernlift_read_source(kernlift_text *source, const kernlift_program *program)
+{
+    const char *folder = kernlift_setting("KERNLIFT_KERNEL_DIR");
+    if (program->interface_key && !kernlift_global.is_privileged &&
+        ((folder && kernlift_read_kernel_file(source, program, folder)) || kernlift_read_kernel_file(source, program, 0)))
+        return;
+    for (const char *const *line = program->lines; *line; line++)
+        kernlift_print(source, "%s\n", *line);
+}
+
+/* The line of the compiler's log that says most. All of it goes to the runtime's log. */
+KERNLIFT_LOCAL void kernlift_explain_build(kernlift_text *failure, kernlift_handle program)
+{
+    kernlift_handle device = kernlift_the_device.handle;
+    kernlift_size bytes = 0;
+    KERNLIFT_CL(GetProgramBuildInfo)(program, device, KERNLIFT_CL_PROGRAM_BUILD_LOG, 0, 0, &bytes);
+    char *log = kernlift_allocate((kernlift_int)bytes + 1);
+    if (log && KERNLIFT_CL(GetProgramBuildInfo)(program, device, KERNLIFT_CL_PROGRAM_BUILD_LOG, bytes, log, 0) == 0 &&
+        *log) {
+        const char *line = __builtin_strstr(log, "error");
+        for (line = line ? line : log; line > log && line[-1] != '\n';)
+            line--;
+        kernlift_print(failure, ": %.*s", (int)__builtin_strcspn(line, "\r\n"), line);
+        KERNLIFT_LOG("the device's compiler says:\n%s", log);
+    }
+    kernlift_free(log);
+}
+
+KERNLIFT_LOCAL void kernlift_compile(kernlift_built *built, const char *file, const char *source, const char *options)
+{
+    const kernlift_device *device = &kernlift_the_device;
+    int status = 0;
+    kernlift_handle handle = KERNLIFT_CL(CreateProgramWithSource)(device->context, 1, &source, 0, &status);
+    if (!status && (status = KERNLIFT_CL(BuildProgram)(handle, 1, &device->handle, options, 0, 0)) == 0) {
+        built->handle = handle;
+        return;
+    }
+    kernlift_print(&built->failure, "%s does not build (OpenCL error %d)", file, status);
+    if (handle) {
+        kernlift_explain_build(&built->failure, handle);
+        KERNLIFT_CL(ReleaseProgram)(handle);
+    }
+}
+
+KERNLIFT_LOCAL void kernlift_build(kernlift_task *task, kernlift_built *built, const kernlift_program *program)
+{
+    const kernlift_device *device = &kernlift_the_device;
+    const char *options = program->needs & KERNLIFT_NEEDS_ROUNDED_DIVIDE
+                              ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+                              : "-cl-std=CL1.2 -w";
+    unsigned lacking = program->needs & ~device->abilities;
+    kernlift_text file = {0}, key = {0};
+    if (lacking) {
+        kernlift_print(&built->failure, "%s needs %s, which %s lacks", program->file,
+                       lacking & KERNLIFT_NEEDS_DOUBLE            ? "double precision"
+                       : lacking & KERNLIFT_NEEDS_WIDE_ATOMICS    ? "64-bit atomics"
+                       : lacking & KERNLIFT_NEEDS_FLOAT_DENORMALS ? "float denormals"
+                                                                  : "correctly rounded float division",
+                       kernlift_string(&device->name));
+        return;
+    }
+    double start = kernlift_now_ms();
+    kernlift_read_source(&file, program);
+    const char *source = kernlift_skip_bom(kernlift_string(&file));
+    kernlift_print(&key, "%s%s\n", kernlift_string(&device->identity), options);
+    kernlift_int prefix = key.count;
+    kernlift_append_structure(&key, source);
+    /* The key does not cover other files. */
+    int may_cache = kernlift_is_going(task) && !__builtin_strstr(key.at + prefix, "#include") &&
+                    !__builtin_strstr(key.at + prefix, "# include");
+    int is_cached = may_cache && (built->handle = kernlift_load_cached(&key, options)) != 0;
+    if (!is_cached && kernlift_is_going(task))
+        kernlift_compile(built, program->file, source, options);
+    if (!is_cached && may_cache && built->handle)
+        kernlift_save_cached(&key, built->handle);
+    double elapsed = kernlift_now_ms() - start;
+    kernlift_global.build_ms += elapsed;
+    if (built->handle)
+        KERNLIFT_LOG("built %s from %s in %.1f ms", program->file, is_cached ? "the cache" : "source", elapsed);
+    kernlift_free(file.at);
+    kernlift_free(key.at);
+}
+
+KERNLIFT_LOCAL kernlift_int kernlift_kernel_number(kernlift_handle kernel, unsigned property)
+{
+    kernlift_int value = 0;
+    KERNLIFT_CL(GetKernelWorkGroupInfo)(kernel, kernlift_the_device.handle, property, sizeof value, &value, 0);
+    return value;
+}
+
+KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlift_built *built, const char *file,
+                                                    const char *name)
+{
+    const kernlift_device *device = &kernlift_the_device;
+    int status = 0;
+    kernlift_handle handle = KERNLIFT_CL(CreateKernel)(built->handle, name, &status);
+    if (status) {
+        KERNLIFT_TROUBLE(task, "%s has no usable kernel %s (OpenCL error %d)", file, name, status);
+        return 0;
+    }
+    kernlift_kernel *kernel = kernlift_allocate(KERNLIFT_SIZEOF(*kernel) + kernlift_length(name) + 1);
+    if (!kernel) {
+        KERNLIFT_CL(ReleaseKernel)(handle);
+        kernlift_is_going(task);
+        return 0;
+    }
+    kernlift_move(kernel + 1, name, kernlift_length(name));
+    kernel->name = (const char *)(kernel + 1);
+    kernel->handle = handle;
+    kernel->largest_group = kernlift_max(1, kernlift_kernel_number(handle, KERNLIFT_CL_KERNEL_WORK_GROUP_SIZE));
+    kernel->free_local_bytes = device->local_bytes - kernlift_kernel_number(handle, KERNLIFT_CL_KERNEL_LOCAL_MEM_SIZE);
+    kernel->sizes = device->sizes;
+    kernlift_override_sizes(&kernel->sizes, kernlift_string(&device->name), name);
+    kernel->next = built->kernels;
+    return built->kernels = kernel;
+}
+
+KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, kernlift_program *program,
+                                                        const char *name)
+{
+    if (!program->state && (program->state = kernlift_allocate(KERNLIFT_SIZEOF(kernlift_built))))
+        kernlift_build(task, program->state, program);
+    kernlift_built *built = program->state;
+    if (!kernlift_is_going(task))
+        return 0;
+    if (!built->handle) {
+        KERNLIFT_TROUBLE(task, "%s", built->failure.count ? built->failure.at : "the kernels could not be built");
+        return 0;
+    }
+    for (kernlift_kernel *kernel = built->kernels; kernel; kernel = kernel->next)
+        if (kernlift_same(kernel->name, name))
+            return kernel;
+    return kernlift_new_kernel(task, built, program->file, name);
+}

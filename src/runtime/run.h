@@ -1,0 +1,164 @@
+/* One call of marked code, from its rehearsal to its commit. */
+#ifndef KERNLIFT_RUN_H
+#define KERNLIFT_RUN_H
+
+#include "ledger.h"
+
+typedef struct kernlift_run kernlift_run;
+
+struct kernlift_array {
+    kernlift_run *run;
+    const char *name, *layout;
+    kernlift_int number, unit;
+    int probed_how;
+    kernlift_array *table; /* if this stands for the rows of that one */
+    kernlift_int stride, offset;
+    int has_rows;
+    kernlift_handle buffer; /* as a kernel argument */
+    kernlift_int position;
+};
+
+/* The part of an array or of a row that the nest may reach. */
+typedef struct kernlift_window {
+    kernlift_array *array;
+    kernlift_int base;
+    kernlift_range range;
+    int is_written;
+    kernlift_int parent, place; /* for a row: the window and address of the pointer to it */
+    kernlift_range listed;      /* for a table: the part whose rows have windows */
+    kernlift_int position;      /* for a table or row: of its base in the heap */
+} kernlift_window;
+
+/* A touch, a watched cell, or the whole of a window that is probed. */
+typedef struct kernlift_access {
+    kernlift_box box;
+    int how;
+    kernlift_int window; /* -1 for a cell */
+    const char *name;
+} kernlift_access;
+
+struct kernlift_scratch {
+    kernlift_scratch *next;
+    kernlift_block block;
+};
+
+typedef struct kernlift_pair {
+    kernlift_array *a, *b;
+} kernlift_pair;
+
+typedef struct kernlift_nest {
+    KERNLIFT_LIST(kernlift_array *) arrays; /* later nests reuse them */
+    KERNLIFT_LIST(kernlift_window) windows;
+    KERNLIFT_LIST(kernlift_access) accesses;
+    KERNLIFT_LIST(kernlift_pair) coincidences;
+    kernlift_int array_count, stated_accesses;
+    kernlift_scratch *scratch;
+    int is_bound, has_rows, has_launched, has_new_stores;
+    double work, items;
+} kernlift_nest;
+
+/* What an attempt has asked of the device so far. */
+typedef struct kernlift_tally {
+    double work, kernel_ns, unknown_bytes;
+    kernlift_int nests, launches, waits;
+} kernlift_tally;
+
+/* What the rehearsal leaves for the real attempt. */
+typedef struct kernlift_forecast {
+    kernlift_set windows, uploads, changes;
+    kernlift_set unknown; /* cells whose values a rehearsal lacks */
+    KERNLIFT_LIST(const char *) kernels;
+    int has_guessed; /* it has read zeros for a value from the device */
+    int is_blind;    /* a probed array is written, so any cell may be unknown */
+    int is_late;     /* the real attempt may take another course, or end on the host */
+    int was_steered;
+    double work;
+} kernlift_forecast;
+
+struct kernlift_run {
+    kernlift_task task;
+    kernlift_mark *mark;
+    const kernlift_sizes *sizes;
+    int is_real, holds_device, has_committed, saved_errno;
+    kernlift_ledger ledger;
+    kernlift_nest nest;
+    kernlift_tally tally;
+    kernlift_forecast forecast;
+    struct kernlift_trial *trial; /* under verification */
+};
+
+/* ---- nest.c ---- */
+
+/* Checks the nest's windows as they now are, and brings them to the device. */
+KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run);
+/* Comes before each launch that may write. */
+KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run);
+
+/* ---- overlap.c ---- */
+
+KERNLIFT_INTERNAL int kernlift_check_overlap(kernlift_run *run);
+
+/* ---- rows.c ---- */
+
+/* Gives a window to each pointer that a table's window has come to hold. */
+KERNLIFT_INTERNAL int kernlift_list_rows(kernlift_run *run);
+KERNLIFT_INTERNAL int kernlift_cover_rows(kernlift_run *run);
+/* Puts a translated copy of each table at the top of the heap. */
+KERNLIFT_INTERNAL int kernlift_place_tables(kernlift_run *run);
+/* Moves what the nest wrote into those copies to the tables' mirrors. */
+KERNLIFT_INTERNAL void kernlift_restore_tables(kernlift_run *run);
+
+/* ---- launch.c ---- */
+
+/* Queues whole groups. `table` is null, or a probe's first parameter. */
+KERNLIFT_INTERNAL int kernlift_launch(kernlift_run *run, const char *name, int dimensions, const kernlift_int *groups,
+                                      const kernlift_int *group, kernlift_handle table, int args,
+                                      const kernlift_arg *arg);
+
+/* ---- cost.c ---- */
+
+/* Adds the nest to the tally, and ends a rehearsal that costs more than it can bring. */
+KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run);
+KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_learn(const kernlift_run *run);
+
+/* ---- verify.c, compare.c ---- */
+
+#ifdef KERNLIFT_VERIFY
+/* Written memory, as the user knows it. */
+typedef struct kernlift_record {
+    kernlift_range range;
+    const char *name, *layout;
+    kernlift_int base, row; /* row -1: not a row */
+} kernlift_record;
+
+/* A call whose device results wait for the original's. */
+typedef struct kernlift_trial {
+    struct kernlift_trial *outer;
+    kernlift_run *run;
+    KERNLIFT_LIST(kernlift_record) records;
+    kernlift_set recorded;
+    kernlift_shadows shadows;
+    int has_results;
+    double device_ms, host_start;
+} kernlift_trial;
+
+typedef struct kernlift_verdict {
+    kernlift_int device_calls, host_calls, mismatches;
+    double host_ms, device_ms, worst_error, tolerance;
+    kernlift_text host_reason, first_mismatch;
+    kernlift_int calls_ever;
+    int has_ever_differed;
+} kernlift_verdict;
+
+KERNLIFT_INTERNAL void kernlift_open_trial(kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_record_write(kernlift_run *run, kernlift_record record);
+KERNLIFT_INTERNAL int kernlift_make_shadows(kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_compare_results(const kernlift_trial *trial, kernlift_verdict *verdict);
+#endif
+
+/* ---- call.c ---- */
+
+KERNLIFT_INTERNAL void kernlift_free_run(kernlift_run *run);
+
+#endif

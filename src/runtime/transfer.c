@@ -1,0 +1,176 @@
+/* Moves bytes between host and device.
+ *
+ * A driver copies ordinary memory through pinned memory of its own, on one thread, at a fraction of the link's speed.
+ * So a large transfer is cut into chunks, which several threads take in turn. Each has a queue and two pinned slots, and
+ * fills or empties one slot while the other crosses the link. The same path picks scattered bytes out of a range. */
+#include "device.h"
+
+enum { KERNLIFT_MOST_PINNED = 48 << 20 };
+
+typedef struct kernlift_porter {
+    const kernlift_transfer *transfer;
+    kernlift_lane *lane;
+    kernlift_int *taken; /* bytes of the range that the threads have claimed */
+    unsigned long thread;
+    int status;
+} kernlift_porter;
+
+KERNLIFT_LOCAL kernlift_int kernlift_chunk_bytes(void) { return kernlift_the_device.sizes.copy_chunk_kb << 10; }
+/* A slot holds a chunk, then its mask. */
+KERNLIFT_LOCAL kernlift_int kernlift_slot_bytes(void) { return kernlift_chunk_bytes() / 8 * 9; }
+
+KERNLIFT_LOCAL int kernlift_open_lane(kernlift_lane *lane)
+{
+    const kernlift_device *device = &kernlift_the_device;
+    kernlift_size bytes = (kernlift_size)(2 * kernlift_slot_bytes());
+    unsigned long flags = KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_ALLOC_HOST_PTR;
+    int status = 0;
+    if (!lane->queue)
+        lane->queue = KERNLIFT_CL(CreateCommandQueue)(device->context, device->handle, 0, &status);
+    if (!status && !lane->buffer)
+        lane->buffer = KERNLIFT_CL(CreateBuffer)(device->context, flags, bytes, 0, &status);
+    if (!status && !lane->memory)
+        lane->memory = KERNLIFT_CL(EnqueueMapBuffer)(lane->queue, lane->buffer, 1, KERNLIFT_CL_MAP_READ_WRITE, 0, bytes,
+                                                     0, 0, 0, &status);
+    return status;
+}
+
+KERNLIFT_LOCAL int kernlift_send(kernlift_handle queue, const kernlift_transfer *transfer, kernlift_range range,
+                                 char *host, unsigned blocks, kernlift_handle *event)
+{
+    kernlift_size offset = (kernlift_size)(range.first - transfer->origin), bytes = (kernlift_size)kernlift_bytes(range);
+    if (transfer->is_upload)
+        return KERNLIFT_CL(EnqueueWriteBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
+    return KERNLIFT_CL(EnqueueReadBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
+}
+
+KERNLIFT_LOCAL kernlift_int kernlift_mask_bytes(const kernlift_transfer *transfer, kernlift_int bytes)
+{
+    return transfer->mask ? kernlift_divide_up(bytes, 8 * transfer->grain) : 0;
+}
+
+KERNLIFT_LOCAL void kernlift_use_slot(const kernlift_transfer *transfer, kernlift_range chunk, char *slot)
+{
+    char *host = (char *)(chunk.first + transfer->shift);
+    if (transfer->exchange)
+        transfer->exchange(transfer, chunk, slot, (unsigned char *)slot + kernlift_chunk_bytes());
+    else
+        kernlift_move(transfer->is_upload ? slot : host, transfer->is_upload ? host : slot, kernlift_bytes(chunk));
+}
+
+KERNLIFT_LOCAL int kernlift_start_chunk(const kernlift_porter *porter, kernlift_range chunk, char *slot,
+                                        kernlift_handle *event)
+{
+    const kernlift_transfer *transfer = porter->transfer;
+    kernlift_handle queue = porter->lane->queue;
+    int status = 0;
+    if (transfer->is_upload)
+        kernlift_use_slot(transfer, chunk, slot);
+    if (transfer->mask)
+        status = KERNLIFT_CL(EnqueueReadBuffer)(
+            queue, transfer->mask, 0, (kernlift_size)kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
+            (kernlift_size)kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), slot + kernlift_chunk_bytes(), 0, 0, 0);
+    if (!status)
+        status = kernlift_send(queue, transfer, chunk, slot, 0, event);
+    return status ? status : KERNLIFT_CL(Flush)(queue);
+}
+
+KERNLIFT_LOCAL void *kernlift_port(void *argument)
+{
+    kernlift_porter *porter = argument;
+    const kernlift_transfer *transfer = porter->transfer;
+    kernlift_handle event[2] = {0, 0};
+    kernlift_range chunk[2] = {{0, 0}, {0, 0}};
+    for (int s = 0, is_last = 0; !is_last || event[0] || event[1]; s = !s) {
+        char *slot = porter->lane->memory + s * kernlift_slot_bytes();
+        if (event[s]) {
+            int status = KERNLIFT_CL(WaitForEvents)(1, &event[s]);
+            KERNLIFT_CL(ReleaseEvent)(event[s]);
+            event[s] = 0;
+            porter->status = porter->status ? porter->status : status;
+            if (!porter->status && !transfer->is_upload)
+                kernlift_use_slot(transfer, chunk[s], slot);
+        }
+        kernlift_int end = transfer->range.first + KERNLIFT_ADD(*porter->taken, kernlift_chunk_bytes());
+        chunk[s] = kernlift_common(transfer->range, (kernlift_range){end - kernlift_chunk_bytes(), end});
+        is_last = porter->status || kernlift_is_empty(chunk[s]);
+        if (!is_last)
+            porter->status = kernlift_start_chunk(porter, chunk[s], slot, &event[s]);
+    }
+    if (porter->status)
+        KERNLIFT_CL(Finish)(porter->lane->queue);
+    return 0;
+}
+
+/* Any thread can do all of the work, so a lane or thread that cannot be had costs speed only. */
+KERNLIFT_LOCAL int kernlift_stage(const kernlift_transfer *transfer)
+{
+    kernlift_device *device = &kernlift_the_device;
+    kernlift_porter porters[KERNLIFT_MOST_LANES];
+    kernlift_int taken = 0, count = 1;
+    kernlift_int wanted = kernlift_min(kernlift_bytes(transfer->range) / (2 * kernlift_chunk_bytes()),
+                                       KERNLIFT_MOST_PINNED / (2 * kernlift_slot_bytes()));
+    int status = kernlift_open_lane(&device->lanes[0]);
+    if (status)
+        return status;
+    for (; count < kernlift_min(wanted, device->sizes.copy_threads); count++) {
+        porters[count] = (kernlift_porter){transfer, &device->lanes[count], &taken, 0, 0};
+        if (kernlift_open_lane(&device->lanes[count]) ||
+            kernlift_thread_create(&porters[count].thread, 0, kernlift_port, &porters[count]))
+            break;
+    }
+    porters[0] = (kernlift_porter){transfer, &device->lanes[0], &taken, 0, 0};
+    kernlift_port(&porters[0]);
+    while (count--) {
+        if (count)
+            kernlift_thread_join(porters[count].thread, 0);
+        status = status ? status : porters[count].status;
+    }
+    return status;
+}
+
+KERNLIFT_LOCAL int kernlift_is_staged(const kernlift_transfer *transfer)
+{
+    return transfer->exchange || kernlift_bytes(transfer->range) >> 10 >= kernlift_the_device.sizes.staged_kb;
+}
+
+KERNLIFT_INTERNAL void kernlift_prepare_transfer(kernlift_task *task, const kernlift_transfer *transfer)
+{
+    if (kernlift_is_staged(transfer))
+        kernlift_ok(task, kernlift_open_lane(&kernlift_the_device.lanes[0]), "pinning memory");
+}
+
+KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, const kernlift_transfer *transfer)
+{
+    const kernlift_device *device = &kernlift_the_device;
+    kernlift_int bytes = kernlift_bytes(transfer->range);
+    int is_staged = kernlift_is_staged(transfer);
+    int is_timed = kernlift_global.stats_file || kernlift_global.logs;
+    if (bytes < 1)
+        return 1;
+    if ((is_staged || is_timed) && !kernlift_finish(task))
+        return 0;
+    double start = is_timed ? kernlift_now_ms() : 0;
+    int status = is_staged ? kernlift_stage(transfer)
+                           : kernlift_send(device->queue, transfer, transfer->range,
+                                           (char *)(transfer->range.first + transfer->shift),
+                                           is_timed || !transfer->may_return_early, 0);
+    if (!kernlift_ok(task, status, transfer->is_upload ? "copying to the device" : "copying from the device"))
+        return 0;
+    double elapsed = is_timed ? kernlift_now_ms() - start : 0;
+    bytes += kernlift_mask_bytes(transfer, bytes);
+    *(transfer->is_upload ? &task->entry->bytes_to_device : &task->entry->bytes_from_device) += bytes;
+    task->entry->transfer_ms += elapsed;
+    KERNLIFT_LOG("%s: %ld bytes %s the device in %.3f ms", task->entry->name, bytes, transfer->is_upload ? "to" : "from",
+                 elapsed);
+    return 1;
+}
+
+KERNLIFT_INTERNAL int kernlift_exchange(kernlift_task *task, int is_upload, kernlift_handle buffer, kernlift_int offset,
+                                        const void *host, kernlift_int bytes)
+{
+    kernlift_int address = (kernlift_int)host;
+    kernlift_transfer transfer = {
+        .is_upload = is_upload, .buffer = buffer, .origin = address - offset, .range = {address, address + bytes}};
+    return kernlift_carry_out(task, &transfer);
+}

@@ -1,0 +1,91 @@
+/* Checks, single values and scratch memory. */
+#include "run.h"
+
+KERNLIFT_ENTRY int kernlift_run_require(void *state, int holds, const char *otherwise)
+{
+    kernlift_run *run = state;
+    return holds ? !run->task.has_failed : kernlift_decline(&run->task, "%s", otherwise);
+}
+
+/* What a rehearsal has for a value from the device. */
+KERNLIFT_LOCAL int kernlift_guess(kernlift_run *run, void *value, kernlift_int bytes, int use)
+{
+    __builtin_memset(value, 0, (kernlift_size)bytes);
+    run->tally.waits++;
+    run->forecast.has_guessed = 1;
+    run->forecast.is_late |= use != KERNLIFT_RESULT;
+    run->forecast.was_steered |= use == KERNLIFT_STEERS;
+    return use != KERNLIFT_STEERS;
+}
+
+KERNLIFT_ENTRY int kernlift_run_load(void *state, void *value, const void *cell, kernlift_int bytes, int use)
+{
+    kernlift_run *run = state;
+    kernlift_range range = {(kernlift_int)cell, (kernlift_int)cell + bytes};
+    if (!kernlift_is_going(&run->task))
+        return 0;
+    if (run->is_real)
+        return kernlift_read_current(&run->ledger, range, value);
+    if (run->forecast.is_blind || kernlift_meets(&run->forecast.unknown, range)) {
+        for (kernlift_range piece; kernlift_next_in(&run->ledger.written, &range, &piece);)
+            kernlift_need(&run->ledger, piece);
+        return kernlift_guess(run, value, bytes, use);
+    }
+    kernlift_move(value, cell, bytes);
+    kernlift_get_stores(&run->ledger, range, (kernlift_int)value - range.first);
+    return 1;
+}
+
+KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell, const void *value, const char *layout)
+{
+    kernlift_run *run = state;
+    kernlift_range range = {(kernlift_int)cell, (kernlift_int)cell + kernlift_layout_bytes(layout)};
+    if (!cell)
+        return kernlift_decline(&run->task, "%s is null", name);
+    if (!kernlift_is_going(&run->task))
+        return 0;
+    if (run->ledger.is_in_place) {
+        if (kernlift_mirror_of(&run->ledger, range) && !kernlift_finish(&run->task))
+            return 0;
+        run->has_committed = 1;
+        kernlift_move(cell, value, kernlift_bytes(range));
+        return 1;
+    }
+#ifdef KERNLIFT_VERIFY
+    kernlift_record_write(run, (kernlift_record){range, name, layout, range.first, -1});
+#endif
+    if (!run->is_real)
+        (run->forecast.has_guessed ? kernlift_add : kernlift_remove)(&run->forecast.unknown, range);
+    for (kernlift_int i = 0; i < run->nest.windows.count && run->nest.is_bound; i++)
+        run->nest.has_new_stores |= !kernlift_is_empty(kernlift_common(run->nest.windows.at[i].range, range));
+    kernlift_put_store(&run->ledger, range, value);
+    return kernlift_is_going(&run->task);
+}
+
+KERNLIFT_ENTRY kernlift_scratch *kernlift_run_scratch(void *state, kernlift_int bytes, int zeroed)
+{
+    kernlift_run *run = state;
+    kernlift_scratch *scratch = run->is_real && !run->task.has_failed ? kernlift_allocate(KERNLIFT_SIZEOF(*scratch)) : 0;
+    const int zero = 0;
+    if (!scratch)
+        return 0;
+    scratch->next = run->nest.scratch;
+    run->nest.scratch = scratch;
+    bytes = (kernlift_min(kernlift_max(bytes, 1), KERNLIFT_INT_MAX - 3) + 3) & -4;
+    if (kernlift_take_block(&run->task, &scratch->block, bytes) && zeroed)
+        kernlift_ok(&run->task,
+                    KERNLIFT_CL(EnqueueFillBuffer)(kernlift_the_device.queue, scratch->block.buffer, &zero, sizeof zero,
+                                                   0, (kernlift_size)bytes, 0, 0, 0),
+                    "clearing device memory");
+    return scratch;
+}
+
+KERNLIFT_ENTRY int kernlift_run_fetch(void *state, void *value, kernlift_scratch *from, kernlift_int offset,
+                                      kernlift_int bytes, int use)
+{
+    kernlift_run *run = state;
+    if (!kernlift_is_going(&run->task))
+        return 0;
+    return run->is_real ? kernlift_exchange(&run->task, 0, from->block.buffer, offset, value, bytes)
+                        : kernlift_guess(run, value, bytes, use);
+}

@@ -1,0 +1,111 @@
+/* Random calls of several nests, loads and stores over one stretch of memory, against a model on the host. */
+#include "scenarios.h"
+
+enum { CELLS = 150000, HALF = CELLS / 2, MOST_STEPS = 90 };
+
+typedef struct step {
+    enum { PAINT, PAINT_SOME, LOAD, STORE } kind;
+    long count[3], stride[3], target, source, reads;
+    int salt, use;
+    unsigned seen;
+} step;
+
+static unsigned memory[CELLS], model[CELLS];
+static char is_written[CELLS];
+static unsigned long seed;
+
+static long pick(long limit)
+{
+    seed = seed * 6364136223846793005 + 1442695040888963407;
+    return (long)(seed >> 33) % limit;
+}
+
+/* The source lies in the half that the target does not. Steps of one call keep within `scale` cells. */
+static step invent(long scale, int may_steer)
+{
+    step s = {.kind = pick(8) < 5 ? pick(4) == 0 : LOAD + pick(2), .salt = (int)pick(1000)};
+    long half = pick(2), low = 0, high = 0;
+    for (int d = 0; d < 3; d++) {
+        s.count[d] = pick(3) ? 1 + pick(6) : 1;
+        s.stride[d] = (d == 0 && pick(2) ? 1 : pick(2) ? scale / 64 : pick(scale / 16)) * (pick(4) ? 1 : -1);
+        *(s.stride[d] < 0 ? &low : &high) += s.stride[d] * (s.count[d] - 1);
+    }
+    s.target = half * HALF - low + pick(pick(2) ? scale - (high - low) : 3);
+    s.reads = pick(3) ? pick(scale / 2) : 0;
+    s.source = (1 - half) * HALF + pick(scale / 2);
+    s.use = may_steer && pick(4) == 0 ? KERNLIFT_STEERS : KERNLIFT_RESULT;
+    return s;
+}
+
+static void paint_model(const step *s)
+{
+    for (long i = 0; i < s->count[0] * s->count[1] * s->count[2]; i++) {
+        long at = i % s->count[0] * s->stride[0] + i / s->count[0] % s->count[1] * s->stride[1] +
+                  i / s->count[0] / s->count[1] * s->stride[2];
+        unsigned value = (unsigned)at * 2654435761u + (unsigned)s->salt;
+        value += s->reads ? model[s->source + labs(at) % s->reads] : 0;
+        if (s->kind == PAINT || value % 3 == 0)
+            model[s->target + at] = value, is_written[s->target + at] = 1;
+    }
+}
+
+static int offload_paint(kernlift_call *call, const step *s)
+{
+    int sparse = s->kind == PAINT_SOME;
+    kernlift_array *source = kernlift_array_at(call, "source", memory + s->source, 4, "u32");
+    kernlift_array *target = kernlift_array_at(call, "target", memory + s->target, 4, "u32");
+    kernlift_touch(source, KERNLIFT_READ, 0, AXES({s->reads, 1}));
+    kernlift_touch(target, sparse ? KERNLIFT_MAY_WRITE : KERNLIFT_WRITE, 0,
+                   AXES({s->count[2], s->stride[2]}, {s->count[0], s->stride[0]}, {s->count[1], s->stride[1]}));
+    if (!kernlift_bind(call, 1) ||
+        !kernlift_map(call, "paint", 3, s->count, COUNTS(2, 2, 2),
+                      ARGS(VALUE(s->count[0]), VALUE(s->count[1]), VALUE(s->count[2]), VALUE(s->stride[0]),
+                           VALUE(s->stride[1]), VALUE(s->stride[2]), VALUE(s->reads), VALUE(s->salt), VALUE(sparse),
+                           kernlift_buffer(source), kernlift_buffer(target))))
+        return 0;
+    kernlift_release(call);
+    return 1;
+}
+
+static void offload_steps(kernlift_call *call, const step *steps, long count)
+{
+    kernlift_run *run = call->state;
+    for (const step *s = steps; s < steps + count; s++) {
+        unsigned value = (unsigned)s->salt;
+        if (s->kind == STORE  ? !kernlift_store(call, "cell", memory + s->target, &value, "u32")
+            : s->kind == LOAD ? !kernlift_load(call, &value, memory + s->target, 4, s->use)
+                              : !offload_paint(call, s))
+            return;
+        CHECK(s->kind != LOAD || value == s->seen || (!run->is_real && value == 0));
+    }
+    /* Another thread changes each cell that the call does not write, and its changes must survive. */
+    if (run->is_real && kernlift_finish(&run->task))
+        for (long i = 0; i < CELLS; i++)
+            if (!is_written[i])
+                memory[i]++, model[i]++;
+}
+
+void random_calls(void)
+{
+    const char *chosen = getenv("CALLS");
+    for (long round = 0; round < (chosen ? atol(chosen) : 300); round++) {
+        step steps[MOST_STEPS];
+        seed = (unsigned long)round;
+        pick(1);
+        long count = 1 + pick(pick(3) ? 8 : MOST_STEPS), scale = pick(2) ? 128 + pick(300) : HALF;
+        int may_steer = (int)pick(2);
+        memset(is_written, 0, sizeof is_written);
+        for (long i = 0; i < count; i++) {
+            step *s = &steps[i];
+            *s = invent(scale, may_steer);
+            s->kind = i == count - 1 ? PAINT : s->kind;
+            s->seen = model[s->target];
+            if (s->kind == STORE)
+                model[s->target] = (unsigned)s->salt, is_written[s->target] = 1;
+            else if (s->kind != LOAD)
+                paint_model(s);
+        }
+        ON_DEVICE(offload_steps(call, steps, count));
+        CHECK(memcmp(memory, model, sizeof memory) == 0);
+    }
+}
