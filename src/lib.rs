@@ -1,9 +1,14 @@
 //! kernlift moves ordinary C onto a GPU. `docs/architecture.md` describes the stages.
 
 pub mod base;
+pub mod cli;
 pub mod emit;
 pub mod front;
 pub mod ir;
 pub mod normalise;
 pub mod offload;
+pub mod pipeline;
 pub mod runtime;
+pub mod source;
+pub mod verify;
+pub mod workspace;

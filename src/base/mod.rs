@@ -2,10 +2,14 @@
 
 mod code;
 mod diagnostic;
+mod edit;
 mod options;
+mod path;
 mod span;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
+pub use edit::Edit;
 pub use options::{DispatchAt, FloatMode, Options};
+pub use path::common_folder;
 pub use span::Span;

@@ -89,6 +89,12 @@ impl<'a> Translator<'a> {
         Ok(self.clause(unit, function, token, text)?.expr)
     }
 
+    /// The value of a clause's text, if that is an integer constant expression.
+    pub fn integer_at(&self, unit: u32, function: &str, token: u32, text: &[u8]) -> Outcome<Option<i128>> {
+        let expr = self.expression_at(unit, function, token, text)?;
+        Ok(self.context().fold(&expr).and_then(|folded| folded.as_int()))
+    }
+
     /// Types `extent(pointer[first:length])`. Rows of a VLA become the elements that the IR counts in.
     pub fn extent_at(
         &self,

@@ -1,0 +1,30 @@
+//! `devices`.
+
+use serde_json::json;
+
+use super::console::Console;
+use crate::pipeline::Stop;
+use crate::workspace::devices;
+use crate::workspace::sources::words;
+
+pub fn devices(compiler: &str, console: &mut Console) -> Result<bool, Stop> {
+    let found = devices::list(&words(compiler, "the compiler's name")?)?;
+    console.field("devices", json!(found));
+    if found.is_empty() {
+        return Err(Stop::Usage(
+            "no OpenCL device; install a GPU's driver, or PoCL (pocl-opencl-icd) for the CPU".into(),
+        ));
+    }
+    for (index, device) in found.iter().enumerate() {
+        let (star, double) = (if device.chosen { '*' } else { ' ' }, if device.double { "with" } else { "without" });
+        let gibibytes = device.memory_bytes as f64 / f64::from(1 << 30);
+        console.print(&format!("{star} {index}  {}", device.name));
+        console.print(&format!(
+            "     {}, {} compute units, {gibibytes:.1} GiB, {double} double",
+            device.kind, device.compute_units
+        ));
+        console.print(&format!("     {}, {}", device.platform, device.version));
+    }
+    console.print("\n* is chosen. KERNLIFT_DEVICE=INDEX, part of a name, gpu or cpu chooses another.");
+    Ok(found.iter().any(|device| device.chosen))
+}

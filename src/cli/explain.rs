@@ -1,0 +1,92 @@
+//! `explain`: the source, annotated with what becomes of it.
+
+use annotate_snippets::{Group, Level};
+use serde_json::{Value, json};
+
+use super::analyse;
+use super::args::Analysis;
+use super::console::{Console, Label, render};
+use crate::ir::{ArrayReport, LoopReport, NestReport};
+use crate::pipeline::{Kernel, Place, Stop};
+
+pub fn explain(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
+    let outcome = analyse(&args.request(args.input.sources()?.sources), console)?;
+    for kernel in &outcome.kernels {
+        console.print(&text(kernel, console));
+    }
+    console.field("kernels", Value::from_iter(outcome.kernels.iter().map(|kernel| to_json(kernel, console))));
+    Ok(!outcome.is_refused())
+}
+
+fn text(kernel: &Kernel, console: &Console) -> String {
+    let results = if kernel.is_exact { "bit-identical to the host's" } else { "equal to the host's up to rounding" };
+    let title = Level::INFO.with_name("kernel").primary_title(format!("`{}`, with results {results}", kernel.name));
+    let label = |report: &LoopReport| {
+        let word = if report.is_parallel { "parallel" } else { "sequential" };
+        let verdict = report
+            .verdict
+            .strip_prefix(word)
+            .map_or(report.verdict.as_str(), |rest| rest.trim_start_matches([':', ' ']));
+        let first = if verdict.is_empty() { word.into() } else { format!("{word}: {verdict}") };
+        if report.mapping.is_empty() { first } else { format!("{first}; {}", report.mapping) }
+    };
+    let mut labels: Vec<Label> =
+        kernel.loops.iter().map(|(place, report)| (place, label(report), report.is_parallel)).collect();
+    labels.extend(labels.is_empty().then(|| (&kernel.place, String::new(), true)));
+    let mut text = render(console.annotate(Group::with_title(title), &labels)) + "\n";
+    for (place, nest) in &kernel.nests {
+        text += &format!("\n  The nest at {} runs as {}\n", console.place(place), nest.kernels.join(", "));
+        let width = nest.arrays.iter().map(|array| array.name.chars().count()).max().unwrap_or(0);
+        let array = |array: &ArrayReport| format!("{:width$}  {:15}  {}", array.name, direction(array), array.extent);
+        let sections = [
+            ("arrays", &nest.arrays.iter().map(array).collect()),
+            ("checks", &nest.checks),
+            ("relies on", &nest.trusted),
+            ("reorders", &nest.reordered),
+        ];
+        for (heading, lines) in sections {
+            for (position, line) in lines.iter().enumerate() {
+                text += &format!("    {:10} {line}\n", if position == 0 { heading } else { "" });
+            }
+        }
+    }
+    text
+}
+
+fn direction(array: &ArrayReport) -> &'static str {
+    match (array.to_device, array.from_device) {
+        (true, true) => "there and back",
+        (true, false) => "to the device",
+        (false, true) => "from the device",
+        (false, false) => "not copied",
+    }
+}
+
+fn to_json(kernel: &Kernel, console: &Console) -> Value {
+    let loop_json = |(place, report): &(Place, LoopReport)| {
+        json!({
+            "place": console.place_json(place),
+            "parallel": report.is_parallel,
+            "verdict": report.verdict,
+            "mapping": report.mapping,
+        })
+    };
+    let array_json = |ArrayReport { name, extent, to_device, from_device }: &ArrayReport| json!({"name": name, "extent": extent, "to_device": to_device, "from_device": from_device});
+    let nest_json = |(place, nest): &(Place, NestReport)| {
+        json!({
+            "place": console.place_json(place),
+            "kernels": nest.kernels,
+            "arrays": Value::from_iter(nest.arrays.iter().map(array_json)),
+            "checks": nest.checks,
+            "trusted": nest.trusted,
+            "reordered": nest.reordered,
+        })
+    };
+    json!({
+        "name": kernel.name,
+        "place": console.place_json(&kernel.place),
+        "exact": kernel.is_exact,
+        "loops": Value::from_iter(kernel.loops.iter().map(loop_json)),
+        "nests": Value::from_iter(kernel.nests.iter().map(nest_json)),
+    })
+}

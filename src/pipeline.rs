@@ -1,0 +1,67 @@
+//! The stages in order. Files and the compiler are reached through [`Workspace`] only.
+
+mod anchors;
+mod calls;
+mod freeze;
+mod generate;
+mod outcome;
+mod project;
+mod request;
+mod select;
+mod target;
+mod wrap;
+
+use rayon::prelude::*;
+
+pub use generate::{KERNEL_SUFFIX, is_generated};
+pub use outcome::{File, Kernel, Message, Outcome, Place};
+pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};
+
+use crate::offload;
+use anchors::Anchors;
+use project::Project;
+use target::Lifted;
+
+/// The core recurses over the user's code, so the threads that run it need this many bytes of stack.
+pub const STACK_SIZE: usize = 256 << 20;
+
+/// The project with its marks offloaded. Any earlier rewrite is undone first, so the result does not depend on it.
+pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, Stop> {
+    let project = Project::load(workspace, &request.sources, true)?;
+    let mut messages = Vec::new();
+
+    let selections = select::marked_code(&project, request, &mut messages)?;
+    let translator = target::translator(&project);
+    let targets = target::translate(&project, &translator, &selections, &mut messages);
+    let results: Vec<_> =
+        targets.par_iter().map(|target| offload::compile(&target.mark, &request.options_for(target.unit()))).collect();
+    let mut lifted = Lifted::collect(&project, targets, results, &mut messages);
+
+    let anchors = Anchors::find(&project, &lifted)?;
+    let placed = wrap::place(&project, &anchors, request, &mut lifted, &mut messages);
+    let calls = calls::redirect(&project, &translator, &anchors, &placed, &mut messages);
+    let rewritten = generate::files(&project, &anchors, request, &placed, &calls)?;
+
+    let kernels = lifted.iter().map(|lifted| Kernel::new(&project, lifted)).collect();
+    Ok(Outcome::new(&project, rewritten, kernels, messages, selections.len()))
+}
+
+/// The project as it was before any rewrite, with the user's later edits.
+pub fn revert(workspace: &dyn Workspace, sources: &[Source]) -> Result<Outcome, Stop> {
+    let project = Project::load(workspace, sources, false)?;
+    Ok(Outcome::new(&project, generate::leftovers(&project), Vec::new(), Vec::new(), 0))
+}
+
+/// Has the compiler read each changed unit, so that no patch that breaks the build is handed out.
+pub fn confirm(workspace: &dyn Workspace, request: &Request, outcome: &Outcome) -> Result<(), Stop> {
+    let is_changed = |&(unit, _): &(usize, &Source)| {
+        outcome.files.iter().any(|file| file.units.contains(&unit) && file.is_changed())
+    };
+    let sources: Vec<&Source> =
+        request.sources.iter().enumerate().filter(is_changed).map(|(_, source)| source).collect();
+    match workspace.run_compiler(Step::CheckSyntax, &sources, &outcome.texts())?.into_iter().find(|run| !run.succeeded)
+    {
+        Some(run) => Err(Stop::Refused(format!("the rewritten code does not compile\n{}", run.messages))),
+        None => Ok(()),
+    }
+}

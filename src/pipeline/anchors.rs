@@ -1,0 +1,154 @@
+//! Ties places in the files to tokens of the units.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::project::{FileId, Project, line_breaks};
+use super::target::Lifted;
+use super::{Step, Stop};
+use crate::base::Edit;
+use crate::front::Unit;
+use crate::ir::Dispatch;
+use crate::source::markers::{self, Mismatch, Sighting};
+use crate::source::places;
+
+/// A place that gets a marker in the second copy.
+pub struct Probe {
+    pub file: FileId,
+    /// The bytes that make way for the marker.
+    pub range: Range<usize>,
+    pub carried: Option<String>,
+    /// A macro's use of it can break the copy, and the rewrite can do without it.
+    pub is_optional: bool,
+}
+
+/// For each unit, where the probes came out, or `None` if they change what the unit means.
+pub fn sight(project: &Project, probes: &[Probe]) -> Result<Vec<Option<Vec<Sighting>>>, Stop> {
+    let probed: BTreeSet<FileId> = probes.iter().map(|probe| probe.file).collect();
+    let mut found = vec![Some(Vec::new()); project.units.len()];
+    let mut waiting: Vec<usize> =
+        (0..found.len()).filter(|&unit| !project.files_of(unit).is_disjoint(&probed)).collect();
+    let mut dropped = HashSet::new();
+    while !waiting.is_empty() {
+        let texts = project.texts(|id, file| {
+            let mut edits = Vec::new();
+            for (number, probe) in
+                probes.iter().enumerate().filter(|(at, probe)| probe.file == id && !dropped.contains(at))
+            {
+                edits.push(markers::marker(number, probe.range.start, probe.carried.as_deref()));
+                edits.push(Edit {
+                    range: probe.range.clone(),
+                    text: line_breaks(&file.written.text[probe.range.clone()]),
+                });
+            }
+            Edit::apply(&edits, &file.written.text)
+        });
+        let sources: Vec<_> = waiting.iter().map(|&unit| &project.sources[unit]).collect();
+        let runs = project.workspace.run_compiler(Step::Preprocess, &sources, &texts)?;
+        let results: Vec<_> = (runs.into_par_iter().zip(&waiting))
+            .map(|(run, &unit)| markers::sightings(&project.units[unit], &Unit::new(0, run.output)))
+            .collect();
+        let earlier = dropped.clone();
+        for (result, unit) in results.into_iter().zip(std::mem::take(&mut waiting)) {
+            let is_live = |number: &usize| *number < probes.len() && !earlier.contains(number);
+            match result {
+                Ok(sightings) => {
+                    found[unit] = Some(sightings.into_iter().filter(|seen| is_live(&seen.marker)).collect())
+                }
+                Err(Mismatch(mut spoiled)) => {
+                    spoiled.retain(is_live);
+                    if spoiled.is_empty() {
+                        let files = project.files_of(unit);
+                        let is_suspect =
+                            |&number: &usize| probes[number].is_optional && files.contains(&probes[number].file);
+                        spoiled.extend((0..probes.len()).filter(is_live).filter(is_suspect));
+                    }
+                    found[unit] = None;
+                    waiting.extend((!spoiled.is_empty()).then_some(unit));
+                    dropped.extend(spoiled);
+                }
+            }
+        }
+    }
+    Ok(found)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The start of a token that may start a statement or a declaration.
+    Start,
+    /// The end of one that may end them.
+    End,
+    /// The start of a marked function's name.
+    Name,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Anchor {
+    pub kind: Kind,
+    pub file: FileId,
+    pub at: usize,
+    /// The unit's next token.
+    pub token: u32,
+}
+
+/// For each unit, in the order of its tokens. Places in inactive `#if` groups have none.
+pub struct Anchors(Vec<Vec<Anchor>>);
+
+impl Anchors {
+    /// Covers the files that hold marked code or name a marked function.
+    pub fn find(project: &Project, lifted: &[Lifted]) -> Result<Anchors, Stop> {
+        let names = |wanted: fn(&&Lifted) -> bool| -> HashSet<&[u8]> {
+            lifted.iter().filter(wanted).map(|lifted| lifted.target.mark.function.name.as_bytes()).collect()
+        };
+        let (holders, called) =
+            (names(|_| true), names(|lifted| matches!(lifted.offload.dispatch, Dispatch::Calls { .. })));
+        let ends = lifted.iter().map(|lifted| lifted.target.mark.function.span);
+        let homes: Vec<FileId> = ends.filter_map(|span| project.file_of(span.unit as usize, span.end - 1)).collect();
+
+        let mut places = Vec::new();
+        for (id, file) in project.files.iter().enumerate() {
+            let named = |names: &HashSet<&[u8]>| -> Vec<usize> {
+                let words = file.written.code().filter(|word| names.contains(&file.written.text[word.range()]));
+                words.map(|word| word.start).collect()
+            };
+            if homes.contains(&id) || !named(&holders).is_empty() {
+                for gap in places::boundaries(&file.written) {
+                    places.extend(gap.before.map(|before| (Kind::End, id, before.end)));
+                    places.extend(gap.after.map(|after| (Kind::Start, id, after.start)));
+                }
+                places.extend(named(&called).into_iter().map(|at| (Kind::Name, id, at)));
+            }
+        }
+        let probe =
+            |&(kind, file, at): &_| Probe { file, range: at..at, carried: None, is_optional: kind == Kind::Name };
+        let anchor = |seen: Sighting| {
+            let (kind, file, at) = places[seen.marker];
+            Anchor { kind, file, at, token: seen.token }
+        };
+        let sightings = sight(project, &places.iter().map(probe).collect::<Vec<_>>())?;
+        Ok(Anchors(sightings.into_iter().map(|unit| unit.into_iter().flatten().map(anchor).collect()).collect()))
+    }
+
+    pub fn all(&self, unit: usize, kind: Kind) -> impl Iterator<Item = Anchor> {
+        self.from(unit, kind, 0)
+    }
+
+    /// Those at this token or after it.
+    pub fn from(&self, unit: usize, kind: Kind, token: u32) -> impl Iterator<Item = Anchor> {
+        let anchors = &self.0[unit];
+        let rest = &anchors[anchors.partition_point(|anchor| anchor.token < token)..];
+        rest.iter().copied().filter(move |anchor| anchor.kind == kind)
+    }
+
+    pub fn at(&self, unit: usize, kind: Kind, file: FileId, token: u32) -> Option<Anchor> {
+        self.from(unit, kind, token).take_while(|anchor| anchor.token == token).find(|anchor| anchor.file == file)
+    }
+
+    /// Whether the unit compiles code that starts in these bytes.
+    pub fn has_code(&self, unit: usize, file: FileId, range: Range<usize>) -> bool {
+        self.all(unit, Kind::Start).any(|anchor| anchor.file == file && range.contains(&anchor.at))
+    }
+}

@@ -1,0 +1,199 @@
+//! The one result that the command line, a patch and an editor all show.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use similar::{Algorithm, capture_diff_slices};
+
+use super::Texts;
+use super::project::{FileId, Project};
+use super::target::Lifted;
+use crate::base::{Code, Diagnostic, Severity, Span};
+use crate::front::lexer::TokenKind;
+use crate::ir::{LoopReport, NestReport};
+
+pub struct Outcome {
+    /// The project's files, changed or not, and the generated ones, by path.
+    pub files: Vec<File>,
+    pub kernels: Vec<Kernel>,
+    pub messages: Vec<Message>,
+    /// No code is marked, and no mark is malformed.
+    pub is_unmarked: bool,
+}
+
+/// `None` stands for a file that does not exist.
+#[derive(Clone, Debug)]
+pub struct File {
+    pub path: PathBuf,
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+    /// The positions of the sources that read it.
+    pub units: Vec<usize>,
+}
+
+impl File {
+    pub fn is_changed(&self) -> bool {
+        self.before != self.after
+    }
+}
+
+/// One offloaded mark.
+pub struct Kernel {
+    pub name: String,
+    pub place: Place,
+    /// The place as the program's statistics give it.
+    pub reported_place: String,
+    pub is_exact: bool,
+    pub loops: Vec<(Place, LoopReport)>,
+    pub nests: Vec<(Place, NestReport)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub severity: Severity,
+    pub code: Code,
+    pub text: String,
+    pub place: Place,
+    pub labels: Vec<(Place, String)>,
+    pub help: Option<String>,
+}
+
+/// Part of one line of a file as it is on disk.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub path: PathBuf,
+    pub line: u32,
+    /// In characters, from 1.
+    pub column: usize,
+    /// The whole file, with bytes that are not UTF-8 replaced; empty for a system header.
+    pub file_text: Arc<str>,
+    /// Bytes of `file_text`.
+    pub range: Range<usize>,
+}
+
+impl Outcome {
+    pub(super) fn new(
+        project: &Project,
+        rewritten: Vec<File>,
+        kernels: Vec<Kernel>,
+        mut messages: Vec<Message>,
+        marks: usize,
+    ) -> Outcome {
+        let own = project.files.iter().enumerate().map(|(id, file)| project.file_as(id, file.written.text.clone()));
+        let files: BTreeMap<_, _> = own.chain(rewritten).map(|file| (file.path.clone(), file)).collect();
+        messages.sort_by_cached_key(|Message { place, text, .. }| {
+            (place.path.clone(), place.line, place.range.start, text.clone())
+        });
+        messages.dedup();
+        let is_unmarked = marks == 0 && messages.iter().all(|message| message.severity == Severity::Note);
+        Outcome { files: files.into_values().collect(), kernels, messages, is_unmarked }
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.messages.iter().any(|message| message.severity == Severity::Error)
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().filter(|file| file.is_changed())
+    }
+
+    /// Every file as it is to be.
+    pub fn texts(&self) -> Texts {
+        self.files.iter().filter_map(|file| Some((file.path.clone(), file.after.clone()?))).collect()
+    }
+}
+
+impl Kernel {
+    pub(super) fn new(project: &Project, lifted: &Lifted) -> Kernel {
+        let (offload, report) = (&lifted.offload, &lifted.report);
+        let place = |span: Span| project.place(span.or(offload.span));
+        Kernel {
+            name: offload.name.clone(),
+            place: project.place(lifted.target.head),
+            reported_place: project.short_place(offload.span),
+            is_exact: offload.is_exact,
+            loops: report.loops.iter().map(|each| (place(each.span), each.clone())).collect(),
+            nests: report.nests.iter().map(|each| (place(each.span), each.clone())).collect(),
+        }
+    }
+}
+
+impl Message {
+    pub(super) fn new(severity: Severity, code: Code, place: Place, text: impl Into<String>, help: &str) -> Message {
+        Message { severity, code, text: text.into(), place, labels: Vec::new(), help: Some(help.into()) }
+    }
+}
+
+impl Project<'_> {
+    pub(super) fn file_as(&self, id: FileId, after: Vec<u8>) -> File {
+        let file = &self.files[id];
+        let units = self.units_with(id).collect();
+        File { path: file.path.clone(), before: Some(file.saved.clone()), after: Some(after), units }
+    }
+
+    /// `fallback` places a diagnostic about generated code.
+    pub(super) fn message(&self, diagnostic: Diagnostic, fallback: Span) -> Message {
+        let Diagnostic { severity, code, message, span, labels, help } = diagnostic;
+        let labels = labels.into_iter().map(|(span, text)| (self.place(span.or(fallback)), text)).collect();
+        Message { severity, code, text: message, place: self.place(span.or(fallback)), labels, help }
+    }
+
+    /// "foo.c:12", in the user's own text.
+    pub(super) fn short_place(&self, span: Span) -> String {
+        let unit = &self.units[span.unit as usize];
+        let line = unit.tokens.get(span.start as usize).map_or(0, |token| token.line);
+        format!("{}:{line}", unit.file_of(span.start).path.file_name().unwrap_or_default().to_string_lossy())
+    }
+
+    /// Line markers give no columns, so the line's expanded tokens are aligned with its written ones.
+    pub(super) fn place(&self, span: Span) -> Place {
+        let unit = &self.units[span.unit as usize];
+        let line = unit.tokens.get(span.start as usize).map_or(1, |token| token.line);
+        let Some(file) = self.file_of(span.unit as usize, span.start) else {
+            return Place { path: unit.file_of(span.start).path.clone(), line, column: 1, ..Place::default() };
+        };
+        let on_line = |token: &u32| {
+            let (token, first) = (unit.tokens.get(*token as usize), unit.tokens[span.start as usize]);
+            token.is_some_and(|token| (token.file, token.line) == (first.file, first.line))
+        };
+        let first = (0..=span.start).rev().take_while(on_line).last().unwrap_or(span.start);
+        let expanded: Vec<&[u8]> = (first..).take_while(on_line).map(|token| unit.text(token)).collect();
+
+        let written = &self.files[file].written;
+        let mut lexemes = written.within(written.line(line)).to_vec();
+        lexemes.retain(|lexeme| lexeme.kind != TokenKind::Comment);
+        let spelled: Vec<&[u8]> = lexemes.iter().map(|lexeme| &written.text[lexeme.range()]).collect();
+        let steps = capture_diff_slices(Algorithm::Myers, &expanded, &spelled);
+        let origin = |token: u32| {
+            let at = ((token - first) as usize).min(expanded.len() - 1);
+            let step = steps.iter().find(|step| step.old_range().contains(&at))?;
+            let (old, new) = (step.old_range(), step.new_range());
+            let same = new.start + (at - old.start);
+            let range = if step.tag() == similar::DiffTag::Equal { same..same + 1 } else { new };
+            Some(lexemes.get(range.start)?.start..lexemes.get(range.end.max(range.start + 1) - 1)?.end)
+        };
+        let start = origin(span.start).map_or(written.line(line).start, |range| range.start);
+        let end = origin(span.end.max(span.start + 1) - 1).map_or(written.line(line).end, |range| range.end);
+        self.written_place(file, start..end.max(start))
+    }
+
+    pub(super) fn written_place(&self, id: FileId, range: Range<usize>) -> Place {
+        let file = &self.files[id];
+        let on_disk = |at: usize| {
+            file.undone.iter().fold(at, |at, edit| if edit.range.start <= at { at + edit.range.len() } else { at })
+        };
+        let (start, bom) = (on_disk(range.start), file.written.line(1).start);
+        let saved = &file.saved[start..on_disk(range.end)];
+        let inside = saved.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
+        let before = String::from_utf8_lossy(&file.saved[bom.min(start)..start]);
+        Place {
+            path: file.path.clone(),
+            line: before.matches('\n').count() as u32 + 1,
+            column: before.chars().rev().take_while(|&letter| letter != '\n').count() + 1,
+            range: before.len()..before.len() + String::from_utf8_lossy(inside).len(),
+            file_text: file.shown.get_or_init(|| String::from_utf8_lossy(&file.saved[bom..]).into()).clone(),
+        }
+    }
+}

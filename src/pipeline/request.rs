@@ -1,0 +1,99 @@
+//! What the pipeline is asked, and what it asks of its surroundings.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::base::{DispatchAt, FloatMode, Options};
+use crate::source::foreign::Family;
+
+/// One file that is compiled, and how.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// Absolute and without symbolic links, as all paths in the pipeline are.
+    pub path: PathBuf,
+    /// The file's name on the compiler's command line.
+    pub name: PathBuf,
+    /// Where the compiler runs.
+    pub directory: PathBuf,
+    /// The program and any arguments that belong to it.
+    pub compiler: Vec<String>,
+    /// Without those that name outputs or only serve the linker.
+    pub flags: Vec<String>,
+}
+
+impl Source {
+    /// Whether the last of these flags is one that turns the setting on.
+    fn is_set(&self, on: &[&str], off: &[&str]) -> bool {
+        let mut flags = self.compiler.iter().chain(&self.flags).map(String::as_str);
+        flags.rfind(|flag| on.contains(flag) || off.contains(flag)).is_some_and(|flag| on.contains(&flag))
+    }
+
+    fn has_fast_math(&self) -> bool {
+        let level = self.flags.iter().rfind(|flag| flag.starts_with("-O"));
+        let on: &[&str] =
+            if level.is_some_and(|level| level == "-Ofast") { &["-ffast-math", "-Ofast"] } else { &["-ffast-math"] };
+        self.is_set(on, &["-fno-fast-math"])
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub sources: Vec<Source>,
+    /// Functions that are marked by name.
+    pub kernels: Vec<String>,
+    /// The pragmas that count as marks.
+    pub from: Vec<Family>,
+    /// `None` follows each file's flags.
+    pub float_mode: Option<FloatMode>,
+    pub dispatch_at: DispatchAt,
+    /// The program is to run host and device on each call, and compare them.
+    pub for_verification: bool,
+}
+
+impl Request {
+    pub(super) fn options_for(&self, unit: usize) -> Options {
+        let source = &self.sources[unit];
+        let by_flags = if source.has_fast_math() { FloatMode::Fast } else { FloatMode::Default };
+        Options {
+            float_mode: self.float_mode.unwrap_or(by_flags),
+            dispatch_at: self.dispatch_at,
+            signed_wraps: source.is_set(&["-fwrapv", "-fno-strict-overflow"], &["-fno-wrapv"]),
+        }
+    }
+}
+
+/// Why there is no outcome at all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Wrong usage, or a missing file or tool.
+    Usage(String),
+    /// The compiler's own messages.
+    InvalidC(String),
+    Refused(String),
+}
+
+/// Contents that stand in for those on disk.
+pub type Texts = BTreeMap<PathBuf, Vec<u8>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Preprocess,
+    CheckSyntax,
+}
+
+pub struct CompilerRun {
+    pub succeeded: bool,
+    pub output: Vec<u8>,
+    pub messages: String,
+}
+
+pub trait Workspace: Sync {
+    /// `None` if there is no such file.
+    fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Stop>;
+    /// The absolute path without symbolic links, if the file exists.
+    fn resolve(&self, path: &Path) -> Option<PathBuf>;
+    /// The files in and below a folder whose names end like this.
+    fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf>;
+    /// One run for each source, in order.
+    fn run_compiler(&self, step: Step, sources: &[&Source], texts: &Texts) -> Result<Vec<CompilerRun>, Stop>;
+}

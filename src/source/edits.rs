@@ -1,0 +1,102 @@
+//! Inserts code into a written file, in the forms that [`super::undo`] takes out again.
+
+use super::written::is_code;
+use super::{Written, foreign, marks};
+use crate::base::Edit;
+use crate::front::lexer::{Lexeme, TokenKind};
+
+/// Ends every inserted piece.
+pub const TAG: &str = "/* kernlift */";
+/// Ends every launcher's name.
+pub const LAUNCHER_SUFFIX: &str = "_kernlift";
+
+/// Whole lines at the start of a line or the end of the file.
+pub fn lines(written: &Written, at: usize, indent: &[u8], pieces: &[String]) -> Edit {
+    let line_break = written.line_break(at).as_bytes();
+    let (before, after) =
+        if written.line_around(at).start == at { (&[][..], line_break) } else { (line_break, &[][..]) };
+    let line = |piece: &String| [before, indent, piece.as_bytes(), b" ", TAG.as_bytes(), after].concat();
+    Edit::insert(at, pieces.iter().flat_map(line).collect::<Vec<u8>>())
+}
+
+/// Pieces before the lexeme at `at`, on lines of their own if it starts its line.
+pub fn before(written: &Written, at: usize, indent: &[u8], pieces: &[String]) -> Edit {
+    match written.bare_line_start(at) {
+        Some(start) => lines(written, start, indent, pieces),
+        None => Edit::insert(at, pieces.iter().map(|piece| format!("{piece} {TAG} ")).collect::<String>()),
+    }
+}
+
+/// Pieces after the token that ends at `at`, on lines of their own if it ends its line.
+pub fn after(written: &Written, at: usize, indent: &[u8], pieces: &[String]) -> Edit {
+    match written.bare_line_end(at) {
+        Some(end) => lines(written, end, indent, pieces),
+        None => Edit::insert(at, pieces.iter().map(|piece| format!(" {piece} {TAG}")).collect::<String>()),
+    }
+}
+
+pub fn indent(written: &Written, at: usize) -> &[u8] {
+    let line = &written.text[written.line_around(at)];
+    &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
+}
+
+/// Where the statement or function at `at` starts, with the pragmas and marks that belong to it. The result is inside
+/// the same `#if` groups as `at`, or `None` if such a pragma is not.
+pub fn lead_in(written: &Written, at: usize) -> Option<usize> {
+    let belongs = |&&lexeme: &&Lexeme| match lexeme.kind {
+        TokenKind::Comment => {
+            marks::words_of_mark(written, lexeme).is_some() && written.bare_line_start(lexeme.start).is_some()
+        }
+        _ => written.directive_name(lexeme) == "pragma" && !foreign::stands_alone(&written.words(lexeme)[1..]),
+    };
+    let gap = written.lexemes[..written.position(at)].iter().rev().take_while(|lexeme| !is_code(lexeme));
+    let gap_start = gap.clone().last().map_or(at, |first| first.start);
+    let mut start = at;
+    for lexeme in gap.filter(belongs) {
+        let others =
+            written.groups.iter().filter(|group| group.encloses(lexeme.start) && !group.joins(lexeme.start, at));
+        start = others.map(|group| group.range.start).fold(lexeme.start, usize::min);
+    }
+    // A comment before `#` hides the start of the directive's line.
+    while let Some(&comment) = written.within(gap_start..start).last()
+        && comment.kind == TokenKind::Comment
+        && written.line_of(comment.end) == written.line_of(start)
+    {
+        start = comment.start;
+    }
+    (start >= gap_start && written.is_seen_from(at, start)).then_some(start)
+}
+
+/// The start of the comments that stand directly above a declaration.
+pub fn above_comments(written: &Written, mut at: usize) -> usize {
+    while let Some(&comment) = written.within(0..at).last()
+        && comment.kind == TokenKind::Comment
+        && written.line_of(comment.end) + 1 >= written.line_of(at)
+        && written.bare_line_start(comment.start).is_some()
+    {
+        at = comment.start;
+    }
+    at
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn opening(text: &str) -> Option<&str> {
+        lead_in(&Written::new(text.into()), text.rfind("for").unwrap()).map(|at| &text[at..])
+    }
+
+    #[test]
+    fn a_statement_starts_at_its_own_pragmas() {
+        let guarded = "#ifdef _OPENMP\n#pragma omp parallel for\n#endif\n// kernlift kernel\nfor";
+        assert_eq!(opening(&format!("a;\n#pragma omp barrier\n// why\n{guarded}")), Some(guarded));
+        assert_eq!(opening("a; // kernlift kernel\nfor"), Some("for"));
+    }
+
+    #[test]
+    fn a_pragma_tied_to_other_code_leaves_no_place() {
+        assert_eq!(opening("#if A\na;\n#pragma omp parallel for\n#endif\nfor"), None);
+        assert_eq!(opening("#pragma unroll\n#if A\nfor (;;);\n#endif"), None);
+    }
+}

@@ -1,0 +1,239 @@
+//! Compile-time checks that the macros a kernel was made from still have their values.
+//!
+//! A kernel depends on the macros that its source text uses, transitively, and on those tested by the `#if` groups in
+//! or around that text and those macros' definitions. Flags can change only the ones that come from the command line,
+//! are tested, or are defined conditionally.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+
+use super::Written;
+use super::marks::{clauses, tokens};
+use crate::front::Unit;
+use crate::front::lexer::{Lexeme, TokenKind};
+use crate::front::unit::{Directive, DirectiveKind};
+
+/// Both sides are expanded by the compiler that builds, so it need not be the one that analysed. `KERNLIFT_APART`
+/// keeps glibc from replacing `_Static_assert` under `-std=c99` by a form without the message.
+const COMPARISON: [&str; 4] = [
+    "#define KERNLIFT_APART",
+    "#define KERNLIFT_QUOTE(...) #__VA_ARGS__",
+    "#define KERNLIFT_TEXT(...) KERNLIFT_QUOTE(__VA_ARGS__)",
+    "#define KERNLIFT_FROZEN(name, ...) __extension__ _Static_assert KERNLIFT_APART(__builtin_strcmp(\
+     KERNLIFT_TEXT(name), KERNLIFT_TEXT(__VA_ARGS__)) == 0, #name \" has changed: rerun kernlift\")",
+];
+
+/// What describes the compiler or the platform, and not the program.
+const AMBIENT_PREFIXES: &str = "KERNLIFT_ NDEBUG _OPENMP _OPENACC _WIN _MSC_ _REENTRANT __APPLE __ARM __AVX __CUDA \
+    __CYGWIN __FAST_MATH __FMA __GCC __GNUC __INTEL __MACH __MINGW __NVCC __OPTIMIZE __SANITIZE __SSE __STDC \
+    __STRICT_ANSI __aarch64 __arm __clang __cplusplus __has_ __i386 __linux __unix __x86";
+
+/// What starts a macro that only advises the compiler.
+const DECORATIONS: &str = "_Pragma __pragma __attribute__ __declspec restrict __restrict __restrict__ inline __inline \
+    __inline__ __forceinline";
+
+/// The definition that each macro must have: what follows its name, or `None` if it must be undefined.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Checks(pub BTreeMap<String, Option<String>>);
+
+impl Checks {
+    /// Lines of C, each one directive or declaration.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (name, definition) in &self.0 {
+            if let Some(arguments) = definition.as_deref().and_then(|definition| comparison(name, definition)) {
+                lines.push(format!("KERNLIFT_FROZEN({arguments});"));
+            } else {
+                let (test, was) = if definition.is_some() { ("ifndef", "defined") } else { ("ifdef", "undefined") };
+                let error = format!("#error \"{name} was {was} when the kernels were made: rerun kernlift\"");
+                lines.extend([format!("#{test} {name}"), error, "#endif".into()]);
+            }
+        }
+        if lines.iter().any(|line| !line.starts_with('#')) {
+            lines.splice(0..0, COMPARISON.map(String::from));
+        }
+        lines
+    }
+}
+
+/// A use of the macro and its expected expansion, unless the body means something else outside a definition.
+fn comparison(name: &str, definition: &str) -> Option<String> {
+    let (parameters, body) =
+        definition.split_at(if definition.starts_with('(') { definition.find(')')? + 1 } else { 0 });
+    let words = tokens(format!("body({body})").as_bytes());
+    let is_special = |word: &String| word == name || ["#", "##", "_Pragma", "__COUNTER__"].contains(&word.as_str());
+    let is_balanced = clauses(&words).is_ok_and(|found| found.len() == 1);
+    (is_balanced && !parameters.contains("...") && !words[1..].iter().any(is_special) && !body.contains('\u{fffd}'))
+        .then(|| format!("{name}{parameters}, {}", body.trim()))
+}
+
+/// The macros of one unit.
+pub struct Macros<'a> {
+    unit: &'a Unit,
+    /// The unit's files outside the system's folders, with their names.
+    files: Vec<(&'a str, &'a Written)>,
+    /// Each `#define` and `#undef` in those files, active or not, by macro.
+    written: HashMap<String, Vec<(usize, Lexeme)>>,
+    /// The positions of those that were active, in any file.
+    active: HashMap<&'a [u8], Vec<usize>>,
+}
+
+#[derive(Default)]
+struct Search {
+    pending: Vec<String>,
+    changeable: BTreeSet<String>,
+    visited_files: BTreeSet<usize>,
+}
+
+impl<'a> Macros<'a> {
+    pub fn new(unit: &'a Unit, files: Vec<(&'a str, &'a Written)>) -> Self {
+        let (mut written, mut active) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (file, (_, text)) in files.iter().enumerate() {
+            for directive in text.directives() {
+                if let [kind, name, ..] = &text.words(directive)[..]
+                    && (kind == "define" || kind == "undef")
+                {
+                    written.entry(name.clone()).or_default().push((file, directive));
+                }
+            }
+        }
+        for (position, directive) in unit.directives.iter().enumerate() {
+            if directive.kind != DirectiveKind::Pragma {
+                active.entry(&unit.bytes[directive.name.clone()]).or_default().push(position);
+            }
+        }
+        Macros { unit, files, written, active }
+    }
+
+    /// The macros by which flags could change these ranges of the files.
+    pub fn changeable(&self, ranges: &[(usize, Range<usize>)]) -> BTreeSet<String> {
+        let mut search = Search::default();
+        for (file, range) in ranges {
+            let text = self.files[*file].1;
+            for &lexeme in text.within(range.clone()) {
+                let mark = super::marks::words_of_mark(text, lexeme);
+                search.pending.extend(mark.into_iter().flatten());
+                search.pending.extend((lexeme.kind == TokenKind::Word).then(|| text.string(lexeme)));
+            }
+            self.follow_conditions(*file, range.clone(), &mut search);
+        }
+        let (mut seen, mut pastes) = (BTreeSet::new(), false);
+        while let Some(name) = search.pending.pop() {
+            pastes |= name == "##";
+            if seen.insert(name.clone()) && !self.is_ambient(&name) && !self.is_decoration(&name) {
+                self.follow_definitions(&name, &mut search);
+            }
+            if search.pending.is_empty() && pastes {
+                // Pasting can make a macro's name out of the words that were seen.
+                let may_be_pasted = |name: &String| {
+                    let is_split = |&at: &usize| name.is_char_boundary(at);
+                    (1..name.len()).filter(is_split).any(|at| seen.contains(&name[..at]) || seen.contains(&name[at..]))
+                };
+                let flags = self.unit.directives.iter().filter(|directive| self.is_flag(directive));
+                let names = flags.map(|flag| self.text(&flag.name)).chain(self.written.keys().cloned());
+                search.pending.extend(names.filter(|name| !seen.contains(name) && may_be_pasted(name)));
+            }
+        }
+        search.changeable.retain(|name| !self.is_ambient(name) && !self.is_decoration(name));
+        search.changeable
+    }
+
+    fn follow_definitions(&self, name: &str, search: &mut Search) {
+        for &(file, directive) in self.written.get(name).into_iter().flatten() {
+            search.pending.extend(self.files[file].1.words(directive).into_iter().skip(2));
+            if self.follow_conditions(file, directive.range(), search) {
+                search.changeable.insert(name.into());
+            }
+        }
+        for (_, flag) in self.history(name).filter(|(_, directive)| self.is_flag(directive)) {
+            search.pending.extend(tokens(&self.unit.bytes[flag.rest.clone()]));
+            search.changeable.insert(name.into());
+        }
+    }
+
+    /// Adds what the groups in and around a range test, and those around each `#include` of its file.
+    /// Returns whether the range has such a group.
+    fn follow_conditions(&self, file: usize, range: Range<usize>, search: &mut Search) -> bool {
+        let (name, text) = self.files[file];
+        let mut is_conditional = false;
+        for group in text.groups.iter().filter(|group| !group.is_include_guard && !group.holds_only_pragmas) {
+            if group.range.start < range.end && range.start < group.range.end {
+                search.pending.extend(group.tested.iter().cloned());
+                search.changeable.extend(group.tested.iter().cloned());
+                is_conditional = true;
+            }
+        }
+        if search.visited_files.insert(file) {
+            for (includer, (_, text)) in self.files.iter().enumerate() {
+                for include in text.directives().filter(|&directive| text.directive_name(directive) == "include") {
+                    let operand = text.words(include)[1..].concat();
+                    if !operand.starts_with(['"', '<']) {
+                        search.pending.extend(text.words(include).into_iter().skip(1));
+                    } else if operand.trim_matches(['"', '<', '>']).rsplit('/').next() == Some(name) {
+                        self.follow_conditions(includer, include.range(), search);
+                    }
+                }
+            }
+        }
+        is_conditional
+    }
+
+    /// What follows the macro's name after the first `count` directives of the unit.
+    pub fn definition(&self, name: &str, count: usize) -> Option<String> {
+        let (_, last) = self.history(name).rfind(|&(position, _)| position < count)?;
+        (last.kind == DirectiveKind::Define).then(|| self.text(&last.rest).trim_end().into())
+    }
+
+    /// The macro's definition before the unit's first line.
+    pub fn initial_definition(&self, name: &str) -> Option<String> {
+        let (last, _) = self.history(name).rfind(|(_, directive)| self.is_flag(directive))?;
+        self.definition(name, last + 1)
+    }
+
+    /// Whether an `#undef` among the first `count` directives hides what the flags made of the macro.
+    pub fn is_reset(&self, name: &str, count: usize) -> bool {
+        let resets = |directive: &Directive| directive.kind == DirectiveKind::Undef && !self.is_flag(directive);
+        self.history(name).any(|(position, directive)| position < count && resets(directive))
+    }
+
+    fn history(&self, name: &str) -> impl DoubleEndedIterator<Item = (usize, &Directive)> {
+        let positions = self.active.get(name.as_bytes()).map_or(&[][..], Vec::as_slice);
+        positions.iter().map(|&position| (position, &self.unit.directives[position]))
+    }
+
+    fn text(&self, range: &Range<usize>) -> String {
+        String::from_utf8_lossy(&self.unit.bytes[range.clone()]).into()
+    }
+
+    fn is_flag(&self, directive: &Directive) -> bool {
+        let path = self.unit.files[directive.file as usize].path.as_os_str();
+        directive.kind != DirectiveKind::Pragma && (path == "<command-line>" || path == "<command line>")
+    }
+
+    fn is_ambient(&self, name: &str) -> bool {
+        let by_system = |(_, directive): (usize, &Directive)| {
+            let file = &self.unit.files[directive.file as usize];
+            directive.kind == DirectiveKind::Define
+                && !self.is_flag(directive)
+                && (file.is_system || file.path.as_os_str() == "<built-in>")
+        };
+        AMBIENT_PREFIXES.split_whitespace().any(|prefix| name.starts_with(prefix))
+            || name.starts_with('_') && name.ends_with("_SOURCE")
+            || self.history(name).next_back().is_some_and(by_system)
+    }
+
+    /// Whether each written definition is empty or only advises the compiler, and one does advise.
+    fn is_decoration(&self, name: &str) -> bool {
+        let first_words = self.written.get(name).into_iter().flatten().filter_map(|&(file, directive)| {
+            let text = self.files[file].1;
+            let parts: Vec<Lexeme> = text.parts(directive).collect();
+            let has_parameters = text.text.get(parts[1].end) == Some(&b'(');
+            let words = parts[2..].iter().map(|&part| text.string(part));
+            let skipped = if has_parameters { words.clone().position(|word| word == ")")? + 1 } else { 0 };
+            words.skip(skipped).find(|word| word != "static")
+        });
+        let mut first_words = first_words.peekable();
+        first_words.peek().is_some()
+            && first_words.all(|word| DECORATIONS.split_whitespace().any(|known| known == word))
+    }
+}

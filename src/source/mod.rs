@@ -1,0 +1,13 @@
+//! The user's files as they are written: places, marks, the macros that they depend on, and edits to them.
+
+pub mod edits;
+pub mod foreign;
+pub mod frozen;
+pub mod markers;
+pub mod marks;
+pub mod places;
+pub mod statements;
+pub mod undo;
+mod written;
+
+pub use written::{Group, Written};

@@ -1,0 +1,107 @@
+//! A view of the file system in which some files have other contents.
+//!
+//! The real path `/a/b` is `ROOT/a/b`. The folders above the replaced files, and those that the compiler starts from,
+//! are real folders of symbolic links to their entries, so `..` and quoted includes work as they do outside.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use bstr::ByteSlice;
+use tempfile::TempDir;
+
+use super::failed;
+use super::flags::PATH_FLAGS;
+use crate::pipeline::{Source, Stop, Texts};
+
+pub struct Mirror {
+    /// `None` if every text is already on disk.
+    root: Option<TempDir>,
+}
+
+pub fn scratch_folder() -> Result<TempDir, Stop> {
+    let parent = std::env::temp_dir();
+    parent.canonicalize().and_then(|parent| TempDir::with_prefix_in("kernlift-", parent)).map_err(failed(&parent))
+}
+
+impl Mirror {
+    pub fn new(sources: &[&Source], texts: &Texts) -> Result<Mirror, Stop> {
+        let is_on_disk = |path: &Path, text: &[u8]| fs::read(path).is_ok_and(|saved| saved == text);
+        let replaced: Vec<_> = texts.iter().filter(|(path, text)| !is_on_disk(path, text)).collect();
+        if replaced.is_empty() {
+            return Ok(Mirror { root: None });
+        }
+        let mirror = Mirror { root: Some(scratch_folder()?) };
+        let holders = texts.keys().filter_map(|path| path.parent());
+        let starts = sources.iter().map(|source| source.directory.as_path());
+        let folders: BTreeSet<&Path> = holders.chain(starts).flat_map(Path::ancestors).collect();
+        for folder in &folders {
+            fs::create_dir_all(mirror.path(folder)).map_err(failed(folder))?;
+        }
+        for (path, text) in replaced {
+            fs::write(mirror.path(path), text).map_err(failed(path))?;
+        }
+        for folder in &folders {
+            mirror.link_entries(folder).map_err(failed(folder))?;
+        }
+        Ok(mirror)
+    }
+
+    fn link_entries(&self, folder: &Path) -> io::Result<()> {
+        // A folder that may be entered but not listed holds only what is already mirrored.
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let path = entry.path();
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            let target = if is_link { path.canonicalize().map(|target| self.path(&target)).ok() } else { None };
+            match symlink(target.as_ref().unwrap_or(&path), self.path(&path)) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A relative path stays as it is.
+    fn path(&self, real: &Path) -> PathBuf {
+        match (&self.root, real.strip_prefix("/")) {
+            (Some(root), Ok(rest)) => root.path().join(rest),
+            _ => real.into(),
+        }
+    }
+
+    /// The source's compiler with its flags, but without the file.
+    pub fn compiler(&self, source: &Source) -> Command {
+        let mut command = Command::new(&source.compiler[0]);
+        command.current_dir(self.path(&source.directory)).env_remove("PWD").args(&source.compiler[1..]);
+        let mut is_path = false;
+        for flag in &source.flags {
+            let prefix = if is_path { Some("") } else { PATH_FLAGS.into_iter().find(|name| flag.starts_with(name)) };
+            let mut mapped = OsString::from(prefix.unwrap_or(flag));
+            mapped.extend(prefix.map(|prefix| self.path(Path::new(&flag[prefix.len()..])).into_os_string()));
+            command.arg(mapped);
+            is_path = PATH_FLAGS.contains(&flag.as_str());
+        }
+        if let Some(root) = &self.root {
+            // `__FILE__` keeps its value.
+            command.arg(format!("-fmacro-prefix-map={}/=/", root.path().display()));
+        }
+        command
+    }
+
+    pub fn name_of(&self, source: &Source) -> PathBuf {
+        let is_like_flag =
+            source.name.as_os_str().as_encoded_bytes().first().is_some_and(|first| b"-@".contains(first));
+        if is_like_flag { Path::new(".").join(&source.name) } else { self.path(&source.name) }
+    }
+
+    pub fn with_real_paths(&self, text: &[u8]) -> Vec<u8> {
+        match &self.root {
+            Some(root) => text.replace(root.path().as_os_str().as_encoded_bytes(), ""),
+            None => text.into(),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The real files and the user's compiler.
+
+pub mod devices;
+mod flags;
+pub mod mirror;
+pub mod patch;
+pub mod sources;
+pub mod write;
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use crate::pipeline::{CompilerRun, Source, Step, Stop, Texts, Workspace};
+use mirror::Mirror;
+
+#[derive(Default)]
+pub struct Disk {
+    progress: MultiProgress,
+}
+
+/// Names the file or program that an error is about.
+pub fn failed(what: &Path) -> impl FnOnce(io::Error) -> Stop {
+    move |error| Stop::Usage(format!("{}: {error}", what.display()))
+}
+
+/// Whether a search for sources skips this folder: it is hidden, or a CMake build tree.
+fn is_no_source_folder(entry: &walkdir::DirEntry) -> bool {
+    entry.depth() > 0
+        && entry.file_type().is_dir()
+        && (entry.file_name().as_encoded_bytes().starts_with(b".") || entry.path().join("CMakeCache.txt").exists())
+}
+
+fn find_files(folder: &Path, suffix: &str) -> Vec<PathBuf> {
+    let entries =
+        WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_no_source_folder(entry));
+    let named = entries.flatten().filter(|entry| entry.file_name().as_encoded_bytes().ends_with(suffix.as_bytes()));
+    named.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).collect()
+}
+
+impl Workspace for Disk {
+    fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Stop> {
+        match std::fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            other => other.map(Some).map_err(failed(path)),
+        }
+    }
+
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        path.canonicalize().ok().filter(|path| path.is_file())
+    }
+
+    fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf> {
+        find_files(folder, suffix)
+    }
+
+    fn run_compiler(&self, step: Step, sources: &[&Source], texts: &Texts) -> Result<Vec<CompilerRun>, Stop> {
+        if sources.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (label, flags): (_, &[&str]) = match step {
+            Step::Preprocess => ("preprocessing", &["-w", "-E", "-dD"]),
+            Step::CheckSyntax => ("checking", &["-w", "-fsyntax-only"]),
+        };
+        let mirror = Mirror::new(sources, texts)?;
+        let style = ProgressStyle::with_template("{msg:13} {wide_bar} {pos}/{len}").expect("the template is valid");
+        let bar = ProgressBar::new(sources.len() as u64).with_style(style).with_message(label);
+        let bar = self.progress.add(bar.with_finish(ProgressFinish::AndClear));
+        let run = |source: &&Source| {
+            let mut command = mirror.compiler(source);
+            let done = command.args(flags).arg(mirror.name_of(source)).stdin(Stdio::null()).output();
+            let done = done
+                .map_err(|error| Stop::Usage(format!("cannot run the compiler `{}`: {error}", source.compiler[0])))?;
+            bar.inc(1);
+            let messages = String::from_utf8_lossy(&mirror.with_real_paths(&done.stderr)).into();
+            Ok(CompilerRun { succeeded: done.status.success(), output: mirror.with_real_paths(&done.stdout), messages })
+        };
+        sources.par_iter().map(run).collect()
+    }
+}
