@@ -89,13 +89,19 @@ fn kernel_folder(edit: impl Fn(String) -> String) -> TempDir {
 }
 
 #[test]
-fn arithmetic_and_cache_keys() {
-    succeed(&mut scenario(&PLAIN, "arithmetic structure"));
+fn arithmetic_boxes_and_cache_keys() {
+    succeed(&mut scenario(&PLAIN, "arithmetic boxes structure"));
 }
 
 #[test]
 fn arrays() {
     pass_both_ways("axpy overlaps page_edges time_loop thin_box wavefront steering grids large");
+}
+
+#[test]
+#[ignore = "needs 9 GB, in one buffer of the device"]
+fn an_array_of_more_than_two_billion_elements() {
+    succeed(&mut scenario(&PLAIN, "huge"));
 }
 
 #[test]

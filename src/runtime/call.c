@@ -88,7 +88,8 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
     ledger->is_in_place = run->sizes->share_memory && !forecast->is_late;
 #endif
     for (kernlift_int i = 0; i < forecast->windows.count; i++)
-        if (!kernlift_cover(ledger, forecast->windows.at[i], kernlift_meets(&forecast->changes, forecast->windows.at[i])))
+        if (!kernlift_cover(ledger, forecast->windows.at[i],
+                            kernlift_meets(&forecast->changes, forecast->windows.at[i])))
             return 0;
     for (kernlift_int i = 0; i < forecast->uploads.count; i++)
         kernlift_need(ledger, forecast->uploads.at[i]);
@@ -173,8 +174,8 @@ KERNLIFT_LOCAL int kernlift_leave_device(kernlift_run *run)
     if (run->is_real && !is_done)
         kernlift_finish(&run->task);
     if (!is_done && run->has_committed) {
-        kernlift_say("%s (%s) cannot go on, since its results are partly written: %s", run->mark->name, run->mark->place,
-                     run->task.reason.count ? run->task.reason.at : "a check failed");
+        kernlift_say("%s (%s) cannot go on, since its results are partly written: %s", run->mark->name,
+                     run->mark->place, run->task.reason.count ? run->task.reason.at : "a check failed");
         kernlift_stop();
     }
     kernlift_drop_mirrors(&run->ledger);
@@ -196,7 +197,8 @@ KERNLIFT_ENTRY int kernlift_run_commit(void *state)
     if (!is_done && kernlift_global.stats_file)
         KERNLIFT_ADD(run->task.entry->host_calls, 1);
     if (is_done)
-        KERNLIFT_LOG("%s (%s) ran on the device%s", mark->name, mark->place, run->ledger.is_in_place ? ", in place" : "");
+        KERNLIFT_LOG("%s (%s) ran on the device%s", mark->name, mark->place,
+                     run->ledger.is_in_place ? ", in place" : "");
     else if (kernlift_global.logs ||
              (run->task.is_troubled && !__atomic_exchange_n(&kernlift_global.has_warned, 1, __ATOMIC_RELAXED)))
         kernlift_say("%s (%s) runs on the host: %s", mark->name, mark->place, kernlift_string(&run->task.reason));

@@ -158,7 +158,8 @@ KERNLIFT_LOCAL void kernlift_compare_value(kernlift_comparison *comparison, kern
                                            kernlift_verdict *verdict)
 {
     const kernlift_member *member = &comparison->member;
-    unsigned long host = kernlift_bits_at(member, address), device = kernlift_bits_at(member, address + comparison->shift);
+    unsigned long host = kernlift_bits_at(member, address),
+                  device = kernlift_bits_at(member, address + comparison->shift);
     kernlift_int host_class = kernlift_past_finite(member, host), device_class = kernlift_past_finite(member, device);
     if (host == device || (host_class > 0 && device_class > 0) ||
         !kernlift_was_written(&comparison->trial->run->ledger, address))

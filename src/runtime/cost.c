@@ -8,7 +8,7 @@ KERNLIFT_LOCAL double kernlift_least(double a, double b) { return a < b ? a : b;
 KERNLIFT_LOCAL double kernlift_host_ns(const kernlift_run *run)
 {
     /* Threads share the memory's speed, so they do not quite add up. */
-    double threads = run->mark->host_threads ? 1 + 0.75 * (double)(kernlift_global.cores - 1) : 1;
+    double threads = run->mark->host_threads ? 1 + 0.75 * (double)(kernlift_global.host_threads - 1) : 1;
     return run->tally.work * KERNLIFT_OPERATION_NS / threads;
 }
 
@@ -45,7 +45,8 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
         if (!window->array->probed_how)
             continue;
         /* Without its extent: two elements for each work-item, and as much again if it comes back. */
-        double guess = 2 * nest->items * (double)kernlift_layout_bytes(window->array->layout) * (1 + window->is_written);
+        double guess =
+            2 * nest->items * (double)kernlift_layout_bytes(window->array->layout) * (1 + window->is_written);
         if (guess > tally->unknown_bytes / (double)nest->array_count)
             tally->unknown_bytes += guess;
         passes = 2;
@@ -79,10 +80,11 @@ KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
     double host = repeats * kernlift_host_ns(run), transfers = kernlift_transfer_ns(run);
     double commands = repeats * kernlift_command_ns(run), kernels = repeats * run->tally.kernel_ns;
     double saving = host - caution * (transfers + commands + kernels);
-    KERNLIFT_LOG("%s: estimated %.3f ms on the host; on a %s device, %.3f ms of transfers, %.3f of launches and %.3f of "
-                 "kernels",
-                 run->mark->name, host * 1e-6, run->sizes->is_cpu ? "CPU" : "GPU", transfers * 1e-6, commands * 1e-6,
-                 kernels * 1e-6);
+    KERNLIFT_LOG(
+        "%s: estimated %.3f ms on the host; on a %s device, %.3f ms of transfers, %.3f of launches and %.3f of "
+        "kernels",
+        run->mark->name, host * 1e-6, run->sizes->is_cpu ? "CPU" : "GPU", transfers * 1e-6, commands * 1e-6,
+        kernels * 1e-6);
     if (saving <= 0)
         return kernlift_decline(&run->task, "the device would not be faster");
     if (run->sizes != &process->assumed_sizes)
@@ -99,5 +101,6 @@ KERNLIFT_INTERNAL void kernlift_learn(const kernlift_run *run)
     if (!run->is_real && KERNLIFT_GET(entry->futile_nests) < 1L << 20)
         KERNLIFT_ADD(entry->futile_nests, run->tally.nests);
     if (run->is_real && run->forecast.was_steered && !run->task.has_failed && run->forecast.work >= 1)
-        KERNLIFT_SET(entry->repeats, kernlift_max(1, (kernlift_int)kernlift_least(run->tally.work / run->forecast.work, 1e9)));
+        KERNLIFT_SET(entry->repeats,
+                     kernlift_max(1, (kernlift_int)kernlift_least(run->tally.work / run->forecast.work, 1e9)));
 }

@@ -35,7 +35,8 @@ KERNLIFT_LOCAL unsigned kernlift_abilities(kernlift_handle device)
 
 KERNLIFT_LOCAL int kernlift_read_limits(kernlift_task *task, kernlift_device *device)
 {
-    static const unsigned identity[] = {KERNLIFT_CL_DEVICE_NAME, KERNLIFT_CL_DEVICE_VERSION, KERNLIFT_CL_DRIVER_VERSION};
+    static const unsigned identity[] = {KERNLIFT_CL_DEVICE_NAME, KERNLIFT_CL_DEVICE_VERSION,
+                                        KERNLIFT_CL_DRIVER_VERSION};
     kernlift_int widest[16] = {0};
     kernlift_describe(&device->name, KERNLIFT_CL(GetDeviceInfo), device->handle, KERNLIFT_CL_DEVICE_NAME);
     for (int i = 0; i < 3; i++) {

@@ -126,7 +126,8 @@ KERNLIFT_LOCAL void kernlift_pack_range(kernlift_ledger *ledger, kernlift_parcel
     if (!kernlift_take_block(ledger->task, &parcel->temporary, mask_bytes))
         return;
     kernlift_handle buffer[] = {parcel->temporary.buffer, transfer->buffer, mirror->before.buffer};
-    kernlift_int number[] = {start - mirror->origin, start - kernlift_aligned(mirror->range.first), words, ledger->grain};
+    kernlift_int number[] = {start - mirror->origin, start - kernlift_aligned(mirror->range.first), words,
+                             ledger->grain};
     kernlift_run_helper(ledger->task, "changes", mask_bytes, 3, buffer, 4, number);
     transfer->mask = parcel->temporary.buffer;
     transfer->range.first = start;

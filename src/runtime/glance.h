@@ -201,7 +201,7 @@ KERNLIFT_INLINE int kernlift_map(kernlift_call *call, const char *kernel, int di
 KERNLIFT_INLINE kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted,
                                                  kernlift_int local_bytes)
 {
-    return call->state ? kernlift_run_group_size(call->state, kernel, wanted, local_bytes) : 1;
+    return call->state ? kernlift_run_group_size(call->state, kernel, wanted, local_bytes) : wanted > 0 ? wanted : 64;
 }
 
 KERNLIFT_INLINE int kernlift_groups(kernlift_call *call, const char *kernel, kernlift_int groups,

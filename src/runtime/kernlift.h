@@ -87,9 +87,9 @@ KERNLIFT_INLINE kernlift_array *kernlift_rows_of(kernlift_call *call, const char
                                                  kernlift_int stride, kernlift_int offset, const char *layout);
 
 enum {
-    KERNLIFT_READ = 1,      /* the values from before the nest are needed */
-    KERNLIFT_WRITE = 2,     /* exactly these elements are written */
-    KERNLIFT_MAY_WRITE = 4  /* some elements in the span are; only those that change go back */
+    KERNLIFT_READ = 1,     /* the values from before the nest are needed */
+    KERNLIFT_WRITE = 2,    /* exactly these elements are written */
+    KERNLIFT_MAY_WRITE = 4 /* some elements in the span are; only those that change go back */
 };
 
 typedef struct kernlift_axis {

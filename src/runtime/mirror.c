@@ -89,8 +89,8 @@ KERNLIFT_LOCAL kernlift_range kernlift_with_slack(const kernlift_ledger *ledger,
     if (range.first < mirrors[first].range.first)
         range.first = kernlift_max(range.first - slack, first ? mirrors[first - 1].range.end : 0);
     if (range.end > mirrors[last - 1].range.end)
-        range.end =
-            kernlift_min(range.end + slack, last < ledger->mirrors.count ? mirrors[last].range.first : KERNLIFT_INT_MAX);
+        range.end = kernlift_min(range.end + slack,
+                                 last < ledger->mirrors.count ? mirrors[last].range.first : KERNLIFT_INT_MAX);
     return range;
 }
 
@@ -134,10 +134,9 @@ KERNLIFT_INTERNAL int kernlift_save(kernlift_ledger *ledger, kernlift_range rang
         if (next < ledger->saved.count)
             stretch.end = kernlift_min(stretch.end, ledger->saved.at[next].first);
         if (!kernlift_make_before(ledger, mirror) ||
-            !kernlift_copy_on_device(ledger->task, mirror->before.buffer,
-                                     stretch.first - kernlift_aligned(mirror->range.first),
-                                     kernlift_buffer_of(ledger, mirror), stretch.first - mirror->origin,
-                                     kernlift_bytes(stretch)))
+            !kernlift_copy_on_device(
+                ledger->task, mirror->before.buffer, stretch.first - kernlift_aligned(mirror->range.first),
+                kernlift_buffer_of(ledger, mirror), stretch.first - mirror->origin, kernlift_bytes(stretch)))
             return 0;
         while (kernlift_next_in(&ledger->valid, &stretch, &piece))
             kernlift_add(&ledger->saved, piece);

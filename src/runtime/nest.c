@@ -141,7 +141,8 @@ KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
     if (!kernlift_upload(&run->ledger))
         return 0;
     for (kernlift_int i = 0; i < nest->windows.count && run->ledger.unsent.count; i++)
-        if (kernlift_is_mirrored(&nest->windows.at[i]) && !kernlift_send_stores(&run->ledger, nest->windows.at[i].range))
+        if (kernlift_is_mirrored(&nest->windows.at[i]) &&
+            !kernlift_send_stores(&run->ledger, nest->windows.at[i].range))
             return 0;
     return 1;
 }

@@ -60,7 +60,8 @@ KERNLIFT_LOCAL int kernlift_sweep(kernlift_run *run, const kernlift_access **sor
         kernlift_range span = sorted[i]->box.span;
         if (span.first >= reach)
             cluster = i;
-        for (kernlift_int j = cluster; kernlift_writes(sorted[i]) && j < count && sorted[j]->box.span.first < span.end; j++)
+        for (kernlift_int j = cluster; kernlift_writes(sorted[i]) && j < count && sorted[j]->box.span.first < span.end;
+             j++)
             if (!kernlift_are_compatible(run, sorted[i], sorted[j]))
                 return 0;
     }

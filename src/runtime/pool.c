@@ -60,9 +60,9 @@ KERNLIFT_INTERNAL int kernlift_wrap_block(kernlift_task *task, kernlift_block *b
 {
     int status = 0;
     block->bytes = 0;
-    block->buffer =
-        KERNLIFT_CL(CreateBuffer)(kernlift_the_device.context, KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_USE_HOST_PTR,
-                                  (kernlift_size)kernlift_bytes(host), (void *)host.first, &status);
+    block->buffer = KERNLIFT_CL(CreateBuffer)(kernlift_the_device.context,
+                                              KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_USE_HOST_PTR,
+                                              (kernlift_size)kernlift_bytes(host), (void *)host.first, &status);
     return kernlift_ok(task, status, "sharing host memory");
 }
 

@@ -102,6 +102,9 @@ KERNLIFT_LOCAL void kernlift_read_settings(kernlift_process *process)
 {
     process->is_privileged = process->libc.getuid() != process->libc.geteuid();
     process->cores = kernlift_max(1, process->libc.sysconf(KERNLIFT_CORES_ONLINE));
+    const char *threads = kernlift_setting("OMP_NUM_THREADS");
+    kernlift_int asked = threads ? kernlift_parse_count(&threads) : 0;
+    process->host_threads = asked > 0 ? kernlift_min(asked, process->cores) : process->cores;
     process->mode = kernlift_read_mode();
     const char *log = kernlift_setting("KERNLIFT_LOG"), *stats = kernlift_setting("KERNLIFT_STATS");
     process->logs = log && !kernlift_same(log, "0");
@@ -137,7 +140,8 @@ KERNLIFT_INTERNAL int kernlift_start_process(void)
         __atomic_compare_exchange_n(&process->readiness, &unread, KERNLIFT_READING, 0, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE)) {
         const char *names = KERNLIFT_LIBC_FUNCTIONS(KERNLIFT_LIBC_NAME) KERNLIFT_FSTAT "\0";
-        void *libc = kernlift_at_fork(0, 0, kernlift_after_fork) ? 0 : kernlift_dlopen(KERNLIFT_LIBC, KERNLIFT_BIND_NOW);
+        void *libc =
+            kernlift_at_fork(0, 0, kernlift_after_fork) ? 0 : kernlift_dlopen(KERNLIFT_LIBC, KERNLIFT_BIND_NOW);
         if (libc && kernlift_find_functions(libc, names, &process->libc) &&
             kernlift_mutex_init(&process->device_lock, 0) == 0)
             kernlift_read_settings(process);

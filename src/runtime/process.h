@@ -14,9 +14,9 @@
     X(most_groups, 65535, 65535, 1, 65535)                                                                             \
     X(share_memory, 0, 1, 0, 1)                                                                                        \
     X(pool_mb, 4096, 16, 0, 1L << 30)                                                                                  \
-    X(staged_kb, 2048, 1L << 40, 0, 1L << 40)                                                                          \
+    X(staged_kb, 8192, 1L << 40, 0, 1L << 40)                                                                          \
     X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
-    X(copy_chunk_kb, 1024, 256, 1, 8192)                                                                               \
+    X(copy_chunk_kb, 2048, 256, 1, 8192)                                                                               \
     X(thin_ratio, 4, 64, 1, 1L << 20)                                                                                  \
     X(startup_us, 400000, 800000, 0, 1L << 40)                                                                         \
     X(launch_ns, 7000, 20000, 0, 1L << 40)                                                                             \
@@ -53,7 +53,7 @@ typedef struct kernlift_process {
     kernlift_libc libc;
     int mode, logs, is_privileged;
     const char *stats_file;
-    kernlift_int cores;
+    kernlift_int cores, host_threads;
     kernlift_sizes assumed_sizes;
     const kernlift_sizes *sizes; /* the assumed ones, until the device has started */
     kernlift_mutex device_lock;

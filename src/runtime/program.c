@@ -40,7 +40,8 @@ KERNLIFT_LOCAL void kernlift_read_source(kernlift_text *source, const kernlift_p
 {
     const char *folder = kernlift_setting("KERNLIFT_KERNEL_DIR");
     if (program->interface_key && !kernlift_global.is_privileged &&
-        ((folder && kernlift_read_kernel_file(source, program, folder)) || kernlift_read_kernel_file(source, program, 0)))
+        ((folder && kernlift_read_kernel_file(source, program, folder)) ||
+         kernlift_read_kernel_file(source, program, 0)))
         return;
     for (const char *const *line = program->lines; *line; line++)
         kernlift_print(source, "%s\n", *line);

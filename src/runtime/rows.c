@@ -34,7 +34,8 @@ KERNLIFT_INTERNAL int kernlift_list_rows(kernlift_run *run)
     kernlift_nest *nest = &run->nest;
     for (kernlift_int i = 0; i < nest->windows.count && kernlift_is_going(&run->task); i++) {
         const kernlift_window table = nest->windows.at[i];
-        if (!kernlift_is_table(&table) || (table.listed.first == table.range.first && table.listed.end == table.range.end))
+        if (!kernlift_is_table(&table) ||
+            (table.listed.first == table.range.first && table.listed.end == table.range.end))
             continue;
         char *contents = kernlift_allocate(kernlift_bytes(table.range));
         if (contents && kernlift_read_current(&run->ledger, table.range, contents))
@@ -96,7 +97,8 @@ KERNLIFT_LOCAL void kernlift_translate_tables(kernlift_run *run, char *image)
     for (kernlift_int i = 0; i < nest->windows.count && !run->task.has_failed; i++) {
         const kernlift_window *window = &nest->windows.at[i];
         if (kernlift_is_table(window))
-            kernlift_read_current(&run->ledger, window->range, kernlift_in_image(run, image, window, window->range.first));
+            kernlift_read_current(&run->ledger, window->range,
+                                  kernlift_in_image(run, image, window, window->range.first));
         if (window->parent < 0)
             continue;
         const kernlift_window *table = &nest->windows.at[window->parent];

@@ -49,8 +49,8 @@ KERNLIFT_LOCAL void kernlift_reduce_word(kernlift_reducer *reducer, kernlift_tex
 {
     int is_type = kernlift_is_among(word, "bool\0char\0uchar\0short\0ushort\0int\0uint\0long\0ulong\0float\0double\0"
                                           "half\0size_t\0signed\0unsigned\0");
-    int is_qualifier = *word.at == '_' ||
-                       kernlift_is_among(word, "const\0volatile\0restrict\0global\0local\0constant\0private\0");
+    int is_qualifier =
+        *word.at == '_' || kernlift_is_among(word, "const\0volatile\0restrict\0global\0local\0constant\0private\0");
     kernlift_int index = reducer->words.count - 1;
     while (index >= 0 && (reducer->words.at[index].length != word.length ||
                           __builtin_memcmp(reducer->words.at[index].at, word.at, (kernlift_size)word.length) != 0))

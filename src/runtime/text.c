@@ -13,8 +13,8 @@ KERNLIFT_INTERNAL void kernlift_append(kernlift_text *text, const void *bytes, k
     text->at[text->count += count] = 0;
 }
 
-__attribute__((__format__(__printf__, 2, 0)))
-KERNLIFT_INTERNAL void kernlift_print_list(kernlift_text *text, const char *format, __builtin_va_list values)
+__attribute__((__format__(__printf__, 2, 0))) KERNLIFT_INTERNAL void
+kernlift_print_list(kernlift_text *text, const char *format, __builtin_va_list values)
 {
     __builtin_va_list again;
     __builtin_va_copy(again, values);

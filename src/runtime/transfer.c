@@ -1,15 +1,20 @@
 /* Moves bytes between host and device.
  *
  * A driver copies ordinary memory through pinned memory of its own, on one thread, at a fraction of the link's speed.
- * So a large transfer is cut into chunks, which several threads take in turn. Each has a queue and two pinned slots, and
- * fills or empties one slot while the other crosses the link. The same path picks scattered bytes out of a range. */
+ * So a large transfer is cut into chunks, which several threads take in turn. Each has a queue and two pinned slots,
+ * and fills or empties one slot while the other crosses the link. The same path picks scattered bytes out of a range.
+ */
 #include "device.h"
 
-enum { KERNLIFT_MOST_PINNED = 48 << 20 };
+enum {
+    KERNLIFT_MOST_PINNED = 48 << 20,
+    KERNLIFT_MASKED_BYTES = 64 /* the most that one byte of a mask stands for */
+};
 
 typedef struct kernlift_porter {
     const kernlift_transfer *transfer;
     kernlift_lane *lane;
+    kernlift_int step;   /* bytes of a chunk */
     kernlift_int *taken; /* bytes of the range that the threads have claimed */
     unsigned long thread;
     int status;
@@ -38,7 +43,8 @@ KERNLIFT_LOCAL int kernlift_open_lane(kernlift_lane *lane)
 KERNLIFT_LOCAL int kernlift_send(kernlift_handle queue, const kernlift_transfer *transfer, kernlift_range range,
                                  char *host, unsigned blocks, kernlift_handle *event)
 {
-    kernlift_size offset = (kernlift_size)(range.first - transfer->origin), bytes = (kernlift_size)kernlift_bytes(range);
+    kernlift_size offset = (kernlift_size)(range.first - transfer->origin),
+                  bytes = (kernlift_size)kernlift_bytes(range);
     if (transfer->is_upload)
         return KERNLIFT_CL(EnqueueWriteBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
     return KERNLIFT_CL(EnqueueReadBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
@@ -69,7 +75,8 @@ KERNLIFT_LOCAL int kernlift_start_chunk(const kernlift_porter *porter, kernlift_
     if (transfer->mask)
         status = KERNLIFT_CL(EnqueueReadBuffer)(
             queue, transfer->mask, 0, (kernlift_size)kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
-            (kernlift_size)kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), slot + kernlift_chunk_bytes(), 0, 0, 0);
+            (kernlift_size)kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), slot + kernlift_chunk_bytes(), 0, 0,
+            0);
     if (!status)
         status = kernlift_send(queue, transfer, chunk, slot, 0, event);
     return status ? status : KERNLIFT_CL(Flush)(queue);
@@ -81,6 +88,8 @@ KERNLIFT_LOCAL void *kernlift_port(void *argument)
     const kernlift_transfer *transfer = porter->transfer;
     kernlift_handle event[2] = {0, 0};
     kernlift_range chunk[2] = {{0, 0}, {0, 0}};
+    if (kernlift_open_lane(porter->lane))
+        return 0;
     for (int s = 0, is_last = 0; !is_last || event[0] || event[1]; s = !s) {
         char *slot = porter->lane->memory + s * kernlift_slot_bytes();
         if (event[s]) {
@@ -91,8 +100,8 @@ KERNLIFT_LOCAL void *kernlift_port(void *argument)
             if (!porter->status && !transfer->is_upload)
                 kernlift_use_slot(transfer, chunk[s], slot);
         }
-        kernlift_int end = transfer->range.first + KERNLIFT_ADD(*porter->taken, kernlift_chunk_bytes());
-        chunk[s] = kernlift_common(transfer->range, (kernlift_range){end - kernlift_chunk_bytes(), end});
+        kernlift_int end = transfer->range.first + KERNLIFT_ADD(*porter->taken, porter->step);
+        chunk[s] = kernlift_common(transfer->range, (kernlift_range){end - porter->step, end});
         is_last = porter->status || kernlift_is_empty(chunk[s]);
         if (!is_last)
             porter->status = kernlift_start_chunk(porter, chunk[s], slot, &event[s]);
@@ -107,19 +116,20 @@ KERNLIFT_LOCAL int kernlift_stage(const kernlift_transfer *transfer)
 {
     kernlift_device *device = &kernlift_the_device;
     kernlift_porter porters[KERNLIFT_MOST_LANES];
-    kernlift_int taken = 0, count = 1;
-    kernlift_int wanted = kernlift_min(kernlift_bytes(transfer->range) / (2 * kernlift_chunk_bytes()),
-                                       KERNLIFT_MOST_PINNED / (2 * kernlift_slot_bytes()));
+    kernlift_int bytes = kernlift_bytes(transfer->range), taken = 0, count = 1;
+    /* A thread is worth its start only for a whole chunk, which it then moves in pieces that overlap. */
+    kernlift_int wanted =
+        kernlift_min(bytes / kernlift_chunk_bytes(), KERNLIFT_MOST_PINNED / (2 * kernlift_slot_bytes()));
+    wanted = kernlift_max(1, kernlift_min(wanted, device->sizes.copy_threads));
+    kernlift_int step = kernlift_max(bytes / (8 * wanted), kernlift_chunk_bytes() / 4);
+    step = kernlift_min(step, kernlift_chunk_bytes()) & -KERNLIFT_MASKED_BYTES;
     int status = kernlift_open_lane(&device->lanes[0]);
     if (status)
         return status;
-    for (; count < kernlift_min(wanted, device->sizes.copy_threads); count++) {
-        porters[count] = (kernlift_porter){transfer, &device->lanes[count], &taken, 0, 0};
-        if (kernlift_open_lane(&device->lanes[count]) ||
-            kernlift_thread_create(&porters[count].thread, 0, kernlift_port, &porters[count]))
-            break;
-    }
-    porters[0] = (kernlift_porter){transfer, &device->lanes[0], &taken, 0, 0};
+    for (kernlift_int i = 0; i < wanted; i++)
+        porters[i] = (kernlift_porter){transfer, &device->lanes[i], step, &taken, 0, 0};
+    while (count < wanted && kernlift_thread_create(&porters[count].thread, 0, kernlift_port, &porters[count]) == 0)
+        count++;
     kernlift_port(&porters[0]);
     while (count--) {
         if (count)
@@ -161,8 +171,8 @@ KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, const kernlift_tra
     bytes += kernlift_mask_bytes(transfer, bytes);
     *(transfer->is_upload ? &task->entry->bytes_to_device : &task->entry->bytes_from_device) += bytes;
     task->entry->transfer_ms += elapsed;
-    KERNLIFT_LOG("%s: %ld bytes %s the device in %.3f ms", task->entry->name, bytes, transfer->is_upload ? "to" : "from",
-                 elapsed);
+    KERNLIFT_LOG("%s: %ld bytes %s the device in %.3f ms", task->entry->name, bytes,
+                 transfer->is_upload ? "to" : "from", elapsed);
     return 1;
 }
 

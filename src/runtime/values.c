@@ -65,7 +65,8 @@ KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell,
 KERNLIFT_ENTRY kernlift_scratch *kernlift_run_scratch(void *state, kernlift_int bytes, int zeroed)
 {
     kernlift_run *run = state;
-    kernlift_scratch *scratch = run->is_real && !run->task.has_failed ? kernlift_allocate(KERNLIFT_SIZEOF(*scratch)) : 0;
+    kernlift_scratch *scratch =
+        run->is_real && !run->task.has_failed ? kernlift_allocate(KERNLIFT_SIZEOF(*scratch)) : 0;
     const int zero = 0;
     if (!scratch)
         return 0;

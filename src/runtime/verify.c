@@ -82,7 +82,8 @@ KERNLIFT_INTERNAL void kernlift_open_trial(kernlift_run *run)
 KERNLIFT_INTERNAL void kernlift_record_write(kernlift_run *run, kernlift_record record)
 {
     kernlift_trial *trial = run->trial;
-    for (kernlift_range rest = record.range; run->is_real && kernlift_next_out(&trial->recorded, &rest, &record.range);) {
+    for (kernlift_range rest = record.range;
+         run->is_real && kernlift_next_out(&trial->recorded, &rest, &record.range);) {
         (void)KERNLIFT_PUSH(trial->records, record);
         kernlift_add(&trial->recorded, record.range);
     }
@@ -104,7 +105,8 @@ KERNLIFT_INTERNAL int kernlift_make_shadows(kernlift_run *run)
             break;
         }
         for (kernlift_range rest = shadow.range, piece; kernlift_next_in(&trial->recorded, &rest, &piece);)
-            kernlift_move(shadow.bytes + (piece.first - shadow.range.first), (char *)piece.first, kernlift_bytes(piece));
+            kernlift_move(shadow.bytes + (piece.first - shadow.range.first), (char *)piece.first,
+                          kernlift_bytes(piece));
     }
     kernlift_free(ranges.at);
     return kernlift_is_going(&run->task);
@@ -114,7 +116,8 @@ KERNLIFT_INTERNAL int kernlift_make_shadows(kernlift_run *run)
 KERNLIFT_LOCAL void kernlift_judge(const kernlift_trial *trial, double host_ms)
 {
     const kernlift_task *task = &trial->run->task;
-    if (!task->entry->verification && !(task->entry->verification = kernlift_allocate(KERNLIFT_SIZEOF(kernlift_verdict))))
+    if (!task->entry->verification &&
+        !(task->entry->verification = kernlift_allocate(KERNLIFT_SIZEOF(kernlift_verdict))))
         return;
     kernlift_verdict *verdict = task->entry->verification;
     if (trial->has_results) {

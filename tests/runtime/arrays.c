@@ -26,12 +26,13 @@ static void offload_pair(kernlift_call *call, int *written, const int *read, lon
     const long rows = 8, columns = 4, one = 1;
     kernlift_array *a = kernlift_array_at(call, "written", written, 4, "i32");
     kernlift_touch(a, KERNLIFT_READ | KERNLIFT_WRITE, 0, AXES({rows, stride}, {columns, 1}));
-    kernlift_touch(kernlift_array_at(call, "read", read, 4, "i32"), KERNLIFT_READ, 0, AXES({rows, stride}, {columns, 1}));
+    kernlift_touch(kernlift_array_at(call, "read", read, 4, "i32"), KERNLIFT_READ, 0,
+                   AXES({rows, stride}, {columns, 1}));
     kernlift_watch(call, "cell", cell, 4, KERNLIFT_READ);
     if (kernlift_bind(call, 1))
-        kernlift_map(call, "bump", 2, COUNTS(columns, rows), 0,
-                     ARGS(VALUE(columns), VALUE(rows), VALUE(one), VALUE(one), VALUE(stride), VALUE(one),
-                          kernlift_buffer(a)));
+        kernlift_map(
+            call, "bump", 2, COUNTS(columns, rows), 0,
+            ARGS(VALUE(columns), VALUE(rows), VALUE(one), VALUE(one), VALUE(stride), VALUE(one), kernlift_buffer(a)));
 }
 
 void overlaps(void)
@@ -141,8 +142,9 @@ static int offload_sum(kernlift_call *call, long n, const int *x, int *total, in
         return 0;
     kernlift_scratch *cell = kernlift_scratch_of(call, 4, 1);
     kernlift_int size = kernlift_group_size(call, "sum", 0, 4);
-    if (!kernlift_groups(call, "sum", kernlift_group_count(call, n, size), size,
-                         ARGS(VALUE(n), kernlift_buffer(xs), kernlift_scratch_buffer(cell), kernlift_local(4 * size))) ||
+    if (!kernlift_groups(
+            call, "sum", kernlift_group_count(call, n, size), size,
+            ARGS(VALUE(n), kernlift_buffer(xs), kernlift_scratch_buffer(cell), kernlift_local(4 * size))) ||
         !kernlift_fetch(call, total, cell, 0, 4, use))
         return 0;
     kernlift_release(call);
@@ -178,9 +180,9 @@ static void offload_grid(kernlift_call *call, const kernlift_int *n, const kernl
     kernlift_array *cells = kernlift_array_at(call, "m", m, 4, "i32");
     kernlift_touch(cells, KERNLIFT_READ | KERNLIFT_WRITE, 0, AXES({n[2], plane}, {n[0], 1}, {n[1], n[0]}));
     if (kernlift_bind(call, 1))
-        kernlift_map(call, "bump", 3, n, group,
-                     ARGS(VALUE(n[0]), VALUE(n[1]), VALUE(n[2]), VALUE(one), VALUE(n[0]), VALUE(plane),
-                          kernlift_buffer(cells)));
+        kernlift_map(
+            call, "bump", 3, n, group,
+            ARGS(VALUE(n[0]), VALUE(n[1]), VALUE(n[2]), VALUE(one), VALUE(n[0]), VALUE(plane), kernlift_buffer(cells)));
 }
 
 /* Each item runs once, whatever the group's shape and however the grid is split. */
@@ -204,4 +206,16 @@ void large(void)
         CHECK(y[i] == 3 * i + (i < ROWS * STRIDE && i % STRIDE < STRIDE - 1));
     free(x);
     free(y);
+}
+
+/* More than 2^31 elements, in 9 GB. */
+void huge(void)
+{
+    const long n = (1L << 31) + 12345;
+    int *x = malloc(4 * (size_t)n);
+    CHECK(x);
+    memset(x, 1, 4 * (size_t)n);
+    ON_DEVICE(offload_axpy(call, n, 1, x, x, 1));
+    CHECK(x[0] == 0x02020202 && memcmp(x, x + 1, 4 * (size_t)(n - 1)) == 0);
+    free(x);
 }

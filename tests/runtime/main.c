@@ -52,9 +52,9 @@ int offload_bump(kernlift_call *call, long rows, long columns, long stride, int 
     kernlift_array *m = kernlift_array_at(call, "block", block, 4, "i32");
     kernlift_touch(m, KERNLIFT_READ | KERNLIFT_WRITE, 0, AXES({rows, stride}, {columns, 1}));
     if (!kernlift_bind(call, (double)(rows * columns)) ||
-        !kernlift_map(call, "bump", 2, COUNTS(columns, rows), 0,
-                      ARGS(VALUE(columns), VALUE(rows), VALUE(one), VALUE(one), VALUE(stride), VALUE(one),
-                           kernlift_buffer(m))))
+        !kernlift_map(
+            call, "bump", 2, COUNTS(columns, rows), 0,
+            ARGS(VALUE(columns), VALUE(rows), VALUE(one), VALUE(one), VALUE(stride), VALUE(one), kernlift_buffer(m))))
         return 0;
     kernlift_release(call);
     return 1;

@@ -4,11 +4,13 @@
 int offload_scatter(kernlift_call *call, long n, const int *index, const int *in, int *out)
 {
     kernlift_array *indices = kernlift_array_at(call, "index", index, 4, "i32");
-    kernlift_array *ins = kernlift_array_at(call, "in", in, 4, "i32"), *outs = kernlift_array_at(call, "out", out, 4, "i32");
+    kernlift_array *ins = kernlift_array_at(call, "in", in, 4, "i32"),
+                   *outs = kernlift_array_at(call, "out", out, 4, "i32");
     kernlift_touch(indices, KERNLIFT_READ, 0, AXES({n, 1}));
     kernlift_probed(ins, KERNLIFT_READ);
     kernlift_probed(outs, KERNLIFT_READ | KERNLIFT_MAY_WRITE);
-    if (!kernlift_bind(call, 1) || !kernlift_probe(call, "scatter_probe", n, ARGS(VALUE(n), kernlift_buffer(indices))) ||
+    if (!kernlift_bind(call, 1) ||
+        !kernlift_probe(call, "scatter_probe", n, ARGS(VALUE(n), kernlift_buffer(indices))) ||
         !kernlift_map(call, "scatter", 1, &n, 0,
                       ARGS(VALUE(n), kernlift_buffer(indices), kernlift_buffer(ins), kernlift_buffer(outs))))
         return 0;
@@ -134,6 +136,7 @@ void written_table(void)
         lists[i] = (list){i, 1, i ? items : (int *)0xDEAD0};
     ON_DEVICE((void)(offload_totals(call, N, lists) && offload_totals(call, N, lists)));
     for (int i = 0; i < N; i++)
-        CHECK(lists[i].count == i && lists[i].total == 1 + i * (i - 1) && lists[i].items == (i ? items : (int *)0xDEAD0));
+        CHECK(lists[i].count == i && lists[i].total == 1 + i * (i - 1) &&
+              lists[i].items == (i ? items : (int *)0xDEAD0));
     free(items);
 }

@@ -134,7 +134,8 @@ static int set_argument(handle kernel, unsigned index, size_t bytes, const void 
     return is_faulty() ? -5 : driver.SetKernelArg(kernel, index, bytes, value);
 }
 
-static int launch(handle queue, handle kernel, unsigned n, const size_t *at, const size_t *all, const size_t *group, EVENTS)
+static int launch(handle queue, handle kernel, unsigned n, const size_t *at, const size_t *all, const size_t *group,
+                  EVENTS)
 {
     return is_faulty() ? -5 : driver.EnqueueNDRangeKernel(queue, kernel, n, at, all, group, count, waits, event);
 }
@@ -177,6 +178,7 @@ void faults(void)
         CHECK(on_device == (calls_until_fault > 0));
         for (int i = 0; i < N; i++)
             CHECK(out[i] == (on_device ? i / 2 : -5) && in[i] == i + (on_device && i % 8 < 4));
-        CHECK(kernlift_the_device.held_bytes - kernlift_the_device.pooled_bytes == kernlift_the_device.placeholder.bytes);
+        CHECK(kernlift_the_device.held_bytes - kernlift_the_device.pooled_bytes ==
+              kernlift_the_device.placeholder.bytes);
     }
 }

@@ -14,7 +14,8 @@
 #define ARGS(...) (int)(sizeof((kernlift_arg[]){__VA_ARGS__}) / sizeof(kernlift_arg)), ((kernlift_arg[]){__VA_ARGS__})
 #define VALUE(variable) kernlift_value(&(variable), sizeof(variable))
 #define COUNTS(...) ((kernlift_int[]){__VA_ARGS__})
-#define AXES(...) (int)(sizeof((kernlift_axis[]){__VA_ARGS__}) / sizeof(kernlift_axis)), ((kernlift_axis[]){__VA_ARGS__})
+#define AXES(...)                                                                                                      \
+    (int)(sizeof((kernlift_axis[]){__VA_ARGS__}) / sizeof(kernlift_axis)), ((kernlift_axis[]){__VA_ARGS__})
 
 /* Makes the attempts of `offload`, an expression that uses `call`, and sets `on_device`. */
 #define CALL(on_device, marked, offload)                                                                               \
@@ -56,7 +57,8 @@ int offload_scatter(kernlift_call *call, long n, const int *index, const int *in
 #define SCENARIOS(X)                                                                                                   \
     X(axpy) X(overlaps) X(page_edges) X(time_loop) X(thin_box) X(wavefront) X(steering) X(grids) X(large)              \
     X(random_calls) X(gather_scatter) X(rows) X(deep_rows) X(written_table) X(threads) X(forked) X(rounding)           \
-    X(fallback) X(estimates) X(faults) X(arithmetic) X(structure) X(verified) X(own_arrays) X(no_driver)
+    X(fallback) X(estimates) X(faults) X(arithmetic) X(structure) X(verified) X(own_arrays) X(no_driver) X(huge)       \
+    X(boxes)
 
 #define DECLARE(name) void name(void);
 SCENARIOS(DECLARE)

@@ -18,7 +18,8 @@ static void offload_reals(kernlift_call *call, float error, item *items, int *co
     const int stored = N;
     kernlift_array *array = kernlift_array_at(call, "items", items, 32, "32:tag=i8@0,pos.x=f32@4,w=f64@8*2,link=p@24");
     kernlift_touch(array, KERNLIFT_WRITE, 0, AXES({n, 1}));
-    if (kernlift_bind(call, 1) && kernlift_map(call, "set_reals", 1, &n, 0, ARGS(VALUE(n), VALUE(error), kernlift_buffer(array))))
+    if (kernlift_bind(call, 1) &&
+        kernlift_map(call, "set_reals", 1, &n, 0, ARGS(VALUE(n), VALUE(error), kernlift_buffer(array))))
         kernlift_store(call, "count", count, &stored, "i32");
 }
 
