@@ -106,7 +106,7 @@ fn an_array_of_more_than_two_billion_elements() {
 
 #[test]
 fn probes_and_rows() {
-    pass_both_ways("gather_scatter rows deep_rows written_table");
+    pass_both_ways("gather_scatter rows deep_rows written_table growing_windows");
 }
 
 #[test]

@@ -163,7 +163,8 @@ static void kernlift_copy_part(const kernlift_box *box, int axes, kernlift_range
         if (axes > 1)
             kernlift_copy_part(box, axes - 1, inner, clip, to, from);
         else
-            __builtin_memcpy((char *)(run.first + to), (char *)(run.first + from), (kernlift_size)kernlift_bytes(run));
+            __builtin_memcpy((char *)(run.first + to), (char *)(run.first + from),
+                             (kernlift_size_t)kernlift_bytes(run));
     }
 }
 

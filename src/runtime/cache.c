@@ -52,7 +52,7 @@ KERNLIFT_LOCAL int kernlift_cache_path(kernlift_text *path, const kernlift_text 
     return 1;
 }
 
-KERNLIFT_LOCAL kernlift_handle kernlift_build_binary(const char *binary, kernlift_size bytes, const char *options)
+KERNLIFT_LOCAL kernlift_handle kernlift_build_binary(const char *binary, kernlift_size_t bytes, const char *options)
 {
     const kernlift_device *device = &kernlift_the_device;
     int status = 0;
@@ -74,8 +74,8 @@ KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const kernlift_text *key,
     if (kernlift_cache_path(&path, key) && kernlift_read_file(path.at, 1, &file) && file.count > start) {
         kernlift_cache_header header = kernlift_header_for(key, &file);
         if (__builtin_memcmp(file.at, &header, sizeof header) == 0 &&
-            __builtin_memcmp(file.at + sizeof header, key->at, (kernlift_size)key->count) == 0)
-            program = kernlift_build_binary(file.at + start, (kernlift_size)(file.count - start), options);
+            __builtin_memcmp(file.at + sizeof header, key->at, (kernlift_size_t)key->count) == 0)
+            program = kernlift_build_binary(file.at + start, (kernlift_size_t)(file.count - start), options);
     }
     kernlift_free(path.at);
     kernlift_free(file.at);

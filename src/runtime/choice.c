@@ -24,7 +24,7 @@ KERNLIFT_INTERNAL kernlift_int kernlift_device_number(kernlift_handle device, un
 KERNLIFT_INTERNAL void kernlift_describe(kernlift_text *text, int (*query)(kernlift_handle, KERNLIFT_QUERY),
                                          kernlift_handle object, unsigned property)
 {
-    kernlift_size bytes = 0;
+    kernlift_size_t bytes = 0;
     char *value = query(object, property, 0, 0, &bytes) == 0 ? kernlift_allocate((kernlift_int)bytes + 1) : 0;
     if (value && query(object, property, bytes, value, 0) == 0)
         kernlift_print(text, "%s", value);

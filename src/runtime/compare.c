@@ -191,7 +191,7 @@ KERNLIFT_INTERNAL void kernlift_compare_results(const kernlift_trial *trial, ker
                                           .element_bytes = kernlift_layout_bytes(record->layout),
                                           .shift = kernlift_shift(&trial->shadows, range.first)};
         int differs = __builtin_memcmp((char *)range.first, (char *)(range.first + comparison.shift),
-                                       (kernlift_size)kernlift_bytes(range));
+                                       (kernlift_size_t)kernlift_bytes(range));
         for (const char *layout = record->layout; kernlift_next_member(&layout, &comparison.member);) {
             comparison.tolerance = kernlift_tolerance(trial->run->mark, &comparison.member);
             comparison.typical = -1;

@@ -46,7 +46,7 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
             continue;
         /* Without its extent: two elements for each work-item, and as much again if it comes back. */
         double guess =
-            2 * nest->items * (double)kernlift_layout_bytes(window->array->layout) * (1 + window->is_written);
+            2 * nest->elements * (double)kernlift_layout_bytes(window->array->layout) * (1 + window->is_written);
         if (guess > tally->unknown_bytes / (double)nest->array_count)
             tally->unknown_bytes += guess;
         passes = 2;

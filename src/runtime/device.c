@@ -77,6 +77,7 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     kernlift_sizes *sizes = &device->sizes;
     kernlift_default_sizes(sizes, !(kernlift_device_number(device->handle, KERNLIFT_CL_DEVICE_TYPE) &
                                     (KERNLIFT_CL_TYPE_GPU | KERNLIFT_CL_TYPE_ACCELERATOR)));
+    sizes->units = device->units;
     if (sizes->is_cpu) {
         sizes->parallel_items = device->units;
     } else if (kernlift_device_number(device->handle, KERNLIFT_CL_DEVICE_HOST_UNIFIED_MEMORY)) {

@@ -37,7 +37,7 @@ static void kernlift_merge_changes(kernlift_range piece, kernlift_int start, con
     while ((bit = kernlift_end_of_run(mask, bit, end, 0)) < end) {
         kernlift_int after = kernlift_end_of_run(mask, bit, end, ~0UL);
         kernlift_range run = kernlift_common(piece, (kernlift_range){start + bit * grain, start + after * grain});
-        __builtin_memcpy((char *)(run.first + to), (char *)(run.first + from), (kernlift_size)kernlift_bytes(run));
+        __builtin_memcpy((char *)(run.first + to), (char *)(run.first + from), (kernlift_size_t)kernlift_bytes(run));
         bit = after;
     }
 }

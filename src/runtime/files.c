@@ -31,7 +31,7 @@ KERNLIFT_INTERNAL int kernlift_read_file(const char *path, int must_be_private, 
     if (!must_be_private || kernlift_is_private_stream(stream))
         while (text->count < KERNLIFT_LARGEST_FILE && KERNLIFT_RESERVE(*text, text->count + 4096) &&
                (count = libc->read(libc->fileno(stream), text->at + text->count,
-                                   (kernlift_size)(text->room - text->count - 1))) > 0)
+                                   (kernlift_size_t)(text->room - text->count - 1))) > 0)
             text->at[text->count += count] = 0;
     libc->fclose(stream);
     return count == 0;
@@ -41,8 +41,8 @@ KERNLIFT_INTERNAL int kernlift_write_stream(void *stream, const kernlift_text *t
 {
     if (!stream)
         return 0;
-    kernlift_size count = kernlift_global.libc.fwrite(kernlift_string(text), 1, (kernlift_size)text->count, stream);
-    return kernlift_global.libc.fclose(stream) == 0 && count == (kernlift_size)text->count;
+    kernlift_size_t count = kernlift_global.libc.fwrite(kernlift_string(text), 1, (kernlift_size_t)text->count, stream);
+    return kernlift_global.libc.fclose(stream) == 0 && count == (kernlift_size_t)text->count;
 }
 
 KERNLIFT_INTERNAL void kernlift_executable_folder(kernlift_text *folder)

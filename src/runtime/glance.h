@@ -20,6 +20,8 @@ KERNLIFT_ENTRY int kernlift_run_attempt(kernlift_call *call);
 KERNLIFT_ENTRY int kernlift_run_commit(void *state);
 KERNLIFT_ENTRY void kernlift_run_compare(void);
 KERNLIFT_ENTRY int kernlift_run_require(void *state, int holds, const char *otherwise);
+KERNLIFT_ENTRY int kernlift_run_refute(void *state, const char *claim);
+KERNLIFT_ENTRY kernlift_int kernlift_run_size(void *state, const char *name);
 KERNLIFT_ENTRY kernlift_array *kernlift_run_array(void *state, const char *name, const void *base, kernlift_int unit,
                                                   const char *layout);
 KERNLIFT_ENTRY kernlift_array *kernlift_run_rows(const char *name, kernlift_array *table, kernlift_int stride,
@@ -27,6 +29,10 @@ KERNLIFT_ENTRY kernlift_array *kernlift_run_rows(const char *name, kernlift_arra
 KERNLIFT_ENTRY void kernlift_run_touch(kernlift_array *array, int how, kernlift_int first, int axes,
                                        const kernlift_axis *axis);
 KERNLIFT_ENTRY void kernlift_run_probed(kernlift_array *array, int how);
+KERNLIFT_ENTRY void kernlift_run_int_indexed(kernlift_array *array, kernlift_int scale);
+KERNLIFT_ENTRY kernlift_int kernlift_run_bound(const kernlift_array *array, int is_end);
+KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int how, kernlift_int first_byte,
+                                       kernlift_int end_byte);
 KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b);
 KERNLIFT_ENTRY void kernlift_run_watch(void *state, const char *name, const void *cell, kernlift_int bytes, int how);
 KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work);
@@ -43,6 +49,7 @@ KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *ker
 KERNLIFT_ENTRY int kernlift_run_groups(void *state, const char *kernel, kernlift_int groups, kernlift_int group_size,
                                        int args, const kernlift_arg *arg);
 KERNLIFT_ENTRY kernlift_int kernlift_run_group_count(void *state, kernlift_int items, kernlift_int group_size);
+KERNLIFT_ENTRY kernlift_int kernlift_run_lanes(void *state, kernlift_int rows, kernlift_int length, int is_contiguous);
 KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_int items, int args,
                                       const kernlift_arg *arg);
 
@@ -91,6 +98,25 @@ KERNLIFT_INLINE int kernlift_require(kernlift_call *call, int holds, const char 
     return call->state ? kernlift_run_require(call->state, holds, otherwise) : holds != 0;
 }
 
+KERNLIFT_INLINE int kernlift_verifying(void)
+{
+#ifdef KERNLIFT_VERIFY
+    return 1;
+#else
+    return 0;
+#endif
+}
+
+KERNLIFT_INLINE int kernlift_refute(kernlift_call *call, int is_false, const char *claim)
+{
+    return !kernlift_verifying() || !is_false || (call->state && kernlift_run_refute(call->state, claim));
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_size(kernlift_call *call, const char *name)
+{
+    return call->state ? kernlift_run_size(call->state, name) : 0;
+}
+
 KERNLIFT_INLINE kernlift_array *kernlift_array_at(kernlift_call *call, const char *name, const void *base,
                                                   kernlift_int unit, const char *layout)
 {
@@ -114,6 +140,21 @@ KERNLIFT_INLINE void kernlift_probed(kernlift_array *array, int how)
 {
     if (array)
         kernlift_run_probed(array, how);
+}
+
+KERNLIFT_INLINE void kernlift_int_indexed(kernlift_array *array, kernlift_int scale)
+{
+    if (array)
+        kernlift_run_int_indexed(array, scale);
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_first(kernlift_array *array) { return array ? kernlift_run_bound(array, 0) : 0; }
+KERNLIFT_INLINE kernlift_int kernlift_end(kernlift_array *array) { return array ? kernlift_run_bound(array, 1) : 0; }
+
+KERNLIFT_INLINE int kernlift_extend(kernlift_call *call, kernlift_array *array, int how, kernlift_int first_byte,
+                                    kernlift_int end_byte)
+{
+    return !call->state || kernlift_run_extend(call->state, array, how, first_byte, end_byte);
 }
 
 KERNLIFT_INLINE void kernlift_may_coincide(kernlift_array *a, kernlift_array *b)
@@ -213,6 +254,12 @@ KERNLIFT_INLINE int kernlift_groups(kernlift_call *call, const char *kernel, ker
 KERNLIFT_INLINE kernlift_int kernlift_group_count(kernlift_call *call, kernlift_int items, kernlift_int group_size)
 {
     return call->state ? kernlift_run_group_count(call->state, items, group_size) : items > 0;
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_lanes(kernlift_call *call, kernlift_int rows, kernlift_int length,
+                                            int is_contiguous)
+{
+    return call->state ? kernlift_run_lanes(call->state, rows, length, is_contiguous) : 1;
 }
 
 KERNLIFT_INLINE int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args,

@@ -68,6 +68,12 @@ KERNLIFT_INLINE void kernlift_compare(void);
 
 /* A run-time check. If it does not hold, the call goes to the host, and the log gives `otherwise`. */
 KERNLIFT_INLINE int kernlift_require(kernlift_call *call, int holds, const char *otherwise);
+/* Whether this is a build with KERNLIFT_VERIFY. */
+KERNLIFT_INLINE int kernlift_verifying(void);
+/* Under verification, a claim of the user's that is false counts as a mismatch, and the call goes to the host. */
+KERNLIFT_INLINE int kernlift_refute(kernlift_call *call, int is_false, const char *claim);
+/* One of the named sizes of docs/runtime.md, such as "tile"; 0 if there is no such name. */
+KERNLIFT_INLINE kernlift_int kernlift_size(kernlift_call *call, const char *name);
 
 /* ---- Arrays ---- */
 
@@ -102,6 +108,8 @@ KERNLIFT_INLINE void kernlift_touch(kernlift_array *array, int how, kernlift_int
                                     const kernlift_axis *axis);
 /* The array's window grows by kernlift_probe. `how` is KERNLIFT_READ, with KERNLIFT_MAY_WRITE if it is written. */
 KERNLIFT_INLINE void kernlift_probed(kernlift_array *array, int how);
+/* The call goes to the host unless the window, in bytes, lies within `scale` times the range of an int. */
+KERNLIFT_INLINE void kernlift_int_indexed(kernlift_array *array, kernlift_int scale);
 /* The nest is also right if these two have the same base address. */
 KERNLIFT_INLINE void kernlift_may_coincide(kernlift_array *a, kernlift_array *b);
 /* The nest holds this cell in a variable, and with KERNLIFT_WRITE changes it. It counts in the overlap check only. */
@@ -110,6 +118,13 @@ KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const
 /* Checks that nothing written overlaps another array, row or cell, and brings the arrays to the device.
  * `work` estimates the nest's scalar operations on one host core, at about a third of a nanosecond each. */
 KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work);
+/* The window, in bytes from the array's base. Both are 0 if it is empty or not known yet. */
+KERNLIFT_INLINE kernlift_int kernlift_first(kernlift_array *array);
+KERNLIFT_INLINE kernlift_int kernlift_end(kernlift_array *array);
+/* At any point after kernlift_bind, adds these bytes to an array that is probed, for the launches that follow, and
+ * checks overlaps again. `how` is KERNLIFT_WRITE, or KERNLIFT_READ with KERNLIFT_MAY_WRITE if they are written. */
+KERNLIFT_INLINE int kernlift_extend(kernlift_call *call, kernlift_array *array, int how, kernlift_int first_byte,
+                                    kernlift_int end_byte);
 /* Ends the nest: its arrays, cells and scratch buffers are forgotten, and what it wrote waits for the commit. */
 KERNLIFT_INLINE void kernlift_release(kernlift_call *call);
 
@@ -122,7 +137,8 @@ enum {
     KERNLIFT_STEERS  /* branches, sizes or addresses */
 };
 
-/* Reads and writes user memory as the call has left it so far. `name` and `layout` are for verification. */
+/* Reads and writes user memory as the call has left it so far. `name` and `layout` are for verification.
+ * A cell that already holds the stored bytes is not written. */
 KERNLIFT_INLINE int kernlift_load(kernlift_call *call, void *value, const void *cell, kernlift_int bytes, int use);
 KERNLIFT_INLINE int kernlift_store(kernlift_call *call, const char *name, void *cell, const void *value,
                                    const char *layout);
@@ -153,8 +169,8 @@ KERNLIFT_INLINE kernlift_arg kernlift_local(kernlift_int bytes);
  * is below 1. `group` is null, or the user's sizes for each dimension. */
 KERNLIFT_INLINE int kernlift_map(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
                                  const kernlift_int *group, int args, const kernlift_arg *arg);
-/* The largest power of two up to `wanted` (0: the device's usual size) that the kernel allows as its group size,
- * with `local_bytes` of local memory per item. At least 1. */
+/* The largest power of two up to `wanted` that the kernel allows as its group size, with `local_bytes` of local
+ * memory per item. At least 1. 0 wants the device's usual size, which is at most 256, and 1 on a CPU. */
 KERNLIFT_INLINE kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted,
                                                  kernlift_int local_bytes);
 /* Queues `groups` one-dimensional work-groups, none if it is below 1. */
@@ -162,10 +178,13 @@ KERNLIFT_INLINE int kernlift_groups(kernlift_call *call, const char *kernel, ker
                                     kernlift_int group_size, int args, const kernlift_arg *arg);
 /* How many groups of that size it takes to give each of `items` a work-item, but no more than fill the device. */
 KERNLIFT_INLINE kernlift_int kernlift_group_count(kernlift_call *call, kernlift_int items, kernlift_int group_size);
+/* How many work-items should share each of `rows` rows of `length` elements: a power of two up to 256. */
+KERNLIFT_INLINE kernlift_int kernlift_lanes(kernlift_call *call, kernlift_int rows, kernlift_int length,
+                                            int is_contiguous);
 
-/* Finds windows that depend on the data. After kernlift_bind, it runs a kernel without side effects until that misses
- * nothing, growing windows to the bytes that it asked for and checking overlaps again each time. The kernel loops over
- * its `items` with any one-dimensional grid. Its first parameter, before `arg`, is a table of longs:
+/* Finds windows that depend on the data, at any point after kernlift_bind. It runs a kernel without side effects until
+ * that misses nothing, growing windows to the bytes that it asked for and checking overlaps again each time. The kernel
+ * loops over its `items` with any one-dimensional grid. Its first parameter, before `arg`, is a table of longs:
  *
  *     [0]           set to 1 by the kernel if it had to skip code for want of a value, so that it must run again
  *     [1 + 5 * w]   window w: first byte, end byte, origin, first byte wanted, end byte wanted

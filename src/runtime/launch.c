@@ -67,6 +67,8 @@ KERNLIFT_LOCAL int kernlift_announce(kernlift_run *run, const char *name, double
     run->tally.launches++;
     if (items > run->nest.items)
         run->nest.items = items;
+    if (items > run->nest.elements)
+        run->nest.elements = items;
     return kernlift_before_launch(run);
 }
 
@@ -124,7 +126,7 @@ KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *nam
 {
     kernlift_run *run = state;
     const kernlift_kernel *kernel = run->is_real && !run->task.has_failed ? kernlift_kernel_of(run, name) : 0;
-    kernlift_int size = wanted > 0 ? wanted : kernel ? kernel->sizes.group : run->sizes->group;
+    kernlift_int size = wanted > 0 ? wanted : kernel ? kernel->sizes.team : run->sizes->team;
     if (kernel)
         size = kernlift_min(size, kernlift_min(kernel->largest_group, kernlift_the_device.widest_group[0]));
     if (kernel && local_bytes > 0)
@@ -134,11 +136,28 @@ KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *nam
 
 KERNLIFT_ENTRY kernlift_int kernlift_run_group_count(void *state, kernlift_int items, kernlift_int group_size)
 {
-    const kernlift_run *run = state;
-    const kernlift_sizes *sizes = run->sizes;
-    kernlift_int units = run->is_real ? kernlift_the_device.units : sizes->is_cpu ? sizes->parallel_items : 128;
+    kernlift_run *run = state;
+    if ((double)items > run->nest.elements)
+        run->nest.elements = (double)items;
     return kernlift_min(kernlift_divide_up(kernlift_max(items, 0), kernlift_max(group_size, 1)),
-                        units * sizes->groups_per_unit);
+                        run->sizes->units * run->sizes->groups_per_unit);
+}
+
+KERNLIFT_ENTRY kernlift_int kernlift_run_lanes(void *state, kernlift_int rows, kernlift_int length, int is_contiguous)
+{
+    enum { sector_elements = 8, most_apart = 32, most = 256, items_per_unit = 1024 };
+    const kernlift_sizes *sizes = ((const kernlift_run *)state)->sizes;
+    kernlift_int lanes = sizes->units * items_per_unit / kernlift_max(rows, 1);
+    if (sizes->lanes)
+        return kernlift_power_of_two_in(sizes->lanes);
+    if (is_contiguous)
+        lanes = kernlift_max(lanes, kernlift_max(length / sizes->lane_elements, sector_elements));
+    return kernlift_power_of_two_in(kernlift_min(kernlift_min(lanes, length), is_contiguous ? most : most_apart));
+}
+
+KERNLIFT_ENTRY kernlift_int kernlift_run_size(void *state, const char *name)
+{
+    return kernlift_size_named(((const kernlift_run *)state)->sizes, name);
 }
 
 KERNLIFT_ENTRY int kernlift_run_groups(void *state, const char *name, kernlift_int count, kernlift_int group_size,

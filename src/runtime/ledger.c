@@ -139,7 +139,7 @@ KERNLIFT_INTERNAL void kernlift_close_ledger(kernlift_ledger *ledger)
     void *lists[] = {ledger->mirrors.at, ledger->valid.at,  ledger->missing.at, ledger->written.at,
                      ledger->dense.at,   ledger->boxes.at,  ledger->maybe.at,   ledger->saved.at,
                      ledger->stored.at,  ledger->unsent.at, ledger->words.at};
-    for (kernlift_size i = 0; i < sizeof lists / sizeof *lists; i++)
+    for (kernlift_size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         kernlift_free(lists[i]);
     *ledger = (kernlift_ledger){.task = ledger->task};
 }

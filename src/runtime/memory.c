@@ -12,7 +12,7 @@ KERNLIFT_LOCAL void *kernlift_count_failure(void *block)
 
 KERNLIFT_INTERNAL void *kernlift_allocate(kernlift_int bytes)
 {
-    return kernlift_count_failure(kernlift_calloc(1, (kernlift_size)kernlift_max(bytes, 1)));
+    return kernlift_count_failure(kernlift_calloc(1, (kernlift_size_t)kernlift_max(bytes, 1)));
 }
 
 KERNLIFT_INTERNAL int kernlift_grow(void *items, kernlift_int *room, kernlift_int wanted, kernlift_int item_bytes)
@@ -20,7 +20,7 @@ KERNLIFT_INTERNAL int kernlift_grow(void *items, kernlift_int *room, kernlift_in
     kernlift_int grown = kernlift_max(kernlift_max(wanted, 8), 2 * *room);
     void *block;
     __builtin_memcpy(&block, items, sizeof block);
-    block = kernlift_count_failure(kernlift_realloc(block, (kernlift_size)(grown * item_bytes)));
+    block = kernlift_count_failure(kernlift_realloc(block, (kernlift_size_t)(grown * item_bytes)));
     if (!block)
         return 0;
     __builtin_memcpy(items, &block, sizeof block);
@@ -32,5 +32,5 @@ KERNLIFT_INTERNAL int kernlift_grow(void *items, kernlift_int *room, kernlift_in
 __attribute__((__noinline__)) KERNLIFT_INTERNAL void kernlift_move(void *to, const void *from, kernlift_int bytes)
 {
     if (bytes > 0)
-        __builtin_memmove(to, from, (kernlift_size)bytes);
+        __builtin_memmove(to, from, (kernlift_size_t)bytes);
 }

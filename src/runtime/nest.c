@@ -16,12 +16,13 @@ KERNLIFT_ENTRY kernlift_array *kernlift_run_array(void *state, const char *name,
         }
     }
     kernlift_array *array = nest->arrays.at[nest->array_count];
-    kernlift_window window = {array, (kernlift_int)base, KERNLIFT_NOWHERE, 0, -1, 0, KERNLIFT_NOWHERE, 0};
+    kernlift_window window = {array, (kernlift_int)base, KERNLIFT_NOWHERE, 0, -1, 0, KERNLIFT_NOWHERE,
+                              0,     KERNLIFT_NOWHERE};
     if (nest->is_bound || !KERNLIFT_PUSH(nest->windows, window)) {
         KERNLIFT_TROUBLE(&run->task, "%s cannot join its nest", name);
         return 0;
     }
-    *array = (kernlift_array){run, name, layout, nest->array_count++, unit, 0, 0, 0, 0, 0, 0, 0};
+    *array = (kernlift_array){.run = run, .name = name, .layout = layout, .number = nest->array_count++, .unit = unit};
     return array;
 }
 
@@ -45,13 +46,13 @@ KERNLIFT_LOCAL void kernlift_state_access(kernlift_nest *nest, const kernlift_ac
     nest->stated_accesses += KERNLIFT_PUSH(nest->accesses, *access);
 }
 
-KERNLIFT_ENTRY void kernlift_run_touch(kernlift_array *array, int how, kernlift_int first, int axes,
-                                       const kernlift_axis *axis)
+KERNLIFT_LOCAL void kernlift_add_box(kernlift_array *array, int how, kernlift_int unit, kernlift_int first, int axes,
+                                     const kernlift_axis *axis)
 {
     kernlift_nest *nest = &array->run->nest;
     kernlift_window *window = &nest->windows.at[array->number];
     kernlift_access access;
-    int shape = kernlift_make_box(&access.box, window->base, array->unit, first, axes, axis);
+    int shape = kernlift_make_box(&access.box, window->base, unit, first, axes, axis);
     if (shape == KERNLIFT_BOX_INVALID)
         kernlift_decline(&array->run->task, "%s is null, or its extent is impossible", array->name);
     if (shape == KERNLIFT_BOX_INVALID || shape == KERNLIFT_BOX_EMPTY)
@@ -65,7 +66,47 @@ KERNLIFT_ENTRY void kernlift_run_touch(kernlift_array *array, int how, kernlift_
     access.name = array->name;
     window->range = kernlift_hull(window->range, access.box.span);
     window->is_written |= (how & KERNLIFT_ANY_WRITE) != 0;
+    if (!nest->is_bound)
+        window->probed = window->range;
+    /* A host loop may extend an array many times. */
+    for (kernlift_int i = 0; nest->is_bound && i < nest->stated_accesses; i++) {
+        kernlift_access *earlier = &nest->accesses.at[i];
+        if (earlier->window == access.window && earlier->how == how && kernlift_box_absorb(&earlier->box, &access.box))
+            return;
+    }
     kernlift_state_access(nest, &access);
+}
+
+KERNLIFT_ENTRY void kernlift_run_touch(kernlift_array *array, int how, kernlift_int first, int axes,
+                                       const kernlift_axis *axis)
+{
+    kernlift_add_box(array, how, array->unit, first, axes, axis);
+}
+
+KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int how, kernlift_int first_byte,
+                                       kernlift_int end_byte)
+{
+    kernlift_run *run = state;
+    kernlift_axis axis = {0, 1};
+    if (!kernlift_is_going(&run->task) || end_byte <= first_byte)
+        return !run->task.has_failed;
+    if (__builtin_sub_overflow(end_byte, first_byte, &axis.count))
+        return kernlift_decline(&run->task, "the extent of %s is impossible", array->name);
+    kernlift_pause(run);
+    kernlift_add_box(array, how, 1, first_byte, 1, &axis);
+    return kernlift_bring(run);
+}
+
+KERNLIFT_ENTRY void kernlift_run_int_indexed(kernlift_array *array, kernlift_int scale)
+{
+    scale = kernlift_min(kernlift_max(scale, 1), 1L << 30);
+    array->int_scale = array->int_scale ? kernlift_min(array->int_scale, scale) : scale;
+}
+
+KERNLIFT_ENTRY kernlift_int kernlift_run_bound(const kernlift_array *array, int is_end)
+{
+    const kernlift_window *window = &array->run->nest.windows.at[array->number];
+    return kernlift_is_empty(window->range) ? 0 : (is_end ? window->range.end : window->range.first) - window->base;
 }
 
 KERNLIFT_ENTRY void kernlift_run_probed(kernlift_array *array, int how)
@@ -95,10 +136,22 @@ KERNLIFT_LOCAL void kernlift_add_probed_accesses(kernlift_nest *nest)
         kernlift_window *window = &nest->windows.at[i];
         int how = window->array->probed_how;
         window->is_written |= (how & KERNLIFT_MAY_WRITE) != 0;
-        if (how && !kernlift_is_empty(window->range))
+        if (how && !kernlift_is_empty(window->probed))
             (void)KERNLIFT_PUSH(nest->accesses,
-                                ((kernlift_access){kernlift_dense_box(window->range), how, i, window->array->name}));
+                                ((kernlift_access){kernlift_dense_box(window->probed), how, i, window->array->name}));
     }
+}
+
+KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
+{
+    for (kernlift_int i = 0; i < run->nest.windows.count; i++) {
+        const kernlift_window *window = &run->nest.windows.at[i];
+        kernlift_int limit = window->array->int_scale << 31;
+        if (limit && !kernlift_is_empty(window->range) &&
+            (window->range.first - window->base < -limit || window->range.end - window->base > limit))
+            return kernlift_decline(&run->task, "a subscript of %s would overflow int", window->array->name);
+    }
+    return 1;
 }
 
 /* A kernel gets a translated copy of a table, so its mirror is needed only to keep what is written. */
@@ -170,8 +223,8 @@ KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run)
     if (has_rows && !kernlift_list_rows(run))
         return 0;
     kernlift_add_probed_accesses(&run->nest);
-    if (!kernlift_is_going(&run->task) || !kernlift_check_overlap(run) || !kernlift_cover_arrays(run) ||
-        !kernlift_fill_mirrors(run) || (has_rows && !kernlift_place_tables(run)))
+    if (!kernlift_is_going(&run->task) || !kernlift_check_subscripts(run) || !kernlift_check_overlap(run) ||
+        !kernlift_cover_arrays(run) || !kernlift_fill_mirrors(run) || (has_rows && !kernlift_place_tables(run)))
         return 0;
     if (run->is_real)
         kernlift_resolve_arrays(run);
@@ -214,14 +267,20 @@ KERNLIFT_LOCAL int kernlift_note_write(kernlift_run *run, const kernlift_access 
     return kernlift_upload(&run->ledger) && kernlift_note_maybe_written(&run->ledger, span, kernlift_grain_of(window));
 }
 
+KERNLIFT_INTERNAL void kernlift_pause(kernlift_run *run)
+{
+    if (run->nest.has_rows && run->nest.has_launched && run->is_real && !run->task.has_failed)
+        kernlift_restore_tables(run);
+    run->nest.has_launched = 0;
+}
+
 /* The writes count from the first launch, so a nest that launches nothing brings nothing back. */
 KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run)
 {
     kernlift_nest *nest = &run->nest;
-    if (nest->has_new_stores && nest->has_launched && nest->has_rows)
-        return kernlift_decline(&run->task, "it stores a value between the launches of a nest with rows");
     if (nest->has_launched && !nest->has_new_stores)
         return kernlift_is_going(&run->task);
+    kernlift_pause(run);
     if (nest->has_new_stores && !kernlift_bring(run))
         return 0;
     nest->has_launched = 1;
@@ -237,8 +296,7 @@ KERNLIFT_ENTRY void kernlift_run_release(void *state)
 {
     kernlift_run *run = state;
     kernlift_nest *nest = &run->nest;
-    if (nest->has_rows && nest->has_launched && run->is_real && !run->task.has_failed)
-        kernlift_restore_tables(run);
+    kernlift_pause(run);
     if (nest->is_bound)
         kernlift_tally_nest(run);
     for (kernlift_scratch *scratch; (scratch = nest->scratch); kernlift_free(scratch)) {
@@ -248,5 +306,5 @@ KERNLIFT_ENTRY void kernlift_run_release(void *state)
     nest->array_count = nest->stated_accesses = 0;
     nest->windows.count = nest->accesses.count = nest->coincidences.count = 0;
     nest->is_bound = nest->has_rows = nest->has_launched = nest->has_new_stores = 0;
-    nest->items = 0;
+    nest->items = nest->elements = 0;
 }

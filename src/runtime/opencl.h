@@ -47,7 +47,7 @@ enum {
 };
 
 /* The parameters that end each query, and each command. */
-#define KERNLIFT_QUERY unsigned, kernlift_size, void *, kernlift_size *
+#define KERNLIFT_QUERY unsigned, kernlift_size_t, void *, kernlift_size_t *
 #define KERNLIFT_EVENTS unsigned, const kernlift_handle *, kernlift_handle *
 
 #define KERNLIFT_OPENCL_FUNCTIONS(X)                                                                                   \
@@ -59,34 +59,35 @@ enum {
     X(int, ReleaseContext, (kernlift_handle))                                                                          \
     X(kernlift_handle, CreateCommandQueue, (kernlift_handle, kernlift_handle, unsigned long, int *))                   \
     X(int, ReleaseCommandQueue, (kernlift_handle))                                                                     \
-    X(kernlift_handle, CreateBuffer, (kernlift_handle, unsigned long, kernlift_size, void *, int *))                   \
+    X(kernlift_handle, CreateBuffer, (kernlift_handle, unsigned long, kernlift_size_t, void *, int *))                 \
     X(int, ReleaseMemObject, (kernlift_handle))                                                                        \
     X(kernlift_handle, CreateProgramWithSource,                                                                        \
-      (kernlift_handle, unsigned, const char **, const kernlift_size *, int *))                                        \
+      (kernlift_handle, unsigned, const char **, const kernlift_size_t *, int *))                                      \
     X(kernlift_handle, CreateProgramWithBinary,                                                                        \
-      (kernlift_handle, unsigned, const kernlift_handle *, const kernlift_size *, const char **, int *, int *))        \
+      (kernlift_handle, unsigned, const kernlift_handle *, const kernlift_size_t *, const char **, int *, int *))      \
     X(int, BuildProgram, (kernlift_handle, unsigned, const kernlift_handle *, const char *, void *, void *))           \
     X(int, GetProgramInfo, (kernlift_handle, KERNLIFT_QUERY))                                                          \
     X(int, GetProgramBuildInfo, (kernlift_handle, kernlift_handle, KERNLIFT_QUERY))                                    \
     X(int, ReleaseProgram, (kernlift_handle))                                                                          \
     X(kernlift_handle, CreateKernel, (kernlift_handle, const char *, int *))                                           \
     X(int, GetKernelWorkGroupInfo, (kernlift_handle, kernlift_handle, KERNLIFT_QUERY))                                 \
-    X(int, SetKernelArg, (kernlift_handle, unsigned, kernlift_size, const void *))                                     \
+    X(int, SetKernelArg, (kernlift_handle, unsigned, kernlift_size_t, const void *))                                   \
     X(int, ReleaseKernel, (kernlift_handle))                                                                           \
     X(int, EnqueueNDRangeKernel,                                                                                       \
-      (kernlift_handle, kernlift_handle, unsigned, const kernlift_size *, const kernlift_size *,                       \
-       const kernlift_size *, KERNLIFT_EVENTS))                                                                        \
+      (kernlift_handle, kernlift_handle, unsigned, const kernlift_size_t *, const kernlift_size_t *,                   \
+       const kernlift_size_t *, KERNLIFT_EVENTS))                                                                      \
     X(int, EnqueueReadBuffer,                                                                                          \
-      (kernlift_handle, kernlift_handle, unsigned, kernlift_size, kernlift_size, void *, KERNLIFT_EVENTS))             \
+      (kernlift_handle, kernlift_handle, unsigned, kernlift_size_t, kernlift_size_t, void *, KERNLIFT_EVENTS))         \
     X(int, EnqueueWriteBuffer,                                                                                         \
-      (kernlift_handle, kernlift_handle, unsigned, kernlift_size, kernlift_size, const void *, KERNLIFT_EVENTS))       \
+      (kernlift_handle, kernlift_handle, unsigned, kernlift_size_t, kernlift_size_t, const void *, KERNLIFT_EVENTS))   \
     X(int, EnqueueCopyBuffer,                                                                                          \
-      (kernlift_handle, kernlift_handle, kernlift_handle, kernlift_size, kernlift_size, kernlift_size,                 \
+      (kernlift_handle, kernlift_handle, kernlift_handle, kernlift_size_t, kernlift_size_t, kernlift_size_t,           \
        KERNLIFT_EVENTS))                                                                                               \
     X(int, EnqueueFillBuffer,                                                                                          \
-      (kernlift_handle, kernlift_handle, const void *, kernlift_size, kernlift_size, kernlift_size, KERNLIFT_EVENTS))  \
+      (kernlift_handle, kernlift_handle, const void *, kernlift_size_t, kernlift_size_t, kernlift_size_t,              \
+       KERNLIFT_EVENTS))                                                                                               \
     X(void *, EnqueueMapBuffer,                                                                                        \
-      (kernlift_handle, kernlift_handle, unsigned, unsigned long, kernlift_size, kernlift_size, KERNLIFT_EVENTS,       \
+      (kernlift_handle, kernlift_handle, unsigned, unsigned long, kernlift_size_t, kernlift_size_t, KERNLIFT_EVENTS,   \
        int *))                                                                                                         \
     X(int, WaitForEvents, (unsigned, const kernlift_handle *))                                                         \
     X(int, GetEventProfilingInfo, (kernlift_handle, KERNLIFT_QUERY))                                                   \

@@ -85,7 +85,7 @@ KERNLIFT_INTERNAL int kernlift_check_overlap(kernlift_run *run)
         return kernlift_is_going(&run->task);
     for (kernlift_int i = 0; i < count; i++)
         sorted[i] = &accesses[i];
-    kernlift_global.libc.qsort(sorted, (kernlift_size)count, sizeof *sorted, kernlift_by_address);
+    kernlift_global.libc.qsort(sorted, (kernlift_size_t)count, sizeof *sorted, kernlift_by_address);
     int is_safe = kernlift_sweep(run, sorted, count);
     kernlift_free(sorted);
     return is_safe;

@@ -50,7 +50,7 @@ KERNLIFT_INTERNAL int kernlift_take_block(kernlift_task *task, kernlift_block *b
         return KERNLIFT_TROUBLE(task, "%ld bytes exceed the device's memory", in_use + bytes);
     kernlift_shrink_pool(device->memory_bytes / 2 - in_use - bytes);
     block->buffer =
-        KERNLIFT_CL(CreateBuffer)(device->context, KERNLIFT_CL_MEM_READ_WRITE, (kernlift_size)bytes, 0, &status);
+        KERNLIFT_CL(CreateBuffer)(device->context, KERNLIFT_CL_MEM_READ_WRITE, (kernlift_size_t)bytes, 0, &status);
     block->bytes = status ? 0 : bytes;
     device->held_bytes += block->bytes;
     return kernlift_ok(task, status, "allocating device memory");
@@ -62,7 +62,7 @@ KERNLIFT_INTERNAL int kernlift_wrap_block(kernlift_task *task, kernlift_block *b
     block->bytes = 0;
     block->buffer = KERNLIFT_CL(CreateBuffer)(kernlift_the_device.context,
                                               KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_USE_HOST_PTR,
-                                              (kernlift_size)kernlift_bytes(host), (void *)host.first, &status);
+                                              (kernlift_size_t)kernlift_bytes(host), (void *)host.first, &status);
     return kernlift_ok(task, status, "sharing host memory");
 }
 

@@ -32,7 +32,7 @@ KERNLIFT_LOCAL int kernlift_widen(kernlift_run *run, kernlift_window *window, co
     if (__builtin_sub_overflow(wanted.end, wanted.first, &axis.count) ||
         kernlift_make_box(&box, window->base, 1, wanted.first, 1, &axis) != KERNLIFT_BOX_EXACT)
         return kernlift_decline(&run->task, "%s is null, or an index into it is impossible", window->array->name);
-    window->range = kernlift_hull(window->range, box.span);
+    window->probed = window->range = kernlift_hull(window->range, box.span);
     kernlift_run_probed(window->array, window->is_written ? KERNLIFT_MAY_WRITE : KERNLIFT_READ);
     return 1;
 }
@@ -77,13 +77,20 @@ KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_
     if (items < 1 || !kernlift_is_going(&run->task))
         return kernlift_is_going(&run->task);
     if (!run->is_real) {
+        kernlift_run_group_count(run, items, 1);
         run->tally.launches += usual_rounds;
         run->tally.waits += 3 * usual_rounds;
         return 1;
     }
-    if (run->nest.has_launched)
-        return kernlift_decline(&run->task, "%s comes after a launch of its nest", kernel);
-    if (run->nest.has_new_stores && !kernlift_bring(run))
+    kernlift_pause(run);
+    /* The kernel takes all of a window as held, the gaps between extensions too. */
+    int is_stale = run->nest.has_new_stores;
+    for (kernlift_int i = 0; i < run->nest.array_count; i++) {
+        kernlift_window *window = &run->nest.windows.at[i];
+        is_stale |= window->probed.first != window->range.first || window->probed.end != window->range.end;
+        window->probed = window->range;
+    }
+    if (is_stale && !kernlift_bring(run))
         return 0;
     for (int round = 1; kernlift_probe_once(run, kernel, items, args, arg); round++)
         if (round == KERNLIFT_MOST_ROUNDS)

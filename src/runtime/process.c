@@ -39,7 +39,7 @@ KERNLIFT_INTERNAL void kernlift_say(const char *format, ...)
     kernlift_print_list(&line, format, values);
     __builtin_va_end(values);
     kernlift_print(&line, "\n");
-    kernlift_global.libc.write(2, line.at, (kernlift_size)line.count);
+    kernlift_global.libc.write(2, line.at, (kernlift_size_t)line.count);
     kernlift_free(line.at);
 }
 

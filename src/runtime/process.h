@@ -8,6 +8,10 @@
 #define KERNLIFT_SIZE_TABLE(X)                                                                                         \
     X(group, 256, 64, 1, 65536)                                                                                        \
     X(group_width, 64, 64, 1, 65536)                                                                                   \
+    X(team, 256, 1, 1, 256)                                                                                            \
+    X(lanes, 0, 1, 0, 256)                                                                                             \
+    X(lane_elements, 8, 8, 1, 65536)                                                                                   \
+    X(tile, 1, 0, 0, 1)                                                                                                \
     X(least_group, 32, 1, 1, 65536)                                                                                    \
     X(shape_step, 2, 8, 2, 65536)                                                                                      \
     X(groups_per_unit, 8, 8, 1, 65536)                                                                                 \
@@ -33,6 +37,7 @@ typedef struct kernlift_sizes {
 #define KERNLIFT_SIZE_MEMBER(name, gpu, cpu, least, most) kernlift_int name;
     KERNLIFT_SIZE_TABLE(KERNLIFT_SIZE_MEMBER)
     int is_cpu;
+    kernlift_int units;
 } kernlift_sizes;
 
 /* The books of one mark. */
@@ -98,6 +103,7 @@ KERNLIFT_INTERNAL void kernlift_executable_folder(kernlift_text *folder);
 /* ---- sizes.c ---- */
 
 KERNLIFT_INTERNAL void kernlift_default_sizes(kernlift_sizes *sizes, int is_cpu);
+KERNLIFT_INTERNAL kernlift_int kernlift_size_named(const kernlift_sizes *sizes, const char *name);
 /* Applies the tuning file, then KERNLIFT_SIZES. `device` and `kernel` select entries, and may be null. */
 KERNLIFT_INTERNAL void kernlift_override_sizes(kernlift_sizes *sizes, const char *device, const char *kernel);
 

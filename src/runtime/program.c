@@ -51,7 +51,7 @@ KERNLIFT_LOCAL void kernlift_read_source(kernlift_text *source, const kernlift_p
 KERNLIFT_LOCAL void kernlift_explain_build(kernlift_text *failure, kernlift_handle program)
 {
     kernlift_handle device = kernlift_the_device.handle;
-    kernlift_size bytes = 0;
+    kernlift_size_t bytes = 0;
     KERNLIFT_CL(GetProgramBuildInfo)(program, device, KERNLIFT_CL_PROGRAM_BUILD_LOG, 0, 0, &bytes);
     char *log = kernlift_allocate((kernlift_int)bytes + 1);
     if (log && KERNLIFT_CL(GetProgramBuildInfo)(program, device, KERNLIFT_CL_PROGRAM_BUILD_LOG, bytes, log, 0) == 0 &&

@@ -19,7 +19,7 @@ KERNLIFT_INTERNAL int kernlift_set_parameter(kernlift_task *task, kernlift_kerne
         kernlift_move(parameter.value, value, bytes);
     if (parameter.bytes && __builtin_memcmp(last, &parameter, sizeof parameter) == 0)
         return 1;
-    int status = KERNLIFT_CL(SetKernelArg)(kernel->handle, (unsigned)at, (kernlift_size)bytes, value);
+    int status = KERNLIFT_CL(SetKernelArg)(kernel->handle, (unsigned)at, (kernlift_size_t)bytes, value);
     *last = status ? unknown : parameter;
     return !status || KERNLIFT_TROUBLE(task, "%s refuses argument %ld (OpenCL error %d)", kernel->name, at, status);
 }
@@ -41,8 +41,8 @@ KERNLIFT_INTERNAL int kernlift_finish(kernlift_task *task)
 }
 
 KERNLIFT_LOCAL int kernlift_enqueue_part(kernlift_task *task, kernlift_kernel *kernel, int dimensions,
-                                         const kernlift_size *offset, const kernlift_size *items,
-                                         const kernlift_size *group)
+                                         const kernlift_size_t *offset, const kernlift_size_t *items,
+                                         const kernlift_size_t *group)
 {
     /* Drivers keep each queued command in host memory. */
     enum { most_queued = 2048 };
@@ -67,11 +67,11 @@ KERNLIFT_INTERNAL int kernlift_enqueue(kernlift_task *task, kernlift_kernel *ker
     kernlift_int done[3] = {0, 0, 0};
     kernlift_int most[3] = {KERNLIFT_WIDEST_GRID / group[0], kernel->sizes.most_groups, kernel->sizes.most_groups};
     for (int d = 0; d < 3;) {
-        kernlift_size offset[3], items[3], size[3];
+        kernlift_size_t offset[3], items[3], size[3];
         for (d = 0; d < 3; d++) {
-            size[d] = (kernlift_size)group[d];
-            offset[d] = (kernlift_size)done[d] * size[d];
-            items[d] = (kernlift_size)kernlift_min(groups[d] - done[d], most[d]) * size[d];
+            size[d] = (kernlift_size_t)group[d];
+            offset[d] = (kernlift_size_t)done[d] * size[d];
+            items[d] = (kernlift_size_t)kernlift_min(groups[d] - done[d], most[d]) * size[d];
         }
         if (!kernlift_enqueue_part(task, kernel, dimensions, offset, items, size))
             return 0;
@@ -84,7 +84,7 @@ KERNLIFT_INTERNAL int kernlift_enqueue(kernlift_task *task, kernlift_kernel *ker
 KERNLIFT_INTERNAL int kernlift_copy_on_device(kernlift_task *task, kernlift_handle to, kernlift_int to_offset,
                                               kernlift_handle from, kernlift_int from_offset, kernlift_int bytes)
 {
-    int status = KERNLIFT_CL(EnqueueCopyBuffer)(kernlift_the_device.queue, from, to, (kernlift_size)from_offset,
-                                                (kernlift_size)to_offset, (kernlift_size)bytes, 0, 0, 0);
+    int status = KERNLIFT_CL(EnqueueCopyBuffer)(kernlift_the_device.queue, from, to, (kernlift_size_t)from_offset,
+                                                (kernlift_size_t)to_offset, (kernlift_size_t)bytes, 0, 0, 0);
     return kernlift_ok(task, status, "copying on the device");
 }

@@ -20,7 +20,7 @@ KERNLIFT_LOCAL void kernlift_list_pointers(kernlift_nest *nest, kernlift_int par
     if (rows->stride)
         place -= kernlift_floor(place - table.range.first, rows->stride) * rows->stride;
     for (; place >= table.range.first && place + KERNLIFT_POINTER <= table.range.end; place += rows->stride) {
-        kernlift_window row = {rows, 0, KERNLIFT_NOWHERE, 0, parent, place, KERNLIFT_NOWHERE, 0};
+        kernlift_window row = {rows, 0, KERNLIFT_NOWHERE, 0, parent, place, KERNLIFT_NOWHERE, 0, KERNLIFT_NOWHERE};
         __builtin_memcpy(&row.base, contents + (place - table.range.first), KERNLIFT_POINTER);
         if (row.base && (place < table.listed.first || place + KERNLIFT_POINTER > table.listed.end))
             (void)KERNLIFT_PUSH(nest->windows, row);

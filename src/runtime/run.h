@@ -16,6 +16,7 @@ struct kernlift_array {
     int has_rows;
     kernlift_handle buffer; /* as a kernel argument */
     kernlift_int position;
+    kernlift_int int_scale; /* 0: its subscripts cannot overflow */
 };
 
 /* The part of an array or of a row that the nest may reach. */
@@ -27,6 +28,7 @@ typedef struct kernlift_window {
     kernlift_int parent, place; /* for a row: the window and address of the pointer to it */
     kernlift_range listed;      /* for a table: the part whose rows have windows */
     kernlift_int position;      /* for a table or row: of its base in the heap */
+    kernlift_range probed;      /* the part that counts as probed: all but what was extended since */
 } kernlift_window;
 
 /* A touch, a watched cell, or the whole of a window that is probed. */
@@ -54,7 +56,8 @@ typedef struct kernlift_nest {
     kernlift_int array_count, stated_accesses;
     kernlift_scratch *scratch;
     int is_bound, has_rows, has_launched, has_new_stores;
-    double work, items;
+    double work;
+    double items, elements; /* the most work-items of a launch, and the most that they loop over */
 } kernlift_nest;
 
 /* What an attempt has asked of the device so far. */
@@ -91,6 +94,8 @@ struct kernlift_run {
 
 /* Checks the nest's windows as they now are, and brings them to the device. */
 KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run);
+/* Comes before windows change. The next launch notes its writes again. */
+KERNLIFT_INTERNAL void kernlift_pause(kernlift_run *run);
 /* Comes before each launch that may write. */
 KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run);
 
@@ -140,6 +145,7 @@ typedef struct kernlift_trial {
     kernlift_set recorded;
     kernlift_shadows shadows;
     int has_results;
+    const char *false_claim;
     double device_ms, host_start;
 } kernlift_trial;
 

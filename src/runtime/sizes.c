@@ -20,14 +20,24 @@ KERNLIFT_INTERNAL void kernlift_default_sizes(kernlift_sizes *sizes, int is_cpu)
     for (const kernlift_size_row *row = kernlift_size_rows; row->name; row++)
         kernlift_put_size(sizes, row, row->usual[is_cpu]);
     sizes->is_cpu = is_cpu;
+    sizes->units = is_cpu ? kernlift_global.cores : 128;
     if (is_cpu)
         sizes->parallel_items = kernlift_global.cores;
+}
+
+KERNLIFT_INTERNAL kernlift_int kernlift_size_named(const kernlift_sizes *sizes, const char *name)
+{
+    kernlift_int value = 0;
+    for (const kernlift_size_row *row = kernlift_size_rows; row->name; row++)
+        if (*row->name == *name && kernlift_same(row->name, name))
+            __builtin_memcpy(&value, (const char *)sizes + row->offset, sizeof value);
+    return value;
 }
 
 KERNLIFT_LOCAL int kernlift_spells(const char *start, const char *end, const char *word)
 {
     return word && kernlift_length(word) == end - start &&
-           __builtin_memcmp(start, word, (kernlift_size)(end - start)) == 0;
+           __builtin_memcmp(start, word, (kernlift_size_t)(end - start)) == 0;
 }
 
 /* `entry` is NAME=VALUE or KERNEL.NAME=VALUE, and each applies only when `kernel` is null, or that one. */

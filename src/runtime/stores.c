@@ -51,8 +51,9 @@ KERNLIFT_INTERNAL void kernlift_get_stores(const kernlift_ledger *ledger, kernli
     for (kernlift_range piece; kernlift_next_in(&ledger->stored, &range, &piece);)
         for (kernlift_int address = piece.first & -8; address < piece.end; address += 8) {
             kernlift_range part = kernlift_common(piece, (kernlift_range){address, address + 8});
-            kernlift_move((char *)(part.first + shift), kernlift_slot_of(ledger, address)->bytes + (part.first & 7),
-                          kernlift_bytes(part));
+            const char *bytes = kernlift_slot_of(ledger, address)->bytes + (part.first & 7);
+            if (__builtin_memcmp((char *)(part.first + shift), bytes, (kernlift_size_t)kernlift_bytes(part)) != 0)
+                kernlift_move((char *)(part.first + shift), bytes, kernlift_bytes(part));
         }
 }
 

@@ -24,7 +24,7 @@ KERNLIFT_LOCAL int kernlift_is_word_byte(char c)
 KERNLIFT_LOCAL int kernlift_is_among(kernlift_word word, const char *list)
 {
     for (; *list; list += kernlift_length(list) + 1)
-        if (kernlift_length(list) == word.length && __builtin_memcmp(list, word.at, (kernlift_size)word.length) == 0)
+        if (kernlift_length(list) == word.length && __builtin_memcmp(list, word.at, (kernlift_size_t)word.length) == 0)
             return 1;
     return 0;
 }
@@ -53,7 +53,7 @@ KERNLIFT_LOCAL void kernlift_reduce_word(kernlift_reducer *reducer, kernlift_tex
         *word.at == '_' || kernlift_is_among(word, "const\0volatile\0restrict\0global\0local\0constant\0private\0");
     kernlift_int index = reducer->words.count - 1;
     while (index >= 0 && (reducer->words.at[index].length != word.length ||
-                          __builtin_memcmp(reducer->words.at[index].at, word.at, (kernlift_size)word.length) != 0))
+                          __builtin_memcmp(reducer->words.at[index].at, word.at, (kernlift_size_t)word.length) != 0))
         index--;
     if (!reducer->depth && kernlift_is_among(word, "typedef\0struct\0union\0enum\0"))
         reducer->defines_type = 1;

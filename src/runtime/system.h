@@ -24,7 +24,7 @@ enum { KERNLIFT_BIND_NOW = 2 | 4, KERNLIFT_CORES_ONLINE = 58, KERNLIFT_MONOTONIC
 enum { KERNLIFT_BIND_NOW = 2, KERNLIFT_CORES_ONLINE = 84, KERNLIFT_MONOTONIC = 1 };
 #endif
 
-typedef unsigned long kernlift_size;
+typedef unsigned long kernlift_size_t;
 
 typedef struct kernlift_mutex {
     long opaque[16];
@@ -47,8 +47,8 @@ typedef struct kernlift_file_status {
     long rest[32];
 } kernlift_file_status;
 
-void *kernlift_calloc(kernlift_size, kernlift_size) KERNLIFT_LINKED("calloc");
-void *kernlift_realloc(void *, kernlift_size) KERNLIFT_LINKED("realloc");
+void *kernlift_calloc(kernlift_size_t, kernlift_size_t) KERNLIFT_LINKED("calloc");
+void *kernlift_realloc(void *, kernlift_size_t) KERNLIFT_LINKED("realloc");
 void kernlift_free(void *) KERNLIFT_LINKED("free");
 char *kernlift_getenv(const char *) KERNLIFT_LINKED("getenv");
 int kernlift_atexit(void (*)(void)) KERNLIFT_LINKED("atexit");
@@ -75,21 +75,21 @@ int kernlift_executable_path(char *, unsigned *) KERNLIFT_LINKED("_NSGetExecutab
     X(void *, fdopen, (int, const char *))                                                                             \
     X(int, fileno, (void *))                                                                                           \
     X(void *, fopen, (const char *, const char *))                                                                     \
-    X(kernlift_size, fwrite, (const void *, kernlift_size, kernlift_size, void *))                                     \
-    X(char *, getcwd, (char *, kernlift_size))                                                                         \
+    X(kernlift_size_t, fwrite, (const void *, kernlift_size_t, kernlift_size_t, void *))                               \
+    X(char *, getcwd, (char *, kernlift_size_t))                                                                       \
     X(unsigned, geteuid, (void))                                                                                       \
     X(unsigned, getuid, (void))                                                                                        \
     X(int, mkdir, (const char *, unsigned))                                                                            \
     X(int, mkstemp, (char *))                                                                                          \
-    X(void, qsort, (void *, kernlift_size, kernlift_size, int (*)(const void *, const void *)))                        \
-    X(long, read, (int, void *, kernlift_size))                                                                        \
-    X(long, readlink, (const char *, char *, kernlift_size))                                                           \
+    X(void, qsort, (void *, kernlift_size_t, kernlift_size_t, int (*)(const void *, const void *)))                    \
+    X(long, read, (int, void *, kernlift_size_t))                                                                      \
+    X(long, readlink, (const char *, char *, kernlift_size_t))                                                         \
     X(int, remove, (const char *))                                                                                     \
     X(int, rename, (const char *, const char *))                                                                       \
     X(char *, strcasestr, (const char *, const char *))                                                                \
     X(long, sysconf, (int))                                                                                            \
     X(int, usleep, (unsigned))                                                                                         \
-    X(long, write, (int, const void *, kernlift_size))
+    X(long, write, (int, const void *, kernlift_size_t))
 
 typedef struct kernlift_libc {
 #define KERNLIFT_FUNCTION_MEMBER(result, name, parameters) result(*name) parameters;

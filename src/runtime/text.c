@@ -21,7 +21,7 @@ kernlift_print_list(kernlift_text *text, const char *format, __builtin_va_list v
     kernlift_int count = __builtin_vsnprintf(0, 0, format, again);
     __builtin_va_end(again);
     if (count >= 0 && KERNLIFT_RESERVE(*text, text->count + count + 1))
-        text->count += __builtin_vsnprintf(text->at + text->count, (kernlift_size)count + 1, format, values);
+        text->count += __builtin_vsnprintf(text->at + text->count, (kernlift_size_t)count + 1, format, values);
 }
 
 KERNLIFT_INTERNAL void kernlift_print(kernlift_text *text, const char *format, ...)

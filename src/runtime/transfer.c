@@ -27,7 +27,7 @@ KERNLIFT_LOCAL kernlift_int kernlift_slot_bytes(void) { return kernlift_chunk_by
 KERNLIFT_LOCAL int kernlift_open_lane(kernlift_lane *lane)
 {
     const kernlift_device *device = &kernlift_the_device;
-    kernlift_size bytes = (kernlift_size)(2 * kernlift_slot_bytes());
+    kernlift_size_t bytes = (kernlift_size_t)(2 * kernlift_slot_bytes());
     unsigned long flags = KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_ALLOC_HOST_PTR;
     int status = 0;
     if (!lane->queue)
@@ -43,8 +43,8 @@ KERNLIFT_LOCAL int kernlift_open_lane(kernlift_lane *lane)
 KERNLIFT_LOCAL int kernlift_send(kernlift_handle queue, const kernlift_transfer *transfer, kernlift_range range,
                                  char *host, unsigned blocks, kernlift_handle *event)
 {
-    kernlift_size offset = (kernlift_size)(range.first - transfer->origin),
-                  bytes = (kernlift_size)kernlift_bytes(range);
+    kernlift_size_t offset = (kernlift_size_t)(range.first - transfer->origin),
+                    bytes = (kernlift_size_t)kernlift_bytes(range);
     if (transfer->is_upload)
         return KERNLIFT_CL(EnqueueWriteBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
     return KERNLIFT_CL(EnqueueReadBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
@@ -74,8 +74,9 @@ KERNLIFT_LOCAL int kernlift_start_chunk(const kernlift_porter *porter, kernlift_
         kernlift_use_slot(transfer, chunk, slot);
     if (transfer->mask)
         status = KERNLIFT_CL(EnqueueReadBuffer)(
-            queue, transfer->mask, 0, (kernlift_size)kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
-            (kernlift_size)kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), slot + kernlift_chunk_bytes(), 0, 0,
+            queue, transfer->mask, 0,
+            (kernlift_size_t)kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
+            (kernlift_size_t)kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), slot + kernlift_chunk_bytes(), 0, 0,
             0);
     if (!status)
         status = kernlift_send(queue, transfer, chunk, slot, 0, event);

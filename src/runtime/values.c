@@ -7,10 +7,20 @@ KERNLIFT_ENTRY int kernlift_run_require(void *state, int holds, const char *othe
     return holds ? !run->task.has_failed : kernlift_decline(&run->task, "%s", otherwise);
 }
 
+KERNLIFT_ENTRY int kernlift_run_refute(void *state, const char *claim)
+{
+    kernlift_run *run = state;
+#ifdef KERNLIFT_VERIFY
+    if (run->trial && !run->task.has_failed)
+        run->trial->false_claim = claim;
+#endif
+    return kernlift_decline(&run->task, "a claim is false: %s", claim);
+}
+
 /* What a rehearsal has for a value from the device. */
 KERNLIFT_LOCAL int kernlift_guess(kernlift_run *run, void *value, kernlift_int bytes, int use)
 {
-    __builtin_memset(value, 0, (kernlift_size)bytes);
+    __builtin_memset(value, 0, (kernlift_size_t)bytes);
     run->tally.waits++;
     run->forecast.has_guessed = 1;
     run->forecast.is_late |= use != KERNLIFT_RESULT;
@@ -47,12 +57,18 @@ KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell,
     if (run->ledger.is_in_place) {
         if (kernlift_mirror_of(&run->ledger, range) && !kernlift_finish(&run->task))
             return 0;
+        if (__builtin_memcmp(cell, value, (kernlift_size_t)kernlift_bytes(range)) == 0)
+            return 1;
         run->has_committed = 1;
         kernlift_move(cell, value, kernlift_bytes(range));
         return 1;
     }
 #ifdef KERNLIFT_VERIFY
     kernlift_record_write(run, (kernlift_record){range, name, layout, range.first, -1});
+#else
+    if (run->is_real && !kernlift_meets(&run->ledger.written, range) && !kernlift_meets(&run->ledger.stored, range) &&
+        __builtin_memcmp(cell, value, (kernlift_size_t)kernlift_bytes(range)) == 0)
+        return 1;
 #endif
     if (!run->is_real)
         (run->forecast.has_guessed ? kernlift_add : kernlift_remove)(&run->forecast.unknown, range);
@@ -76,7 +92,7 @@ KERNLIFT_ENTRY kernlift_scratch *kernlift_run_scratch(void *state, kernlift_int 
     if (kernlift_take_block(&run->task, &scratch->block, bytes) && zeroed)
         kernlift_ok(&run->task,
                     KERNLIFT_CL(EnqueueFillBuffer)(kernlift_the_device.queue, scratch->block.buffer, &zero, sizeof zero,
-                                                   0, (kernlift_size)bytes, 0, 0, 0),
+                                                   0, (kernlift_size_t)bytes, 0, 0, 0),
                     "clearing device memory");
     return scratch;
 }

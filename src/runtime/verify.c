@@ -47,7 +47,7 @@ KERNLIFT_LOCAL void kernlift_report(const kernlift_entry *entry)
     kernlift_print(&line, ", \"mismatches\": %ld, \"first_mismatch\": %s}\n", verdict->mismatches,
                    verdict->first_mismatch.count ? verdict->first_mismatch.at : "null");
     if (!path)
-        kernlift_global.libc.write(2, line.at, (kernlift_size)line.count);
+        kernlift_global.libc.write(2, line.at, (kernlift_size_t)line.count);
     else if (!kernlift_write_stream(kernlift_global.libc.fopen(path, "a"), &line))
         kernlift_say("cannot write the verification report to %s", path);
     kernlift_free(line.at);
@@ -127,6 +127,12 @@ KERNLIFT_LOCAL void kernlift_judge(const kernlift_trial *trial, double host_ms)
         kernlift_compare_results(trial, verdict);
     } else if (!verdict->host_calls++) {
         kernlift_print(&verdict->host_reason, "%s", kernlift_string(&task->reason));
+    }
+    if (trial->false_claim && !verdict->mismatches++) {
+        kernlift_print(&verdict->first_mismatch, "{");
+        kernlift_json_string(&verdict->first_mismatch, "array", trial->false_claim);
+        kernlift_print(&verdict->first_mismatch,
+                       ", \"index\": null, \"member\": \"\", \"host\": \"\", \"device\": \"\"}");
     }
     int is_first_difference = verdict->mismatches && !verdict->has_ever_differed;
     verdict->has_ever_differed |= is_first_difference;

@@ -18,7 +18,7 @@ static void print_device(const kernlift_candidate *candidate, int is_chosen)
                    kernlift_device_number(device, KERNLIFT_CL_DEVICE_MAX_COMPUTE_UNITS),
                    kernlift_device_number(device, KERNLIFT_CL_DEVICE_GLOBAL_MEM_SIZE),
                    kernlift_abilities(device) & KERNLIFT_NEEDS_DOUBLE ? "true" : "false", is_chosen ? "true" : "false");
-    kernlift_global.libc.write(1, line.at, (kernlift_size)line.count);
+    kernlift_global.libc.write(1, line.at, (kernlift_size_t)line.count);
 }
 
 int main(void)

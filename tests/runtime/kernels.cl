@@ -87,6 +87,13 @@ static bool need(global long *table, long window, long first, long bytes)
 static global char *row(global char *place) { return place + (*(global long *)place << 24 >> 24); }
 static long window_of(global char *place) { return *(global ulong *)place >> 40; }
 
+kernel void thirds(long n, ARRAY(kept))
+{
+    long i = get_global_id(0);
+    if (i < n)
+        AT(int, kept)[i] = 3 * i;
+}
+
 kernel void scatter_probe(global long *table, long n, ARRAY(index))
 {
     for (long i = get_global_id(0); i < n; i += get_global_size(0)) {

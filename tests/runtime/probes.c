@@ -140,3 +140,58 @@ void written_table(void)
               lists[i].items == (i ? items : (int *)0xDEAD0));
     free(items);
 }
+
+/* Each round keeps more multiples of 3, as a filter does, then scatters through what it kept. */
+static void offload_rounds(kernlift_call *call, long rounds, long step, const int *in, int *kept, int *out)
+{
+    kernlift_array *index = kernlift_array_at(call, "kept", kept, 4, "i32");
+    kernlift_array *ins = kernlift_array_at(call, "in", in, 4, "i32"),
+                   *outs = kernlift_array_at(call, "out", out, 4, "i32");
+    kernlift_probed(index, KERNLIFT_READ | KERNLIFT_MAY_WRITE);
+    kernlift_probed(ins, KERNLIFT_READ);
+    kernlift_probed(outs, KERNLIFT_READ | KERNLIFT_MAY_WRITE);
+    kernlift_int_indexed(outs, 4);
+    if (!kernlift_bind(call, 1))
+        return;
+    CHECK(kernlift_first(index) == 0 && kernlift_end(index) == 0);
+    for (long n = step; n <= rounds * step; n += step) {
+        if (!kernlift_extend(call, index, KERNLIFT_WRITE, 4 * (n - step), 4 * n) ||
+            !kernlift_map(call, "thirds", 1, &n, 0, ARGS(VALUE(n), kernlift_buffer(index))))
+            return;
+        CHECK(kernlift_first(index) == 0 && kernlift_end(index) == 4 * n);
+        if (out && (!kernlift_probe(call, "scatter_probe", n, ARGS(VALUE(n), kernlift_buffer(index))) ||
+                    !kernlift_map(call, "scatter", 1, &n, 0,
+                                  ARGS(VALUE(n), kernlift_buffer(index), kernlift_buffer(ins), kernlift_buffer(outs)))))
+            return;
+    }
+}
+
+static void offload_far(kernlift_call *call, kernlift_int first, int *y)
+{
+    kernlift_array *far = kernlift_array_at(call, "far", (int *)((kernlift_int)y - 4 * first), 4, "i32");
+    kernlift_touch(far, KERNLIFT_READ, first, AXES({1, 1}));
+    kernlift_int_indexed(far, 4);
+    if (kernlift_bind(call, 1)) {
+        kernlift_release(call);
+        offload_axpy(call, 1, 1, y, y, 1);
+    }
+}
+
+void growing_windows(void)
+{
+    enum { ROUNDS = 5, STEP = 3000, N = ROUNDS * STEP };
+    int *in = counting(3 * N), *kept = counting(N + 1), *out = counting(3 * N);
+    take_uploaded(), take_downloaded();
+    ON_DEVICE(offload_rounds(call, ROUNDS, STEP, in, kept, 0));
+    CHECK(take_uploaded() == 0 && take_downloaded() == 4 * N && kept[N - 1] == 3 * (N - 1) && kept[N] == N);
+    ON_HOST(offload_rounds(call, ROUNDS, STEP, in, kept, kept + STEP));
+    ON_DEVICE(offload_rounds(call, ROUNDS, STEP, in, kept, out));
+    for (int i = 0; i < 3 * N; i++)
+        CHECK(out[i] == (i % 3 ? i : i / 2));
+    ON_DEVICE(offload_far(call, (1L << 31) - 1, out));
+    ON_HOST(offload_far(call, 1L << 31, out));
+    ON_HOST(offload_far(call, -(1L << 31) - 1, out));
+    free(in);
+    free(kept);
+    free(out);
+}

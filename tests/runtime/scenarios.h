@@ -58,7 +58,7 @@ int offload_scatter(kernlift_call *call, long n, const int *index, const int *in
     X(axpy) X(overlaps) X(page_edges) X(time_loop) X(thin_box) X(wavefront) X(steering) X(grids) X(large)              \
     X(random_calls) X(gather_scatter) X(rows) X(deep_rows) X(written_table) X(threads) X(forked) X(rounding)           \
     X(fallback) X(estimates) X(faults) X(arithmetic) X(structure) X(verified) X(own_arrays) X(no_driver) X(huge)       \
-    X(boxes)
+    X(boxes) X(growing_windows)
 
 #define DECLARE(name) void name(void);
 SCENARIOS(DECLARE)
