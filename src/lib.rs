@@ -1,5 +1,6 @@
 //! kernlift moves ordinary C onto a GPU. `docs/architecture.md` describes the stages.
 
+pub mod analysis;
 pub mod base;
 pub mod cli;
 pub mod emit;

@@ -33,14 +33,20 @@ impl Stmt {
     }
 }
 
+/// The statements that jump out of `stmts`.
+pub fn jumps_out(stmts: &[Stmt]) -> Vec<&Stmt> {
+    let mut found = Vec::new();
+    for stmt in stmts {
+        let caught = stmt.catches();
+        let inner = stmt.bodies().into_iter().flat_map(|body| jumps_out(body));
+        found.extend(inner.chain([stmt]).filter(|stmt| stmt.as_jump().is_some_and(|jump| !caught.contains(&jump))));
+    }
+    found
+}
+
 /// The jumps that leave `stmts`.
 pub fn escaping_jumps(stmts: &[Stmt]) -> Vec<Jump> {
-    let of = |stmt: &Stmt| {
-        let caught = stmt.catches();
-        let inner = stmt.bodies().into_iter().flat_map(|body| escaping_jumps(body));
-        inner.filter(|jump| !caught.contains(jump)).chain(stmt.as_jump()).collect::<Vec<_>>()
-    };
-    stmts.iter().flat_map(of).collect()
+    jumps_out(stmts).into_iter().filter_map(Stmt::as_jump).collect()
 }
 
 /// Replaces each jump that leaves `stmts` with what `change` makes of it.

@@ -20,11 +20,11 @@ mod var;
 mod walk;
 
 pub use expr::{BinaryOp, Expr, ExprKind, UnaryOp, Unsupported};
-pub use jumps::{Jump, always_jumps, escaping_jumps, rewrite_escaping_jumps};
+pub use jumps::{Jump, always_jumps, escaping_jumps, jumps_out, rewrite_escaping_jumps};
 pub use mark::{Clauses, Extent, Mark, Trust};
 pub use module::{Dispatch, Guarded, Linkage, Module, Needs, Offload, Routine, RoutineKind};
 pub use report::{ArrayReport, LoopReport, NestReport, Report};
 pub use stmt::{Callee, Case, Counted, Function, Label, Loop, Stmt, StmtKind};
 pub use types::{Field, FloatType, IntType, Layout, Pointer, Record, Space, Type};
 pub use var::{Storage, Var, VarInfo};
-pub use walk::{each_expr, each_stmt, rewrite_exprs, rewrite_stmts};
+pub use walk::{declared_vars, each_expr, each_stmt, free_vars, replace_exprs, replace_stmt, rewrite_exprs, rewrite_stmts};

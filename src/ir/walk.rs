@@ -1,5 +1,7 @@
 //! Traversal of expressions and statements.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Expr, ExprKind, Stmt, StmtKind, Var};
 
 // Each macro serves the shared and the mutable accessor.
@@ -144,5 +146,40 @@ pub fn rewrite_exprs(stmts: &mut [Stmt], change: &mut impl FnMut(&mut Expr)) {
         for body in stmt.bodies_mut() {
             rewrite_exprs(body, change);
         }
+    }
+}
+
+pub fn declared_vars(stmts: &[Stmt]) -> BTreeSet<Var> {
+    let mut vars = BTreeSet::new();
+    each_stmt(stmts, &mut |stmt| vars.extend(stmt.declared().cloned()));
+    vars
+}
+
+/// The variables that `stmts` mention and do not declare.
+pub fn free_vars(stmts: &[Stmt]) -> BTreeSet<Var> {
+    let mut vars = BTreeSet::new();
+    each_expr(stmts, &mut |expr| vars.extend(expr.as_var().cloned()));
+    &vars - &declared_vars(stmts)
+}
+
+/// Replaces expressions that are known by their addresses.
+pub fn replace_exprs(stmts: &mut [Stmt], replacements: &BTreeMap<*const Expr, Expr>) {
+    // Replacing allocates, which could reuse a freed address, so what is taken out is kept until the end.
+    let mut removed = Vec::new();
+    rewrite_exprs(stmts, &mut |expr| {
+        if let Some(new) = replacements.get(&std::ptr::from_ref(expr)) {
+            removed.push(std::mem::replace(expr, new.clone().at(expr.span)));
+        }
+    });
+}
+
+/// Replaces a statement that is known by its address. False if it is not there.
+pub fn replace_stmt(stmts: &mut Vec<Stmt>, old: *const Stmt, new: &mut Vec<Stmt>) -> bool {
+    match stmts.iter().position(|stmt| std::ptr::eq(stmt, old)) {
+        Some(at) => {
+            stmts.splice(at..=at, new.drain(..));
+            true
+        }
+        None => stmts.iter_mut().flat_map(Stmt::bodies_mut).any(|body| replace_stmt(body, old, new)),
     }
 }

@@ -3,10 +3,10 @@
 //! A variable that stands for one of the user's keeps its storage, and its name is C that the user's source can
 //! evaluate there (`i`, `matrix.values`). All others are temporaries.
 
-mod copy;
+pub mod copy;
 mod counted;
 mod dead_code;
-mod effects;
+pub mod effects;
 mod flow;
 mod fold;
 mod formulas;

@@ -1,0 +1,219 @@
+//! Proves that accesses never touch the same bytes in different iterations. Unknown means dependent.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::atom::{Atom, Loops};
+use super::checks::Checks;
+use super::cond::Cond;
+use super::formula::{Formula, Side};
+use super::isl::Isl;
+use super::poly::Poly;
+use super::subscripts::{Reach, Shape};
+use super::trace::{Access, LoopId, Trace};
+
+pub struct Prover<'t, 'a> {
+    pub trace: &'t Trace<'a>,
+    pub(super) isl: Isl,
+    answers: RefCell<BTreeMap<String, Option<bool>>>,
+    /// A conflict that only some parameter values cause may be left to a run-time check.
+    pub is_hopeful: bool,
+}
+
+/// Which pairs of instances a question is about, given that they agree in the loops that it names as the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Any,
+    Differ(LoopId),
+    /// The first access is in an earlier iteration than the second.
+    Earlier(LoopId),
+}
+
+#[derive(Clone, Copy)]
+pub struct Conflict<'t, 'a> {
+    pub first: &'t Access<'a>,
+    pub second: &'t Access<'a>,
+    /// The subscripts themselves show it; it is not merely that they cannot be told apart.
+    pub is_certain: bool,
+}
+
+/// Per access and level of indirection, its subscripts and the units that it spans in the last.
+type Subscripts = Vec<(Vec<Poly>, i128)>;
+
+/// Loops shorter than this are not what a mark is for.
+const LONG_LOOP: i128 = 64;
+
+impl<'t, 'a> Prover<'t, 'a> {
+    pub fn new(trace: &'t Trace<'a>) -> Self {
+        Prover { trace, isl: Isl::new(), answers: RefCell::default(), is_hopeful: false }
+    }
+
+    /// Shows that none of `firsts` meets one of `seconds` where either writes, taking all to be in one array.
+    pub fn prove_apart(
+        &self,
+        firsts: &[&'t Access<'a>],
+        seconds: &[&'t Access<'a>],
+        same: Loops,
+        order: Order,
+    ) -> Result<Checks, Conflict<'t, 'a>> {
+        let (firsts, seconds) = (distinct(firsts), distinct(seconds));
+        let meets = |a: &Access, b: &Access| (a.is_write || b.is_write) && a.residue().may_meet(b.residue());
+        let firsts: Vec<_> = firsts.into_iter().filter(|a| seconds.iter().any(|b| meets(a, b))).collect();
+        let seconds: Vec<_> = seconds.into_iter().filter(|b| firsts.iter().any(|a| meets(a, b))).collect();
+        let all = [&firsts[..], &seconds[..]].concat();
+        let mut checks = Checks::default();
+        let subscripts = self.subscripts(&all, same, &mut checks);
+        let mut uncertain = None;
+        for (first, a) in firsts.iter().zip(&subscripts) {
+            for (second, b) in seconds.iter().zip(&subscripts[firsts.len()..]) {
+                if !meets(first, second) || self.plainly_apart(a, b, same, order) {
+                    continue;
+                }
+                match self.ask((first, a), (second, b), same, order, &mut checks) {
+                    Err(conflict) if conflict.is_certain => return Err(conflict),
+                    answer => uncertain = uncertain.or(answer.err()),
+                }
+            }
+        }
+        uncertain.map_or(Ok(checks), Err)
+    }
+
+    fn subscripts(&self, accesses: &[&Access], same: Loops, checks: &mut Checks) -> Vec<Subscripts> {
+        let mut found = vec![Vec::new(); accesses.len()];
+        let Some(model) = accesses.first() else { return found };
+        for level in 0..=model.rows.len() {
+            let reach = |access: &&'_ Access| match access.rows.get(level) {
+                Some(slot) => (slot.clone(), 8),
+                None => (access.offset.clone(), access.size),
+            };
+            let offsets: Vec<(Poly, i128)> = accesses.iter().map(reach).collect();
+            // What all instances have in common moves none of them against another.
+            let common = offsets[0].0.terms().filter(|(monomial, coefficient)| {
+                monomial.iter().any(|atom| !atom.is_invariant())
+                    && monomial.iter().all(|atom| atom.varies & !same == 0)
+                    && offsets.iter().all(|(offset, _)| offset.coefficient(monomial) == *coefficient)
+            });
+            let common = common.fold(Poly::default(), |sum, (monomial, c)| sum + Poly::term(monomial.clone(), c));
+            let reaches: Vec<Reach> = (offsets.iter().zip(accesses))
+                .map(|((offset, size), access)| Reach { offset: offset - &common, size: *size, path: &access.path })
+                .collect();
+            let shape = self.checked_shape(&reaches, accesses, checks);
+            for (all, own) in found.iter_mut().zip(shape.subscripts.into_iter().zip(shape.lengths)) {
+                all.push(own);
+            }
+        }
+        found
+    }
+
+    /// The recovered dimensions with the check that keeps them apart, or none if that check could never pass.
+    fn checked_shape(&self, reaches: &[Reach], accesses: &[&Access], checks: &mut Checks) -> Shape {
+        let shape = Shape::recover(reaches);
+        if shape.strides.len() == 1 {
+            return shape;
+        }
+        let mut axes = shape.axes(self.trace, reaches);
+        let is_unbounded = |count: &Poly| count.constant_part() >= 1 << 30;
+        let rooms: Vec<Poly> = axes.windows(2).map(|pair| &pair[0].1 - &pair[1].0 * &pair[1].1).collect();
+        let is_hopeless = axes[1..].iter().any(|(count, _)| is_unbounded(count))
+            || rooms.last().and_then(Poly::as_constant).is_some_and(|room| room < 0);
+        if is_hopeless {
+            return Shape::flat(reaches);
+        }
+        // Rows as long as their stride need no check, unless a stride of 0 could come with columns to fill it.
+        if !rooms.iter().all(|room| room.as_constant().is_some_and(|room| room >= 0)) {
+            axes.retain(|(count, _)| count.as_constant() != Some(1));
+            axes.iter_mut().filter(|(count, _)| is_unbounded(count)).for_each(|(count, _)| *count = (1 << 32).into());
+            let fixed = |access: &&Access| Cond::all(access.path.iter().filter(|cond| cond.is_invariant()).cloned());
+            let when = Cond::any(accesses.iter().filter(|access| access.is_write).map(fixed));
+            checks.require_distinct(&when, &axes, self.trace.arrays[accesses[0].array].name());
+        }
+        shape
+    }
+
+    /// The usual case, which needs no solver: one subscript is the loop's own counter in both.
+    fn plainly_apart(&self, a: &Subscripts, b: &Subscripts, same: Loops, order: Order) -> bool {
+        let (Order::Differ(id) | Order::Earlier(id)) = order else { return false };
+        a.iter().zip(b).any(|((a, a_length), (b, b_length))| {
+            (0..a.len()).any(|at| {
+                let length = if at + 1 == a.len() { *a_length.max(b_length) } else { 1 };
+                let (slope, rest) = a[at].split(&self.trace.loops[id].counter);
+                let gap = (&a[at] - &b[at]).as_constant().map(i128::abs);
+                rest.varies() & !same == 0 && slope.as_constant().zip(gap).is_some_and(|(slope, gap)| slope.abs() >= length + gap)
+            })
+        })
+    }
+
+    fn ask(
+        &self,
+        (first, a): (&'t Access<'a>, &Subscripts),
+        (second, b): (&'t Access<'a>, &Subscripts),
+        same: Loops,
+        order: Order,
+        checks: &mut Checks,
+    ) -> Result<(), Conflict<'t, 'a>> {
+        let mut formula = Formula::new(same, true);
+        let mut meeting = Vec::new();
+        for ((a, a_length), (b, b_length)) in a.iter().zip(b) {
+            for at in 0..a.len() {
+                let (x, y) = (formula.value(&a[at], Side::First), formula.value(&b[at], Side::Second));
+                let is_last = at + 1 == a.len();
+                meeting.push(if is_last { format!("0 < {y} + {b_length} - {x} and 0 < {x} + {a_length} - {y}") } else { format!("0 = {x} - {y}") });
+            }
+        }
+        let is_certain = formula.is_exact();
+        if let Order::Differ(id) | Order::Earlier(id) = order {
+            let counter = Poly::from(&self.trace.loops[id].counter);
+            let (x, y) = (formula.value(&counter, Side::First), formula.value(&counter, Side::Second));
+            meeting.push(format!("0 {} {y} - {x}", if order == Order::Differ(id) { "!=" } else { "<" }));
+        }
+        let mut running = vec!["0 = 0".to_string()];
+        for (access, side) in [(first, Side::First), (second, Side::Second)] {
+            let telling = self.trace.domain(access).into_iter().flat_map(Cond::conjuncts).filter(is_telling);
+            running.extend(telling.map(|cond| formula.condition(&cond, side)));
+        }
+        let conflict = [&meeting[..], &running[..]].concat().join(" and ");
+        if self.is_empty(formula.set(&[], &conflict, |_, _| false)) == Some(true) {
+            return Ok(());
+        }
+        let hope = (self.is_hopeful && is_certain).then(|| self.harmless_sizes(formula, &conflict, running, [first, second]));
+        let Some(Some(cond)) = hope else { return Err(Conflict { first, second, is_certain }) };
+        checks.require(&cond, format!("{} and {} may be one element", first.place, second.place));
+        Ok(())
+    }
+
+    /// The parameter values without a conflict, if long loops can have such values.
+    fn harmless_sizes(&self, mut formula: Formula, conflict: &str, mut running: Vec<String>, pair: [&Access; 2]) -> Option<Cond> {
+        let trips = pair.iter().flat_map(|access| &access.loops).filter_map(|&id| self.trace.loops[id].trips());
+        for trips in trips.filter(|trips| trips.is_invariant() && trips.as_constant().is_none()) {
+            running.push(formula.condition(&Cond::NonNegative(trips - LONG_LOOP), Side::First));
+        }
+        let harmful = self.isl.read(&formula.host_set(&[], conflict)).params();
+        let wanted = self.isl.read(&formula.host_set(&[], &running.join(" and "))).params();
+        if wanted.is_subset(&harmful)? {
+            return None;
+        }
+        let facts = self.isl.read(&formula.host_set(&[], "0 = 0")).params();
+        Some(harmful.given(&facts).condition(&self.trace.symbols, &|name| formula.meaning(name))?.negated())
+    }
+
+    fn is_empty(&self, set: String) -> Option<bool> {
+        *self.answers.borrow_mut().entry(set).or_insert_with_key(|set| self.isl.read(set).is_empty())
+    }
+}
+
+/// Conditions on data rarely keep accesses apart, and leaving one out only adds instances.
+fn is_telling(cond: &Cond) -> bool {
+    let is_counter = |atom: &Atom| atom.kind == super::atom::AtomKind::Counter;
+    cond.is_known() || matches!(cond, Cond::NonNegative(poly) if poly.atoms().any(is_counter))
+}
+
+fn distinct<'t, 'a>(accesses: &[&'t Access<'a>]) -> Vec<&'t Access<'a>> {
+    let mut kept: Vec<&Access> = Vec::new();
+    for access in accesses {
+        let is_same = |other: &&Access| other.same_cell(access) && other.is_write == access.is_write && other.dominates(access);
+        if !kept.iter().any(is_same) {
+            kept.push(access);
+        }
+    }
+    kept
+}
