@@ -13,3 +13,4 @@ pub mod runtime;
 pub mod source;
 pub mod verify;
 pub mod workspace;
+pub mod plan;

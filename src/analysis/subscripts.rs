@@ -129,3 +129,12 @@ fn constant_rows(offset: &Poly, size: i128) -> Poly {
     let constant = offset.constant_part();
     row + if rises { nearest(constant) } else { constant.div_euclid(size) }
 }
+
+impl Poly {
+    /// The condition under which it is 0 in every iteration.
+    pub fn vanishes(&self) -> Option<Cond> {
+        let slopes = slopes(self);
+        let fixed = slopes.iter().fold(self.clone(), |rest, (monomial, slope)| rest - slope * Poly::term(monomial.clone(), 1));
+        self.is_known().then(|| Cond::all(slopes.into_values().chain([fixed]).map(Cond::zero)))
+    }
+}

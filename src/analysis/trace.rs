@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::atom::{Atom, Loops, Symbols};
+use super::atom::{Atom, AtomKind, Loops, Symbols};
 use super::cond::{Cond, Path};
 use super::poly::{Poly, gcd};
 use crate::base::{Diagnostic, Span};
@@ -98,6 +98,16 @@ impl<'a> Trace<'a> {
 
     pub fn is_written(&self, array: ArrayId) -> bool {
         self.accesses.iter().any(|access| access.array == array && access.is_write)
+    }
+
+    /// Whether a value read from the array decides an address or a trip count.
+    pub fn steers(&self, array: ArrayId) -> bool {
+        let addresses = self.accesses.iter().flat_map(|access| access.rows.iter().chain([&access.offset]));
+        let mut steers = self.arrays.iter().any(|other| matches!(other, Array::Rows { table, .. } if *table == array));
+        for atom in addresses.chain(self.loops.iter().filter_map(|info| info.counter.trips.get())).flat_map(Poly::atoms) {
+            atom.each(&mut |atom| steers |= matches!(atom.kind, AtomKind::Load(from, ..) if from == array));
+        }
+        steers
     }
 
     /// All that holds where the access happens: its path, and that each loop around it is running.

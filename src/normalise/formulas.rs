@@ -16,6 +16,12 @@ pub fn expand(stmts: &mut [Stmt]) {
     rewrite_exprs(stmts, &mut |expr| formulas.expand(expr));
 }
 
+/// A small helper's result as one expression of its parameters.
+pub fn formula(helper: &Function) -> Option<Expr> {
+    let values = helper.params.iter().map(|param| (param.clone(), param.get())).collect();
+    returned(&helper.body.iter().collect::<Vec<_>>(), values, &mut { MOST_STATEMENTS })
+}
+
 #[derive(Default)]
 struct Formulas(BTreeMap<*const Function, Option<Expr>>);
 
@@ -35,9 +41,7 @@ impl Formulas {
             return known.clone();
         }
         let on_integers = helper.result.is_int() && helper.params.iter().all(|param| param.ty.is_int());
-        let values = helper.params.iter().map(|param| (param.clone(), param.get())).collect();
-        let stmts: Vec<&Stmt> = helper.body.iter().collect();
-        let mut formula = on_integers.then(|| returned(&stmts, values, &mut { MOST_STATEMENTS })).flatten();
+        let mut formula = on_integers.then(|| formula(helper)).flatten();
         formula.iter_mut().for_each(|formula| formula.rewrite(&mut |part| self.expand(part)));
         self.0.insert(helper, formula.clone());
         formula

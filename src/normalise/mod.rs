@@ -19,6 +19,8 @@ mod split;
 mod tests;
 
 pub use dead_code::remove_dead_code;
+pub use fold::zero;
+pub use formulas::formula;
 pub use obstacle::device_obstacle;
 
 use crate::base::Diagnostic;

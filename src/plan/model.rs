@@ -1,0 +1,240 @@
+//! The plan of one mark.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::analysis::{Array, ArrayId, Check, Fold, How, Operator};
+use crate::base::{Diagnostic, Span};
+use crate::ir::{Counted, Expr, ExprKind, Function, LoopReport, NestReport, Space, Stmt, StmtKind, Type, Var};
+
+pub struct Plan {
+    pub function: Function,
+    /// The whole function as one region, or runs of its statements.
+    pub regions: Vec<Region>,
+    pub is_whole_function: bool,
+    pub nests: Vec<Nest>,
+    pub loops: Vec<LoopReport>,
+    pub notes: Vec<Diagnostic>,
+}
+
+/// Statements that the launcher runs as one transaction.
+pub struct Region {
+    pub span: Span,
+    /// Host code, in which [`NEST`] stands for each nest.
+    pub body: Vec<Stmt>,
+    /// The outer variables whose values it needs, and those that it hands on.
+    pub inputs: BTreeSet<Var>,
+    pub outputs: BTreeSet<Var>,
+    /// The outer locals that other code can reach by address.
+    pub in_memory: BTreeSet<Var>,
+}
+
+/// An intrinsic whose argument is a position in [`Plan::nests`].
+pub const NEST: &str = "nest";
+/// In a probe, an intrinsic whose argument is the address of a place that the kernel would touch.
+/// It is true if the place is on the device.
+pub const TOUCH: &str = "touch";
+/// In a probe, an intrinsic which says that code was skipped for want of a value.
+pub const INCOMPLETE: &str = "incomplete";
+
+/// Loops whose arrays are checked and bound together.
+pub struct Nest {
+    pub span: Span,
+    /// Host code that moves cells into variables, and back.
+    pub setup: Vec<Stmt>,
+    pub finish: Vec<Stmt>,
+    pub cells: Vec<Cell>,
+    pub checks: Vec<Check>,
+    /// False if nothing would run, so that nothing need be checked.
+    pub runs: Expr,
+    pub arrays: Vec<ArrayPlan>,
+    /// Pairs of positions in `arrays` that may be one array, and under what condition.
+    pub coincidences: Vec<(usize, usize, Expr)>,
+    pub pointers: Pointers,
+    pub work: Expr,
+    pub steps: Vec<Step>,
+    pub report: NestReport,
+    /// Locals that the nest reaches by address, so that they must be the user's own and not a launcher's.
+    pub addressed: BTreeSet<Var>,
+}
+
+/// User memory that the nest holds in a variable.
+#[derive(Clone)]
+pub struct Cell {
+    pub place: Expr,
+    pub when: Expr,
+    pub is_written: bool,
+}
+
+pub struct ArrayPlan {
+    pub id: ArrayId,
+    pub name: String,
+    pub element: Type,
+    /// Bytes per step of the touches.
+    pub unit: i128,
+    pub touches: Vec<TouchPlan>,
+    pub is_probed: bool,
+    pub is_written: bool,
+    pub is_null_tested: bool,
+    /// The bytes per step of its 32-bit subscripts, if they could overflow.
+    pub int_scale: Option<i128>,
+}
+
+pub struct TouchPlan {
+    pub how: How,
+    pub when: Expr,
+    pub first: Expr,
+    /// Each is a `kernlift_axis`.
+    pub axes: Vec<Expr>,
+}
+
+pub enum Step {
+    Launch(Box<Kernel>),
+    /// Scalar code.
+    Host(Stmt),
+    /// A loop on the host; its own body is empty.
+    Repeat(Counted, Vec<Step>),
+    Choose(Expr, Vec<Step>, Vec<Step>),
+}
+
+pub struct Kernel {
+    pub span: Span,
+    /// The loops whose iterations are spread over work-items, outermost first. With none, one item runs the code.
+    pub band: Vec<Level>,
+    /// Positions in `band`, with the one that neighbouring items should differ in first.
+    pub order: Vec<usize>,
+    /// One iteration, in terms of the levels' numbers.
+    pub code: Vec<Stmt>,
+    pub folds: Vec<Fold>,
+    /// For scans: the code that only advances them.
+    pub advance: Vec<Stmt>,
+    pub scatters: Vec<Scatter>,
+    pub rows: Option<Rows>,
+    /// The code without side effects that finds the windows of probed arrays.
+    pub probe: Option<Vec<Stmt>>,
+    /// The greatest length of each array that the code declares and that is too large to be private.
+    pub scratch: Vec<(Var, Expr)>,
+    /// The group sizes that the mark asks for.
+    pub group: Vec<u32>,
+}
+
+pub struct Level {
+    /// The iteration number, from 0.
+    pub number: Var,
+    /// On the host: the most iterations.
+    pub count: Expr,
+}
+
+/// An array that several iterations may write.
+#[derive(Clone, PartialEq)]
+pub struct Scatter {
+    pub array: ArrayId,
+    pub kind: ScatterKind,
+    /// What each write stores.
+    pub cell: Type,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum ScatterKind {
+    Update(Operator),
+    LastWriter,
+    /// Written at a count that rises with each write: the count, the bytes per step of it, and whether all are written.
+    Append { count: Var, bytes: i128, is_dense: bool },
+    /// The user says that none do.
+    Trusted,
+}
+
+/// Inner loops that the items of a group can share.
+pub struct Rows {
+    /// Positions in the kernel's code, each with its trip count and its own folds.
+    pub loops: Vec<(usize, Expr, Vec<Fold>)>,
+    pub length: RowLength,
+    /// Neighbouring iterations of those loops touch neighbouring elements.
+    pub is_contiguous: bool,
+}
+
+pub enum RowLength {
+    Known(Expr),
+    /// The rows divide this array among them.
+    ShareOf(ArrayId),
+}
+
+/// Where the nest's pointers point.
+#[derive(Clone, Default)]
+pub struct Pointers {
+    pub arrays: Vec<Array>,
+    pub pointees: BTreeMap<Var, BTreeSet<ArrayId>>,
+}
+
+impl Pointers {
+    /// The arrays that a place may lie in.
+    pub fn around(&self, place: &Expr) -> BTreeSet<ArrayId> {
+        match &place.kind {
+            ExprKind::Index(base, _) if base.ty.is_pointer() => self.behind(base),
+            ExprKind::Index(base, _) | ExprKind::Field(base, _) => self.around(base),
+            ExprKind::Var(var) => self.matching(|array| matches!(array, Array::Private(own) if own == var && !var.ty.is_pointer())),
+            _ => BTreeSet::new(),
+        }
+    }
+
+    /// The arrays that a pointer may point into.
+    pub fn behind(&self, pointer: &Expr) -> BTreeSet<ArrayId> {
+        match &pointer.kind {
+            ExprKind::Var(var) => self.pointees.get(var).cloned().unwrap_or_default(),
+            ExprKind::AddressOf(place) => self.around(place),
+            ExprKind::Cast(inner) => self.behind(inner),
+            ExprKind::Select(_, a, b) => &self.behind(a) | &self.behind(b),
+            ExprKind::Index(..) | ExprKind::Field(..) => {
+                let tables = self.around(pointer);
+                self.matching(|array| matches!(array, Array::Rows { table, .. } if tables.contains(table)))
+            }
+            _ => BTreeSet::new(),
+        }
+    }
+
+    /// Whether a place may be in user memory.
+    pub fn is_shared(&self, place: &Expr) -> bool {
+        self.around(place).iter().any(|&array| !matches!(self.arrays[array], Array::Private(_)))
+    }
+
+    pub fn space(&self, arrays: &BTreeSet<ArrayId>) -> Space {
+        arrays.first().map_or(Space::Global, |&array| self.arrays[array].space())
+    }
+
+    /// The outermost table that holds an array's rows, or the array itself.
+    pub fn root(&self, array: ArrayId) -> ArrayId {
+        if let Array::Rows { table, .. } = self.arrays[array] { self.root(table) } else { array }
+    }
+
+    fn matching(&self, test: impl Fn(&Array) -> bool) -> BTreeSet<ArrayId> {
+        (0..self.arrays.len()).filter(|&array| test(&self.arrays[array])).collect()
+    }
+}
+
+impl Step {
+    pub fn each_kernel<'s>(steps: &'s [Step], visit: &mut impl FnMut(&'s Kernel)) {
+        for step in steps {
+            match step {
+                Step::Launch(kernel) => visit(kernel),
+                Step::Host(_) => {}
+                Step::Repeat(_, inner) => Step::each_kernel(inner, visit),
+                Step::Choose(_, yes, no) => [yes, no].into_iter().for_each(|inner| Step::each_kernel(inner, visit)),
+            }
+        }
+    }
+}
+
+impl Scatter {
+    pub fn describe(&self, array: &str) -> String {
+        match &self.kind {
+            ScatterKind::Update(op) => format!("an atomic {} into `{array}`", op.noun()),
+            ScatterKind::LastWriter => format!("the last writer of each element of `{array}`"),
+            ScatterKind::Append { .. } => format!("`{array}` filled in order"),
+            ScatterKind::Trusted => format!("the mark's word that iterations do not meet in `{array}`"),
+        }
+    }
+}
+
+/// Whether a statement changes anything but the iteration's `own` variables.
+pub fn has_effect(stmt: &Stmt, own: &BTreeSet<Var>) -> bool {
+    stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.root_var().is_none_or(|var| !own.contains(var))))
+}

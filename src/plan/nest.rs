@@ -1,0 +1,140 @@
+//! Plans one loop nest.
+
+use std::collections::BTreeSet;
+
+use super::arrays::{StatedExtent, arrays};
+use super::prepare::{Prepared, WRAPS};
+use super::schedule::Scheduler;
+use super::verdict::Judge;
+use super::{Nest, Pointers, ScatterKind, Step, coincide};
+use crate::analysis::{Array, Cond, Overflow, Prover, Trace, work};
+use crate::base::{Code, Diagnostic, Options, Span};
+use crate::ir::{LoopReport, NestReport, Stmt, Trust, Var};
+use crate::normalise::device_obstacle;
+
+/// What the mark and the function say about each of their nests.
+pub struct Setting<'s> {
+    pub options: &'s Options,
+    pub in_memory: BTreeSet<Var>,
+    pub vouched: Vec<(Span, Trust)>,
+    pub stated: Vec<StatedExtent>,
+    pub group: &'s [u32],
+    /// Conflicts that only some sizes cause may be left to run-time checks.
+    pub is_hopeful: bool,
+}
+
+pub struct Planned {
+    pub nest: Nest,
+    pub loops: Vec<LoopReport>,
+    /// Why the loops that the host runs are sequential.
+    pub reasons: Vec<Diagnostic>,
+}
+
+pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<Planned, Diagnostic> {
+    if let Some(obstacle) = device_obstacle(std::slice::from_ref(stmt)) {
+        return Err(obstacle);
+    }
+    let overflow = if setting.options.signed_wraps { Overflow::SignedWraps } else { Overflow::AsInC };
+    let plain = Prepared::new(stmt, live, &setting.in_memory, overflow)?;
+    let mut restructured = plain.clone();
+    if restructured.restructure()
+        && let Ok(planned) = plan_prepared(restructured, stmt.span, setting)
+    {
+        return Ok(planned);
+    }
+    plan_prepared(plain, stmt.span, setting)
+}
+
+fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Result<Planned, Diagnostic> {
+    prepared.promote_accumulators();
+    let trace = prepared.trace();
+    if let Some(problem) = trace.problem.clone().or_else(|| mixed_pointer(&trace)) {
+        return Err(problem);
+    }
+    let mut prover = Prover::new(&trace);
+    prover.is_hopeful = setting.is_hopeful || setting.vouched.iter().any(|(vouched, _)| span.contains(*vouched));
+    let pointers = Pointers { arrays: trace.arrays.clone(), pointees: trace.pointees.clone() };
+    let origin = |array: &Array| if let Array::Host(base) = array { prepared.origins.get(base) } else { None };
+    let names: Vec<String> = trace.arrays.iter().map(|array| origin(array).map_or(array.name().into(), ToString::to_string)).collect();
+    let is_local = |array: &usize| origin(&trace.arrays[*array]).and_then(|origin| origin.as_var()).is_some_and(|var| !var.ty.is_pointer());
+
+    let mut checks = prepared.checks.clone();
+    trace.assumptions.iter().for_each(|assumption| checks.require(assumption, WRAPS));
+    let mut found = arrays(&prover, &prepared, &names, &setting.stated, &mut checks);
+    let locals = (0..trace.arrays.len()).filter(is_local).collect();
+    let mut scheduler = Scheduler {
+        judge: Judge { prover: &prover, pointers: &pointers, float_mode: setting.options.float_mode, locals, names },
+        vouched: &setting.vouched,
+        group: setting.group,
+        probed: found.plans.iter().filter(|array| array.is_probed).map(|array| array.id).collect(),
+        unsure: std::mem::take(&mut found.unsure),
+        checks,
+        reports: Vec::new(),
+        spread: Vec::new(),
+        reasons: Vec::new(),
+    };
+    let steps = scheduler.steps(&prepared.body, &[])?;
+    if scheduler.spread.iter().all(|(loops, _)| loops.is_empty()) {
+        let help = "mark a loop whose iterations store or accumulate something";
+        return Err(Diagnostic::error(Code::NoLoop, span, "the loop leaves nothing for a device to compute").help(help));
+    }
+
+    let mut report = NestReport { span, arrays: found.reports, trusted: found.trusted, ..NestReport::default() };
+    let mut scattered = BTreeSet::new();
+    Step::each_kernel(&steps, &mut |kernel| {
+        let rows = kernel.rows.iter().flat_map(|rows| &rows.loops).flat_map(|(.., folds)| folds);
+        report.reordered.extend(kernel.folds.iter().chain(rows).filter(|fold| fold.rounds()).map(|fold| format!("{}, in the same order on each run", fold.describe())));
+        for scatter in &kernel.scatters {
+            let text = scatter.describe(&scheduler.judge.names[scatter.array]);
+            match scatter.kind {
+                ScatterKind::Update(op) if op.rounds(&scatter.cell) => report.reordered.push(format!("{text}, in an order that varies from run to run")),
+                ScatterKind::Trusted => report.trusted.push(text),
+                _ => {}
+            }
+            scattered.insert(scatter.array);
+        }
+    });
+    report.reordered.sort();
+    report.reordered.dedup();
+
+    let is_plain = |at: &usize| {
+        let array = &found.plans[*at];
+        matches!(&trace.arrays[array.id], Array::Host(base) if !prepared.reordered.contains(base)) && !scattered.contains(&array.id)
+    };
+    let candidates: Vec<usize> = (0..found.plans.len()).filter(is_plain).collect();
+    let mut coincidences = Vec::new();
+    for (a, b) in candidates.iter().flat_map(|&a| candidates.iter().filter(move |&&b| a < b).map(move |&b| (a, b))) {
+        let (first, second) = (&found.plans[a], &found.plans[b]);
+        let are_variables = [first, second].iter().all(|array| matches!(&trace.arrays[array.id], Array::Host(base) if prepared.sizes.contains_key(base)));
+        if (first.is_written || second.is_written) && !are_variables
+            && let Some(conditions) = coincide::conditions(&scheduler, first.id, second.id)
+        {
+            coincidences.push((a, b, scheduler.checks.absorb(conditions)));
+        }
+    }
+
+    let mut checks = scheduler.checks;
+    let work = work(&trace, &prepared.body, &mut checks);
+    let only_loop = trace.loops.first().filter(|_| prepared.body.len() == 1).and_then(|info| info.trips()).filter(|trips| trips.is_invariant());
+    let runs = checks.condition(&only_loop.map_or(Cond::TRUE, Cond::positive));
+    let checks = checks.ordered();
+    report.checks = checks.iter().map(|check| format!("not: {}", check.otherwise)).collect();
+    if found.plans.iter().any(|array| array.is_written) && found.plans.len() + prepared.cells.len() > 1 {
+        report.checks.push("not: what is written overlaps another array".into());
+    }
+    report.checks.dedup();
+    let (loops, reasons) = (scheduler.reports, scheduler.reasons);
+    drop(prover);
+    let Prepared { setup, finish, cells, addressed, .. } = prepared;
+    let nest = Nest { span, setup, finish, cells, checks, runs, arrays: found.plans, coincidences, pointers, work, steps, report, addressed };
+    Ok(Planned { nest, loops, reasons })
+}
+
+/// A pointer on a device has one address space.
+fn mixed_pointer(trace: &Trace) -> Option<Diagnostic> {
+    let (var, _) = trace.pointees.iter().find(|(_, arrays)| {
+        arrays.iter().map(|&array| trace.arrays[array].space()).collect::<BTreeSet<_>>().len() > 1
+    })?;
+    let message = format!("`{}` points now to a local or a table and now into an array", var.name);
+    Some(Diagnostic::error(Code::UnknownPointer, var.span, message).help("use one pointer for each"))
+}

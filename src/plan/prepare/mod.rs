@@ -1,0 +1,142 @@
+//! Rewrites a nest, without changing what it computes, until its parallelism is plain to see.
+
+mod accumulators;
+mod cells;
+mod inductions;
+mod lift;
+mod restructure;
+mod scratch;
+mod updates;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use lift::reach_by_pointer;
+
+use super::Cell;
+use crate::analysis::{Checks, Overflow, Trace, trace};
+use crate::base::Diagnostic;
+use crate::ir::{BinaryOp, Counted, Expr, Stmt, Var, declared_vars, replace_stmt};
+use crate::normalise::copy::substituted;
+use crate::normalise::remove_dead_code;
+
+/// A nest whose free variables are all plain locals of the host.
+#[derive(Clone)]
+pub struct Prepared {
+    pub body: Vec<Stmt>,
+    pub setup: Vec<Stmt>,
+    pub finish: Vec<Stmt>,
+    pub cells: Vec<Cell>,
+    /// The variables that are read after the body.
+    pub live: BTreeSet<Var>,
+    /// What each new variable is in the user's words.
+    pub origins: BTreeMap<Var, Expr>,
+    /// The bytes behind each pointer to a whole variable.
+    pub sizes: BTreeMap<Var, u64>,
+    pub addressed: BTreeSet<Var>,
+    /// The arrays whose accesses have changed order on the assumption that no other name reaches them.
+    pub reordered: BTreeSet<Var>,
+    pub checks: Checks,
+    pub overflow: Overflow,
+}
+
+/// A statement, by its address, and what takes its place.
+struct Rewrite {
+    old: *const Stmt,
+    new: Vec<Stmt>,
+    checks: Checks,
+    reordered: Vec<Var>,
+}
+
+impl Rewrite {
+    fn of(old: &Stmt, new: Vec<Stmt>) -> Rewrite {
+        let new = new.into_iter().map(|stmt| Stmt { span: stmt.span.or(old.span), ..stmt }).collect();
+        Rewrite { old, new, checks: Checks::default(), reordered: Vec::new() }
+    }
+}
+
+/// Bounds the effort for one pass; stopping early leaves a correct nest.
+const MOST_REWRITES: usize = 48;
+
+impl Prepared {
+    /// `in_memory` are the function's locals that are reached by address.
+    pub fn new(nest: &Stmt, live: BTreeSet<Var>, in_memory: &BTreeSet<Var>, overflow: Overflow) -> Result<Prepared, Diagnostic> {
+        let mut prepared = Prepared {
+            body: vec![nest.clone()],
+            setup: Vec::new(),
+            finish: Vec::new(),
+            cells: Vec::new(),
+            live,
+            origins: BTreeMap::new(),
+            sizes: BTreeMap::new(),
+            addressed: BTreeSet::new(),
+            reordered: BTreeSet::new(),
+            checks: Checks::default(),
+            overflow,
+        };
+        lift::outer_variables(&mut prepared, in_memory);
+        cells::hoist(&mut prepared);
+        prepared.apply(inductions::close_one);
+        if prepared.apply(cells::unroll_small_accumulator) {
+            cells::hoist(&mut prepared);
+        }
+        updates::standardise(&mut prepared.body);
+        prepared.apply(updates::name_best_value);
+        prepared.apply(updates::carry_recurrence);
+        prepared.apply(scratch::privatise_one);
+        let problem = prepared.trace().problem;
+        problem.map_or(Ok(prepared), Err)
+    }
+
+    /// Distributes and interchanges loops. False if nothing would gain.
+    pub fn restructure(&mut self) -> bool {
+        self.apply(restructure::improve_one)
+    }
+
+    /// The last step, since it ties statements together that others could have parted.
+    pub fn promote_accumulators(&mut self) {
+        let known = declared_vars(&self.body);
+        self.apply(accumulators::promote_one);
+        let held = &declared_vars(&self.body) - &known;
+        accumulators::forward_stores(&mut self.body, &held);
+        updates::standardise(&mut self.body);
+    }
+
+    pub fn trace(&self) -> Trace<'_> {
+        trace(&self.body, self.overflow)
+    }
+
+    /// Applies one rewrite after another, each found in a fresh trace. False if there was none.
+    fn apply(&mut self, find: fn(&Prepared, &Trace) -> Option<Rewrite>) -> bool {
+        for round in 0..MOST_REWRITES {
+            let trace = self.trace();
+            let Some(mut rewrite) = find(self, &trace).filter(|_| trace.problem.is_none()) else { return round > 0 };
+            for assumption in &trace.assumptions {
+                rewrite.checks.require(assumption, WRAPS);
+            }
+            drop(trace);
+            self.checks.extend(rewrite.checks);
+            self.reordered.extend(rewrite.reordered);
+            replace_stmt(&mut self.body, rewrite.old, &mut rewrite.new);
+            remove_dead_code(&mut self.body, &self.live);
+        }
+        true
+    }
+}
+
+pub const WRAPS: &str = "a subscript or a bound would wrap around";
+
+/// The same loop around another body.
+pub fn with_body(counted: &Counted, body: Vec<Stmt>) -> Counted {
+    let Counted { counter, start, test, step, down, .. } = counted;
+    Counted { counter: counter.clone(), start: start.clone(), test: test.clone(), step: step.clone(), down: *down, body }
+}
+
+fn at_start(counted: &Counted, expr: &Expr) -> Expr {
+    substituted(expr, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]))
+}
+
+/// The counter after `steps` more iterations than it has had at `from`.
+pub fn advanced(counted: &Counted, from: Expr, steps: Expr) -> Expr {
+    let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };
+    from.apply(op, steps * &counted.step).cast(&counted.counter.ty)
+}

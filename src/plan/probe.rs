@@ -1,0 +1,257 @@
+//! Slices of an iteration that run ahead of it, without side effects: the probe that finds which bytes it touches,
+//! and the part that advances its scans.
+//!
+//! A probe reads only what is already on the device. If it needs a value that is not, it asks for it and skips all
+//! that depends on it, so each byte that it asks for is one that the original touches.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::schedule::Scheduler;
+use super::verdict::Verdict;
+use super::{INCOMPLETE, Pointers, ScatterKind, TOUCH};
+use crate::analysis::{Access, Array, Checks, Order, choice, folds, loop_set};
+use crate::base::{Code, Diagnostic, Span};
+use crate::ir::{
+    BinaryOp, Expr, ExprKind, Jump, Label, Loop, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps, free_vars, rewrite_exprs, rewrite_stmts,
+};
+use crate::normalise::copy::substituted;
+use crate::normalise::effects::{address_loads, loads};
+use crate::normalise::{liveness, remove_dead_code};
+
+pub struct Slicer<'s, 'p, 't, 'a> {
+    pub scheduler: &'s Scheduler<'p, 't, 'a>,
+    /// The kernel's accesses in program order, and the number of loops around one item's code.
+    pub accesses: &'s [&'t Access<'a>],
+    pub depth: usize,
+    pub verdict: &'s Verdict,
+    pub span: Span,
+    /// False for a single item, whose results are ordinary variables and not running values.
+    pub is_parallel: bool,
+}
+
+const PASSES: &str = "passes";
+
+type Slices = (Vec<Stmt>, Option<Vec<Stmt>>, Checks);
+
+impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
+    pub fn slices(&self, code: &[Stmt]) -> Result<Slices, Diagnostic> {
+        let mut checks = Checks::default();
+        let advance = self.advance(code, &mut checks)?;
+        let unsure = self.accesses.iter().find(|access| self.scheduler.unsure.contains(&std::ptr::from_ref(access.place)) && !self.is_appended(access));
+        let probe = unsure.map(|access| self.probe(code, access, &mut checks)).transpose()?;
+        for scatter in self.verdict.scatters.iter().filter(|scatter| scatter.kind == ScatterKind::LastWriter) {
+            let claims = touches(code, self.pointers(), &|place| self.pointers().around(place).contains(&scatter.array), &[]);
+            let is_stale = self.first_new_value(&claims, &mut checks).is_some() || self.needs_folds(&claims);
+            if is_stale {
+                let message = format!("which element of `{}` is written depends on what the loop itself computes", self.pointers().arrays[scatter.array].name());
+                return Err(Diagnostic::error(Code::MemoryDependence, self.span, message).help("if no element is written twice, add `independent` to the mark"));
+            }
+        }
+        Ok((advance, probe, checks))
+    }
+
+    fn pointers(&self) -> &Pointers {
+        self.scheduler.judge.pointers
+    }
+
+    fn is_appended(&self, access: &Access) -> bool {
+        self.verdict.scatters.iter().any(|scatter| scatter.array == access.array && matches!(scatter.kind, ScatterKind::Append { .. }))
+    }
+
+    fn needs_folds(&self, slice: &[Stmt]) -> bool {
+        let carried = self.verdict.folds.iter().filter(|_| self.is_parallel).flat_map(|fold| fold.vars());
+        let free = free_vars(slice);
+        carried.into_iter().any(|var| free.contains(var))
+    }
+
+    fn advance(&self, code: &[Stmt], checks: &mut Checks) -> Result<Vec<Stmt>, Diagnostic> {
+        let scans: BTreeSet<Var> = self.verdict.folds.iter().filter(|fold| fold.is_scan).map(|fold| fold.var.clone()).collect();
+        let Some(first) = scans.first() else { return Ok(Vec::new()) };
+        let mut slice = code.to_vec();
+        rewrite_stmts(&mut slice, &mut |stmt| match &stmt.kind {
+            StmtKind::Assign(place, _) if self.pointers().is_shared(place) => Vec::new(),
+            StmtKind::Assert(_) => Vec::new(),
+            _ => vec![stmt],
+        });
+        remove_dead_code(&mut slice, &scans);
+        let is_pure = folds(&slice).is_ok_and(|own| own.iter().all(|fold| !fold.is_scan && scans.contains(&fold.var)));
+        let cause = match self.first_new_value(&slice, checks) {
+            Some(place) => format!("`{place}`, which the same iteration writes"),
+            None if !is_pure => "a running value".into(),
+            None => return Ok(slice),
+        };
+        let message = format!("what each iteration adds to `{}` depends on {cause}, so it must wait for the one before", first.name);
+        Err(Diagnostic::error(Code::ScalarDependence, self.span, message).help("compute the terms in a loop of their own first"))
+    }
+
+    fn probe(&self, code: &[Stmt], unsure: &Access, checks: &mut Checks) -> Result<Vec<Stmt>, Diagnostic> {
+        let pointers = self.pointers();
+        let is_probed = |place: &Expr| {
+            let is_appended = |array: &usize| self.accesses.iter().any(|access| access.array == *array && self.is_appended(access));
+            pointers.around(place).iter().any(|array| self.scheduler.probed.contains(array) && !is_appended(array))
+        };
+        let bests: Vec<&Var> = self.verdict.folds.iter().filter(|fold| !fold.is_scan).map(|fold| &fold.var).collect();
+        let mut slice = touches(code, pointers, &is_probed, &bests);
+        let mut is_ambiguous = false;
+        crate::ir::each_expr(&slice, &mut |part| {
+            if let ExprKind::Intrinsic(TOUCH, args) = &part.kind {
+                let roots: BTreeSet<_> = pointers.behind(&args[0]).into_iter().map(|array| (pointers.root(array), pointers.root(array) == array)).collect();
+                is_ambiguous |= roots.len() != 1;
+            }
+        });
+        let cause = match self.first_new_value(&slice, checks) {
+            Some(place) => format!("`{place}`, which the loop itself writes"),
+            None if self.needs_folds(&slice) => "a value that iterations pass on".into(),
+            None if is_ambiguous => "a pointer that can point into several arrays".into(),
+            None => {
+                let needed: Vec<Expr> = read_places(&slice).into_iter().cloned().collect();
+                skip_what_is_missing(&mut slice, &needed);
+                return Ok(slice);
+            }
+        };
+        let name = self.scheduler.judge.names[unsure.array].clone();
+        let message = format!("which elements of `{name}` are touched depends on {cause}");
+        let help = match pointers.arrays[unsure.array] {
+            Array::Rows { .. } => "compute that in a loop of its own first".into(),
+            _ => format!("state them in the mark: `extent({name}[0:LENGTH])`"),
+        };
+        Err(Diagnostic::error(Code::UnknownExtent, unsure.place.span.or(self.span), message).help(help))
+    }
+
+    /// A place that the slice reads and that the kernel may have written by then.
+    fn first_new_value(&self, slice: &[Stmt], checks: &mut Checks) -> Option<Expr> {
+        let places = read_places(slice);
+        let is_read = |access: &Access| !access.is_write && self.pointers().is_shared(access.place) && places.iter().any(|place| place.span == access.place.span);
+        let (_, new) = self.accesses.iter().enumerate().filter(|(_, read)| is_read(read)).find(|(at, read)| {
+            let is_contested = self.verdict.scatters.iter().any(|scatter| scatter.array == read.array && scatter.kind != ScatterKind::Trusted);
+            let writes = self.accesses.iter().enumerate().filter(|(_, write)| write.is_write && write.array == read.array);
+            is_contested || !writes.into_iter().all(|(write_at, write)| is_before(self.scheduler, read, write, write_at < *at, self.depth, checks))
+        })?;
+        Some(new.place.clone())
+    }
+}
+
+/// Whether, within one item's code, `read` never sees what `write` stores.
+pub fn is_before<'t, 'a>(scheduler: &Scheduler<'_, 't, 'a>, read: &'t Access<'a>, write: &'t Access<'a>, write_is_first: bool, depth: usize, checks: &mut Checks) -> bool {
+    let shared = read.loops.iter().zip(&write.loops).take_while(|(a, b)| a == b).count();
+    let across = (depth..shared).map(|level| (level, Order::Earlier(read.loops[level])));
+    across.chain(write_is_first.then_some((shared, Order::Any))).all(|(level, order)| {
+        let proof = scheduler.judge.prover.prove_apart(&[write], &[read], loop_set(&read.loops[..level]), order);
+        proof.map(|own| checks.extend(own)).is_ok()
+    })
+}
+
+fn read_places(stmts: &[Stmt]) -> Vec<&Expr> {
+    let mut places = Vec::new();
+    each_stmt(stmts, &mut |stmt| match &stmt.kind {
+        StmtKind::Assign(place, value) => places.extend(address_loads(place).into_iter().chain(loads(value))),
+        _ => places.extend(stmt.exprs().into_iter().flat_map(loads)),
+    });
+    places
+}
+
+/// `code` reduced to a [`TOUCH`] of each wanted place, and what those depend on. Comparisons with the `bests` pass,
+/// since which of them would depends on how iterations are shared out.
+pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> bool, bests: &[&Var]) -> Vec<Stmt> {
+    let mut slice = code.to_vec();
+    let of = |expr: &Expr| touches_of(expr, is_wanted);
+    rewrite_stmts(&mut slice, &mut |mut stmt| {
+        let mut before: Vec<Stmt> = stmt.exprs().into_iter().rev().flat_map(of).collect();
+        let best = choice(&stmt).filter(|choice| choice.target.as_var().is_some_and(|var| bests.contains(&var)));
+        if let Some((test, candidate)) = best.map(|choice| (choice.test.clone(), choice.candidate.clone())) {
+            // The candidate is still read, where it stands among the other conditions.
+            let passes = Expr::intrinsic(PASSES, vec![candidate], Type::INT);
+            stmt.exprs_mut()[0].rewrite(&mut |part| *part = if *part == test { passes.clone() } else { part.clone() });
+            before = of(stmt.exprs()[0]);
+        }
+        match &mut stmt.kind {
+            StmtKind::Assign(place, _) if pointers.is_shared(place) => return before,
+            StmtKind::Assert(holds) => {
+                let next = Stmt::when(!holds.clone(), vec![StmtKind::Return(None).into()]);
+                return [before, vec![next]].concat();
+            }
+            StmtKind::Loop(repeated) => {
+                repeated.step.extend(before.clone());
+                before.retain(|_| !repeated.body_first);
+            }
+            StmtKind::Counted(counted) if of(&counted.test).iter().any(|touch| touch.mentions(&counted.counter)) => {
+                let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };
+                let step = Stmt::assign(&counted.counter, counted.counter.get().apply(op, &counted.step));
+                let step = [of(&counted.step), vec![step], of(&counted.test)].concat();
+                let repeated = Loop { test: Some(counted.test.clone()), body: std::mem::take(&mut counted.body), step, body_first: false };
+                let start = Stmt::declare(&counted.counter, &counted.start);
+                return [of(&counted.start), vec![start], of(&counted.test), vec![StmtKind::Loop(repeated).into()]].concat();
+            }
+            StmtKind::Counted(counted) => {
+                let first_test = substituted(&counted.test, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]));
+                counted.body.splice(0..0, of(&counted.step));
+                before = [of(&counted.start), of(&first_test)].concat();
+            }
+            _ => {}
+        }
+        before.push(stmt);
+        before
+    });
+    rewrite_exprs(&mut slice, &mut |part| {
+        if matches!(part.kind, ExprKind::Intrinsic(PASSES, _)) {
+            *part = 1.into();
+        }
+    });
+    remove_dead_code(&mut slice, &BTreeSet::new());
+    slice
+}
+
+fn touches_of(expr: &Expr, is_wanted: &dyn Fn(&Expr) -> bool) -> Vec<Stmt> {
+    let of = |expr: &Expr| touches_of(expr, is_wanted);
+    let branch = |condition: &Expr, yes: Vec<Stmt>, no: Vec<Stmt>| {
+        let is_needed = !yes.is_empty() || !no.is_empty();
+        of(condition).into_iter().chain(is_needed.then(|| StmtKind::If(condition.clone(), yes, no).into())).collect()
+    };
+    fn of_address(place: &Expr, of: &dyn Fn(&Expr) -> Vec<Stmt>) -> Vec<Stmt> {
+        match &place.kind {
+            ExprKind::Var(_) => Vec::new(),
+            ExprKind::Field(base, _) => of_address(base, of),
+            ExprKind::Index(base, index) => [if base.ty.is_pointer() { of(base) } else { of_address(base, of) }, of(index)].concat(),
+            _ => of(place),
+        }
+    }
+    match &expr.kind {
+        ExprKind::Select(condition, yes, no) => branch(condition, of(yes), of(no)),
+        ExprKind::Binary(BinaryOp::And, first, second) => branch(first, of(second), Vec::new()),
+        ExprKind::Binary(BinaryOp::Or, first, second) => branch(&!(**first).clone(), of(second), Vec::new()),
+        ExprKind::AddressOf(place) => of_address(place, &of),
+        ExprKind::Index(..) | ExprKind::Field(..) => {
+            let touch = is_wanted(expr).then(|| Stmt::run(TOUCH, vec![expr.clone().address()]));
+            of_address(expr, &of).into_iter().chain(touch).collect()
+        }
+        _ => expr.operands().into_iter().flat_map(of).collect(),
+    }
+}
+
+/// Makes each touch of a `needed` place skip the rest of the innermost iteration that hands nothing on.
+fn skip_what_is_missing(stmts: &mut Vec<Stmt>, needed: &[Expr]) {
+    let own = Label::new("skip");
+    let mut is_used = false;
+    fn walk(stmts: &mut [Stmt], needed: &[Expr], skip: &Label, is_used: &mut bool) {
+        for stmt in stmts {
+            match &mut stmt.kind {
+                StmtKind::Run(touch) if matches!(&touch.operands()[..], [Expr { kind: ExprKind::AddressOf(place), .. }] if needed.contains(place)) => {
+                    let has = Expr { ty: Type::INT, ..touch.clone() };
+                    *stmt = Stmt::when(!has, vec![Stmt::run(INCOMPLETE, Vec::new()), StmtKind::Leave(skip.clone()).into()]);
+                    *is_used = true;
+                }
+                StmtKind::Counted(counted) if hands_nothing_on(&counted.body) => skip_what_is_missing(&mut counted.body, needed),
+                _ => stmt.bodies_mut().into_iter().for_each(|body| walk(body, needed, skip, is_used)),
+            }
+        }
+    }
+    walk(stmts, needed, &own, &mut is_used);
+    if is_used {
+        *stmts = vec![StmtKind::Block(Some(own), std::mem::take(stmts)).into()];
+    }
+}
+
+fn hands_nothing_on(body: &[Stmt]) -> bool {
+    let stores = body.iter().any(|stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect())));
+    !stores && liveness::assigned(body).is_subset(&declared_vars(body)) && escaping_jumps(body).iter().all(|jump| *jump == Jump::Continue)
+}
