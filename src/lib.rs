@@ -14,3 +14,4 @@ pub mod source;
 pub mod verify;
 pub mod workspace;
 pub mod plan;
+pub mod lower;

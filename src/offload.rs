@@ -1,7 +1,8 @@
 //! From one mark to all that is generated for it.
 
-use crate::base::{Code, Diagnostic, Options};
+use crate::base::{Diagnostic, Options};
 use crate::ir::{Mark, Offload, Report};
+use crate::{lower, plan};
 
 pub struct Compiled {
     pub offload: Offload,
@@ -9,6 +10,8 @@ pub struct Compiled {
     pub notes: Vec<Diagnostic>,
 }
 
-pub fn compile(mark: &Mark, _options: &Options) -> Result<Compiled, Vec<Diagnostic>> {
-    Err(vec![Diagnostic::error(Code::NoLoop, mark.function.span, "no loop can be offloaded")])
+pub fn compile(mark: &Mark, options: &Options) -> Result<Compiled, Vec<Diagnostic>> {
+    let plan = plan::plan(mark, options)?;
+    let (offload, report) = lower::lower(mark, &plan, options);
+    Ok(Compiled { offload, report, notes: plan.notes })
 }

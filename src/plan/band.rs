@@ -129,7 +129,8 @@ fn finish<'t, 'a>(
     let results = verdict.folds.iter().flat_map(Fold::vars).cloned().collect();
     remove_dead_code(&mut code, &results);
     let mut scratch = Vec::new();
-    for var in declared_vars(&code).into_iter().filter(|var| scheduler.trace().arrays.contains(&Array::Private(var.clone())) && var.ty.is_pointer()) {
+    let trace = scheduler.trace();
+    for var in declared_vars(&code).into_iter().filter(|var| trace.arrays.contains(&Array::Private(var.clone())) && var.ty.is_pointer()) {
         let Some(length) = scheduler.trace().lengths.get(&var) else {
             let message = format!("the length of `{}` depends on the data", var.name);
             return Err(Diagnostic::error(Code::UnknownExtent, var.span.or(source.span), message).help("give it the greatest length that it can need"));
@@ -137,11 +138,11 @@ fn finish<'t, 'a>(
         scratch.push((var, scheduler.checks.value(length)));
     }
     let slicer = probe::Slicer { scheduler, accesses: &accesses, depth, verdict: &verdict, span: source.span, is_parallel };
-    let (advance, probe, checks) = slicer.slices(&code)?;
+    let probe::Slices { advance, probe, claims, checks } = slicer.slices(&code)?;
     scheduler.checks.extend(checks);
     let Verdict { folds, scatters, .. } = verdict;
     let group = scheduler.group.to_vec();
-    Ok(Kernel { span: source.span, band: Vec::new(), order: Vec::new(), code, folds, advance, scatters, rows: None, probe, scratch, group })
+    Ok(Kernel { span: source.span, band: Vec::new(), order: Vec::new(), code, folds, advance, scatters, rows: None, probe, claims, scratch, group })
 }
 
 /// The inner loop that ends the innermost level's body, if each of its iterations can repeat what comes before it.
@@ -206,14 +207,15 @@ fn shared_loops(
     most: &dyn Fn(LoopId) -> Option<(Poly, bool)>,
 ) -> Option<(Rows, Vec<LoopId>)> {
     let trace = scheduler.trace();
-    let is_plain = kernel.scratch.is_empty() && kernel.advance.is_empty() && kernel.scatters.iter().all(|scatter| scatter.kind == ScatterKind::Trusted);
+    let is_plain = kernel.scratch.is_empty() && kernel.advance.is_empty() && kernel.scatters.is_empty();
     let own = declared_vars(&kernel.code);
     let holds_memory = trace.arrays.iter().any(|array| matches!(array, Array::Private(var) if own.contains(var)));
-    if !is_plain || holds_memory || !jumps_out(&kernel.code).is_empty() {
+    let asserts = kernel.code.iter().any(|stmt| stmt.any(&|inner| matches!(inner.kind, StmtKind::Assert(_))));
+    if !is_plain || holds_memory || asserts || !jumps_out(&kernel.code).is_empty() {
         return None;
     }
     let (mut loops, mut ids, mut lengths, mut costs) = (Vec::new(), Vec::new(), Vec::new(), (0, 0));
-    for (at, stmt) in kernel.code.iter().enumerate() {
+    for stmt in &kernel.code {
         let StmtKind::Counted(counted) = &stmt.kind else { continue };
         let is_this = |id: &LoopId| trace.loops[*id].outer.last() == Some(&innermost) && trace.loops[*id].stmt.declared() == Some(&counted.counter);
         let Some(id) = (0..trace.loops.len()).find(is_this).filter(|&id| !is_short(&trace.loops[id])) else { continue };
@@ -233,11 +235,11 @@ fn shared_loops(
         // Rows that start where the data says lie anywhere.
         let is_scattered = walked.is_some_and(|access| !access.offset.is_known());
         costs = (costs.0 + stride_cost(scheduler, accesses, id), costs.1 + if is_scattered { u64::MAX >> 8 } else { stride_cost(scheduler, accesses, fastest) });
-        loops.push((at, trips, folds));
+        loops.push((counted.counter.clone(), trips, folds));
         ids.push(id);
     }
     // Code between the loops that has effects runs in one item, which can hand only numbers to the others.
-    let is_shared = |at: usize| loops.iter().any(|(position, ..)| *position == at);
+    let is_shared = |at: usize| loops.iter().any(|(counter, ..)| kernel.code[at].declared() == Some(counter));
     let mut has_effect = false;
     for (at, stmt) in kernel.code.iter().enumerate() {
         has_effect = !is_shared(at) && (has_effect || super::has_effect(stmt, &own));

@@ -13,4 +13,6 @@ mod schedule;
 mod verdict;
 
 pub use model::*;
+pub use prepare::{advanced, member_name, reach_by_pointer};
 pub use region::plan;
+pub use verdict::update_of;

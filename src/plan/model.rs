@@ -111,10 +111,25 @@ pub struct Kernel {
     pub rows: Option<Rows>,
     /// The code without side effects that finds the windows of probed arrays.
     pub probe: Option<Vec<Stmt>>,
+    /// For arrays whose writers must be found beforehand.
+    pub claims: BTreeMap<ArrayId, Claims>,
     /// The greatest length of each array that the code declares and that is too large to be private.
     pub scratch: Vec<(Var, Expr)>,
     /// The group sizes that the mark asks for.
     pub group: Vec<u32>,
+}
+
+/// An iteration's code reduced to a [`TOUCH`] for each write of one array, and for each access.
+pub struct Claims {
+    pub writes: Vec<Stmt>,
+    pub all: Vec<Stmt>,
+}
+
+impl Kernel {
+    /// Whether it is only ever run with one work-item for each iteration.
+    pub fn is_map(&self) -> bool {
+        self.folds.is_empty() && self.scatters.is_empty() && self.scratch.is_empty() && self.rows.is_none() && self.probe.is_none()
+    }
 }
 
 pub struct Level {
@@ -145,8 +160,8 @@ pub enum ScatterKind {
 
 /// Inner loops that the items of a group can share.
 pub struct Rows {
-    /// Positions in the kernel's code, each with its trip count and its own folds.
-    pub loops: Vec<(usize, Expr, Vec<Fold>)>,
+    /// Their counters, each with the loop's trip count and its own folds.
+    pub loops: Vec<(Var, Expr, Vec<Fold>)>,
     pub length: RowLength,
     /// Neighbouring iterations of those loops touch neighbouring elements.
     pub is_contiguous: bool,

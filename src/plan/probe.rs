@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::schedule::Scheduler;
 use super::verdict::Verdict;
-use super::{INCOMPLETE, Pointers, ScatterKind, TOUCH};
+use super::{Claims, INCOMPLETE, Pointers, Scatter, ScatterKind, TOUCH};
 use crate::analysis::{Access, Array, Checks, Order, choice, folds, loop_set};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{
@@ -31,7 +31,12 @@ pub struct Slicer<'s, 'p, 't, 'a> {
 
 const PASSES: &str = "passes";
 
-type Slices = (Vec<Stmt>, Option<Vec<Stmt>>, Checks);
+pub struct Slices {
+    pub advance: Vec<Stmt>,
+    pub probe: Option<Vec<Stmt>>,
+    pub claims: BTreeMap<usize, Claims>,
+    pub checks: Checks,
+}
 
 impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
     pub fn slices(&self, code: &[Stmt]) -> Result<Slices, Diagnostic> {
@@ -39,15 +44,31 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
         let advance = self.advance(code, &mut checks)?;
         let unsure = self.accesses.iter().find(|access| self.scheduler.unsure.contains(&std::ptr::from_ref(access.place)) && !self.is_appended(access));
         let probe = unsure.map(|access| self.probe(code, access, &mut checks)).transpose()?;
-        for scatter in self.verdict.scatters.iter().filter(|scatter| scatter.kind == ScatterKind::LastWriter) {
-            let claims = touches(code, self.pointers(), &|place| self.pointers().around(place).contains(&scatter.array), &[]);
-            let is_stale = self.first_new_value(&claims, &mut checks).is_some() || self.needs_folds(&claims);
-            if is_stale {
-                let message = format!("which element of `{}` is written depends on what the loop itself computes", self.pointers().arrays[scatter.array].name());
-                return Err(Diagnostic::error(Code::MemoryDependence, self.span, message).help("if no element is written twice, add `independent` to the mark"));
+        let mut claims = BTreeMap::new();
+        for scatter in &self.verdict.scatters {
+            match (&scatter.kind, self.claims(code, scatter, &mut checks)) {
+                (ScatterKind::LastWriter | ScatterKind::Trusted, Some(own)) => _ = claims.insert(scatter.array, own),
+                (ScatterKind::LastWriter, None) => {
+                    let name = &self.scheduler.judge.names[scatter.array];
+                    let message = format!("which element of `{name}` is written depends on what the loop itself computes");
+                    let help = "if no element is written twice, add `independent` to the mark";
+                    return Err(Diagnostic::error(Code::MemoryDependence, self.span, message).help(help));
+                }
+                _ => {}
             }
         }
-        Ok((advance, probe, checks))
+        Ok(Slices { advance, probe, claims, checks })
+    }
+
+    fn claims(&self, code: &[Stmt], scatter: &Scatter, checks: &mut Checks) -> Option<Claims> {
+        let pointers = self.pointers();
+        let own: Vec<_> = self.accesses.iter().filter(|access| access.array == scatter.array).collect();
+        let is_ours = |place: &Expr| pointers.around(place).contains(&scatter.array);
+        let is_written = |place: &Expr| is_ours(place) && own.iter().any(|access| access.is_write && access.place.span == place.span);
+        let is_regular = own.iter().all(|access| access.place.ty == scatter.cell && access.rows.is_empty() && pointers.around(access.place).len() == 1 && access.offset.content() % access.size.max(1) == 0);
+        let all = touches(code, pointers, &is_ours, &[]);
+        let is_sound = is_regular && self.first_new_value(&all, checks).is_none() && !self.needs_folds(&all);
+        is_sound.then(|| Claims { writes: touches(code, pointers, &is_written, &[]), all })
     }
 
     fn pointers(&self) -> &Pointers {

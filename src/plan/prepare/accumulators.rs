@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::updates::first_value;
 use super::{Prepared, Rewrite, at_start, with_body};
 use crate::analysis::{Access, Array, Order, Prover, Trace, loop_set};
-use crate::ir::{Expr, Stmt, StmtKind, Var, rewrite_exprs};
+use crate::ir::{Stmt, StmtKind, Var, rewrite_exprs};
 use crate::normalise::effects::address_loads;
 use crate::normalise::liveness;
 

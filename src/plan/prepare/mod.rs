@@ -10,7 +10,7 @@ mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use lift::reach_by_pointer;
+pub use lift::{member_name, reach_by_pointer};
 
 use super::Cell;
 use crate::analysis::{Checks, Overflow, Trace, trace};

@@ -1,0 +1,114 @@
+//! The host code of one nest: check, bind the arrays, run the steps, release.
+
+use std::collections::BTreeMap;
+
+use super::launch::{Builder, list, size_of};
+use super::layout::layout;
+use super::{Output, chunks, map, probe, rows};
+use crate::analysis::{Array, How};
+use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var};
+use crate::plan::{ArrayPlan, Kernel, Nest, Step};
+
+pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
+    let handle = |array: &ArrayPlan| {
+        let name: String = nest.pointers.arrays[array.id].name().replace("[]", "_rows").replace('.', "_");
+        (array.id, Var::temporary(format!("{name}_array"), Type::Named("kernlift_array").pointer()))
+    };
+    let handles = nest.arrays.iter().map(handle).collect();
+    let mut builder = Builder { output, nest, handles, allocations: Vec::new(), arguments: BTreeMap::new(), alarm: None };
+    let steps = builder.steps(&nest.steps);
+
+    let mut bound: Vec<Stmt> = nest.arrays.iter().flat_map(|array| builder.declare(array)).collect();
+    let Builder { output, handles, allocations, .. } = builder;
+    for (a, b, when) in &nest.coincidences {
+        let pair = [a, b].map(|at| handles[&nest.arrays[*at].id].get());
+        bound.push(only(when, Stmt::run("kernlift_may_coincide", pair.to_vec())));
+    }
+    for cell in &nest.cells {
+        let how = flags(if cell.is_written { "KERNLIFT_WRITE" } else { "KERNLIFT_READ" });
+        let args = vec![Expr::text(cell.place.to_string()), cell.place.clone().address(), size_of(&cell.place.ty), how];
+        bound.push(only(&cell.when, StmtKind::Run(output.runtime("kernlift_watch", args, Type::Void)).into()));
+    }
+    bound.push(output.attempt("kernlift_bind", vec![nest.work.clone()]));
+    bound.extend(allocations.into_iter().chain(steps));
+    bound.push(StmtKind::Run(output.runtime("kernlift_release", Vec::new(), Type::Void)).into());
+
+    let mut code = nest.setup.clone();
+    code.extend(nest.checks.iter().map(|check| output.require(check.holds.clone(), &check.otherwise)));
+    code.extend(if nest.runs.as_int() == Some(1) { bound } else { vec![Stmt::when(nest.runs.clone(), bound)] });
+    code.extend(nest.finish.iter().cloned());
+    code
+}
+
+fn only(when: &Expr, stmt: Stmt) -> Stmt {
+    if when.as_int() == Some(1) { stmt } else { Stmt::when(when.clone(), vec![stmt]) }
+}
+
+fn flags(text: &str) -> Expr {
+    Expr::symbol(text, Type::INT)
+}
+
+pub fn how(how: How) -> Expr {
+    flags(match how {
+        How::Read => "KERNLIFT_READ",
+        How::Write => "KERNLIFT_WRITE",
+        How::MayWrite => "KERNLIFT_READ | KERNLIFT_MAY_WRITE",
+    })
+}
+
+impl Builder<'_> {
+    fn declare(&self, array: &ArrayPlan) -> Vec<Stmt> {
+        let handle = &self.handles[&array.id];
+        let number = |value: i128| Expr::number(value, if i32::try_from(value).is_ok() { Type::INT } else { Type::LONG });
+        let (function, source) = match &self.nest.pointers.arrays[array.id] {
+            Array::Rows { table, stride, offset, .. } => ("kernlift_rows_of", vec![self.handles[table].get(), number(*stride), number(*offset)]),
+            Array::Host(base) | Array::Private(base) => ("kernlift_array_at", vec![base.get(), number(array.unit)]),
+        };
+        let args = [vec![Expr::text(&array.name)], source, vec![layout(&array.element)]].concat();
+        let mut code = vec![Stmt::declare(handle, self.output.runtime(function, args, handle.ty.clone()))];
+        for touch in &array.touches {
+            let axes = [(touch.axes.len() as i32).into(), list(Type::Named("kernlift_axis"), touch.axes.clone())];
+            let args = [vec![handle.get(), how(touch.how), touch.first.clone()], axes.to_vec()].concat();
+            code.push(only(&touch.when, Stmt::run("kernlift_touch", args)));
+        }
+        if array.is_probed {
+            code.push(Stmt::run("kernlift_probed", vec![handle.get(), how(if array.is_written { How::MayWrite } else { How::Read })]));
+        }
+        code.extend(array.int_scale.map(|scale| Stmt::run("kernlift_int_indexed", vec![handle.get(), number(scale)])));
+        code
+    }
+
+    fn steps(&mut self, steps: &[Step]) -> Vec<Stmt> {
+        let mut code = Vec::new();
+        for step in steps {
+            code.push(match step {
+                Step::Host(stmt) => stmt.clone(),
+                Step::Launch(kernel) => StmtKind::Block(None, self.launch(kernel)).into(),
+                Step::Repeat(header, body) => StmtKind::Counted(Counted { body: self.steps(body), ..header.clone() }).into(),
+                Step::Choose(condition, yes, no) => StmtKind::If(condition.clone(), self.steps(yes), self.steps(no)).into(),
+            });
+        }
+        code
+    }
+
+    fn launch(&mut self, kernel: &Kernel) -> Vec<Stmt> {
+        self.output.parts += 1;
+        let known = self.output.device.routines.len();
+        let (mut code, space) = chunks::Space::of(kernel);
+        code.extend(probe::launch(self, kernel, &space));
+        let one_each = match () {
+            _ if kernel.band.is_empty() => map::single(self, kernel),
+            _ if kernel.folds.is_empty() && kernel.scatters.is_empty() && kernel.scratch.is_empty() => map::launch(self, kernel, &space),
+            _ => chunks::launch(self, kernel, &space),
+        };
+        code.extend(rows::launch_or(self, kernel, &space, one_each));
+
+        let raises = |(flag, _): &&(Var, Var)| self.output.device.routines[known..].iter().any(|routine| routine.params.contains(flag));
+        if let Some((_, handle)) = self.alarm.as_ref().filter(raises) {
+            let raised = Var::temporary("raised", Type::INT);
+            code.extend([Stmt::declare(&raised, 0), self.fetch(&raised, handle, 0.into(), "KERNLIFT_CHECK")]);
+            code.push(self.output.require(!raised.get(), "an assertion failed, or a NaN met a comparison that depends on order"));
+        }
+        code
+    }
+}

@@ -1,0 +1,62 @@
+//! From a plan to code: kernels for the device, and launchers for the host.
+
+mod accumulate;
+mod bind;
+mod chunks;
+mod device;
+mod launch;
+mod launcher;
+mod layout;
+mod map;
+mod memory;
+mod probe;
+mod rows;
+mod scan;
+mod scatter;
+mod steering;
+
+use crate::base::{FloatMode, Options};
+use crate::ir::{ExprKind, Mark, Module, Needs, NestReport, Offload, Report, Stmt, Type, Var, math};
+use crate::plan::Plan;
+
+pub use launcher::mark_object;
+
+pub fn lower(mark: &Mark, plan: &Plan, options: &Options) -> (Offload, Report) {
+    let mut output = Output { name: mark.name.clone(), call: Var::temporary("call", Type::Named("kernlift_call").pointer()), device: Module::default(), needs: Needs::default(), parts: 0 };
+    let mut report = Report { loops: plan.loops.clone(), nests: Vec::new() };
+    let mut nests = Vec::new();
+    for nest in &plan.nests {
+        let known = output.device.routines.len();
+        nests.push(bind::nest(&mut output, nest));
+        let kernels = output.device.routines[known..].iter().map(|kernel| kernel.name.clone()).collect();
+        report.nests.push(NestReport { kernels, ..nest.report.clone() });
+    }
+    let (host, dispatch) = launcher::launchers(&output, plan, &nests);
+    let is_exact = options.float_mode != FloatMode::Fast
+        && plan.nests.iter().all(|nest| nest.report.reordered.is_empty())
+        && output.device.routines.iter().all(|kernel| is_exactly_rounded(&kernel.body));
+    let span = mark.statements.unwrap_or(plan.function.span);
+    let Output { name, device, needs, .. } = output;
+    (Offload { name, span, dispatch, device, host, needs, is_exact }, report)
+}
+
+/// What has been generated for one mark so far.
+struct Output {
+    name: String,
+    /// The launcher's `kernlift_call *`.
+    call: Var,
+    device: Module,
+    needs: Needs,
+    /// How many of the plan's kernels have been lowered. Each may become several.
+    parts: usize,
+}
+
+fn is_exactly_rounded(stmts: &[Stmt]) -> bool {
+    !stmts.iter().any(|stmt| {
+        stmt.any_expr(&|expr| match &expr.kind {
+            ExprKind::Math(name, _) => math::find(name).is_none_or(|function| !function.is_exact),
+            ExprKind::Call(helper, _) => !is_exactly_rounded(&helper.body),
+            _ => false,
+        })
+    })
+}

@@ -1,0 +1,104 @@
+//! Running values, in two passes.
+//!
+//! The first finds each chunk's total. In the second, a group starts from the totals of the chunks before its own,
+//! and takes its chunk a tile at a time: it finds what each iteration contributes, scans that in local memory, and
+//! runs the user's code with the value that the iteration would have met. No group waits for another.
+
+use super::accumulate::{Accumulators, LARGEST_GROUP};
+use super::bind::how;
+use super::chunks::{Chunk, Grid, Space, own_scratch};
+use super::device::{barrier, group_array, iteration};
+use super::launch::Builder;
+use crate::analysis::{Fold, How};
+use crate::ir::{Expr, Loop, Stmt, StmtKind, Type, Var};
+use crate::normalise::copy::fresh_copy;
+use crate::plan::{Kernel, ScatterKind};
+
+pub const FIRST_PASS: &str = "sums";
+
+pub struct Scanned {
+    /// Host code for before and after the second pass.
+    pub before: Vec<Stmt>,
+    pub after: Vec<Stmt>,
+    pub body: Vec<Stmt>,
+}
+
+pub fn lower(builder: &mut Builder, kernel: &Kernel, space: &Space, grid: &Grid, (chunk, position): (&Chunk, &Var), scans: &[Fold], mut code: Vec<Stmt>) -> Scanned {
+    let accumulators = Accumulators::of_host(builder, scans);
+    let parts = accumulators.parts(builder);
+    let mut advance = kernel.advance.clone();
+    let mut before = own_scratch(builder, kernel, &mut advance, grid.groups.get() * &grid.size);
+    let advance = space.at(kernel, position, advance);
+    let first_pass = [chunk.declarations.clone(), accumulators.start(), vec![chunk.each(position, advance.clone())], parts.store(&chunk.item, &chunk.size)];
+    let compiled = builder.compile(FIRST_PASS, "each group finds the total of its chunk", kernel.span, &[], first_pass.concat());
+    let cells = accumulators.cells();
+    let renamed = |prefix: &str| cells.iter().map(|cell| Var::temporary(format!("{prefix}_{}", cell.name), cell.ty.clone())).collect::<Vec<_>>();
+    let finals = renamed("final");
+    before.push(builder.launch_groups(compiled, grid.groups.get(), grid.size.get()));
+    before.extend(declare(&finals, &values(&cells)));
+    before.extend(parts.total(builder, "sums_total", kernel.span, &grid.groups, &finals));
+    for scatter in kernel.scatters.iter().filter(|scatter| builder.nest.arrays.iter().any(|array| array.id == scatter.array && array.is_probed)) {
+        let ScatterKind::Append { count, bytes, is_dense } = &scatter.kind else { continue };
+        let ends = [Some(count), cells.iter().position(|cell| cell == count).map(|at| &finals[at])];
+        let ends = ends.into_iter().flatten().map(|end| end.get().cast(&Type::LONG) * Expr::number(*bytes, Type::INT));
+        let args = [builder.handles[&scatter.array].get(), how(if *is_dense { How::Write } else { How::MayWrite })];
+        before.push(builder.output.attempt("kernlift_extend", args.into_iter().chain(ends).collect()));
+    }
+
+    // An odd run keeps the items in different banks of local memory.
+    let run = [7, 3].get(cells.len() - 1).copied().unwrap_or(1);
+    let shared = |suffix: &str, length: i32| {
+        let arrays: Vec<Var> = cells.iter().map(|cell| group_array(format!("{}_{suffix}", cell.name), &cell.ty, length as u64)).collect();
+        move |index: Expr| arrays.iter().map(|array| array.get().index(&index)).collect::<Vec<_>>()
+    };
+    let (terms, totals) = (shared("terms", run * LARGEST_GROUP as i32), shared("totals", LARGEST_GROUP as i32));
+    let (carries, others) = (renamed("carried"), renamed("other"));
+    let (tile, step, gap) = (Var::temporary("tile", Type::LONG), Var::temporary("step", Type::INT), Var::temporary("gap", Type::INT));
+    let (item, size) = (chunk.item.get(), chunk.size.get());
+    let (striped, blocked) = (step.get() * &size + &item, item.clone() * run + &step);
+    let each_step = |body| Stmt::count(&step, 0, run, 1, body);
+    let at_striped = |before: Vec<Stmt>, code: Vec<Stmt>, after: Vec<Stmt>| {
+        let inside = vec![Stmt::declare(position, tile.get() + &striped), Stmt::when(position.get().below(&chunk.end), code)];
+        fresh_copy(&[each_step([before, inside, after].concat())], Default::default())
+    };
+
+    let mut round = at_striped(assign(&values(&cells), &accumulators.empty()), advance, assign(&terms(striped.clone()), &values(&cells)));
+    round.push(barrier());
+    round.extend(assign(&values(&cells), &accumulators.empty()));
+    round.push(each_step(accumulators.absorb(&cells, &terms(blocked.clone()))));
+    round.extend([assign(&totals(item.clone()), &values(&cells)), vec![barrier()]].concat());
+    // Each doubling joins an item's total with the one `gap` before it, which comes first.
+    let joined = [assign(&values(&others), &totals(item.clone() - &gap)), accumulators.absorb(&others, &values(&cells)), assign(&values(&cells), &values(&others))];
+    let doubling = [vec![Stmt::when(item.clone().at_least(&gap), joined.concat()), barrier()], assign(&totals(item.clone()), &values(&cells)), vec![barrier()]];
+    let doubling = Loop { test: Some(gap.get().below(&size)), body: doubling.concat(), step: vec![Stmt::assign(&gap, gap.get() * 2)], body_first: false };
+    round.extend(declare(&others, &values(&cells)));
+    round.push(StmtKind::Block(None, vec![Stmt::declare(&gap, 1), StmtKind::Loop(doubling).into()]).into());
+    // Each term gives way to the value before it.
+    round.extend(assign(&values(&cells), &values(&carries)));
+    round.push(Stmt::when(item.clone().above(0), accumulators.absorb(&cells, &totals(item.clone() - 1))));
+    let exchange = [assign(&values(&others), &terms(blocked.clone())), assign(&terms(blocked), &values(&cells)), accumulators.absorb(&cells, &values(&others))];
+    round.extend(fresh_copy(&[each_step(exchange.concat())], Default::default()));
+    round.extend(accumulators.absorb(&carries, &totals(size.clone() - 1)));
+    round.push(barrier());
+    accumulators.instrument(builder, &mut code, position);
+    let code = space.at(kernel, position, iteration(code, &mut || builder.raise_alarm()));
+    round.extend(at_striped(assign(&values(&cells), &terms(striped.clone())), code, Vec::new()));
+
+    let mut body = parts.gather(&chunk.item, &chunk.size, super::device::id("group_id", 0, Type::INT), true);
+    body.extend(accumulators.include_initial());
+    body.extend(declare(&carries, &values(&cells)));
+    body.push(Stmt::count(&tile, &chunk.begin, &chunk.end, size * run, round));
+    Scanned { before, after: assign(&values(&cells), &values(&finals)), body }
+}
+
+fn values(vars: &[Var]) -> Vec<Expr> {
+    vars.iter().map(Var::get).collect()
+}
+
+fn declare(vars: &[Var], values: &[Expr]) -> Vec<Stmt> {
+    vars.iter().zip(values).map(|(var, value)| Stmt::declare(var, value)).collect()
+}
+
+fn assign(places: &[Expr], values: &[Expr]) -> Vec<Stmt> {
+    places.iter().zip(values).map(|(place, value)| Stmt::assign(place, value)).collect()
+}

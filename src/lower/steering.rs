@@ -1,0 +1,59 @@
+//! Marks the values from the device that decide what the launcher does next. A rehearsal must stop at those.
+
+use std::collections::BTreeSet;
+
+use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, each_expr, each_stmt, rewrite_exprs};
+
+pub fn mark(body: &mut [Stmt]) {
+    let mut steers = BTreeSet::new();
+    each_stmt(body, &mut |stmt| {
+        let is_decision = !matches!(stmt.kind, StmtKind::Declare(..) | StmtKind::Assign(..));
+        stmt.exprs().into_iter().for_each(|expr| seed(expr, is_decision, &mut steers));
+    });
+    loop {
+        let known = steers.len();
+        each_stmt(body, &mut |stmt| {
+            let target = if let StmtKind::Assign(place, _) = &stmt.kind { place.root_var() } else { stmt.declared() };
+            if target.is_some_and(|var| steers.contains(var)) {
+                stmt.exprs().into_iter().for_each(|expr| seed(expr, true, &mut steers));
+            }
+        });
+        // A stored value may come back through any load of its type.
+        let mut loaded: Vec<Type> = Vec::new();
+        each_expr(body, &mut |expr| loaded.extend(moved(expr, "kernlift_load", 1).filter(|var| steers.contains(var)).map(|var| var.ty.clone())));
+        each_expr(body, &mut |expr| steers.extend(moved(expr, "kernlift_store", 3).filter(|var| loaded.contains(&var.ty)).cloned()));
+        if steers.len() == known {
+            break;
+        }
+    }
+    rewrite_exprs(body, &mut |expr| {
+        let is_steering = ["kernlift_load", "kernlift_fetch"].iter().any(|name| moved(expr, name, 1).is_some_and(|var| steers.contains(var)));
+        if let Some(ExprKind::Symbol(purpose)) = expr.operands_mut().last_mut().filter(|_| is_steering).map(|last| &mut last.kind)
+            && purpose == "KERNLIFT_RESULT"
+        {
+            *purpose = "KERNLIFT_STEERS".into();
+        }
+    });
+}
+
+/// The variable whose address is this argument of this runtime function.
+fn moved<'e>(expr: &'e Expr, function: &str, position: usize) -> Option<&'e Var> {
+    let ExprKind::Intrinsic(name, args) = &expr.kind else { return None };
+    args.get(position).filter(|_| *name == function)?.operands().first()?.as_var()
+}
+
+fn seed(expr: &Expr, decides: bool, steers: &mut BTreeSet<Var>) {
+    let decides = match &expr.kind {
+        ExprKind::Var(var) => return steers.extend(decides.then(|| var.clone())),
+        // Handing a value on decides nothing.
+        ExprKind::AddressOf(place) if place.as_var().is_some() => return,
+        // Zeros could fault in these, or never end.
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, a, b) if expr.ty.is_int() => {
+            seed(b, true, steers);
+            return seed(a, decides, steers);
+        }
+        ExprKind::Intrinsic(..) | ExprKind::Index(..) | ExprKind::Call(..) => true,
+        _ => decides,
+    };
+    expr.operands().into_iter().for_each(|operand| seed(operand, decides, steers));
+}
