@@ -172,7 +172,10 @@ impl Symbols {
             _ if chooses(b - a) => self.min(a, b),
             _ => {
                 let ((a_low, a_high), (b_low, b_high)) = (a.range(), b.range());
-                self.define(AtomKind::Select(cond.clone(), a.clone(), b.clone()), (a_low.min(b_low), a_high.max(b_high)))
+                self.define(
+                    AtomKind::Select(cond.clone(), a.clone(), b.clone()),
+                    (a_low.min(b_low), a_high.max(b_high)),
+                )
             }
         }
     }

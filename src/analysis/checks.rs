@@ -62,7 +62,11 @@ impl Checks {
     /// One condition for what `other` requires. The range of its arithmetic becomes a check of this set's.
     pub fn absorb(&mut self, other: Checks) -> Expr {
         self.products.extend(other.products);
-        other.checks.into_iter().filter(|check| !self.checks.contains(check)).fold(1.into(), |all, check| all.and(check.holds))
+        other
+            .checks
+            .into_iter()
+            .filter(|check| !self.checks.contains(check))
+            .fold(1.into(), |all, check| all.and(check.holds))
     }
 
     /// The checks, in the order in which they must run.
@@ -74,16 +78,22 @@ impl Checks {
         let mut products: Vec<&Vec<Expr>> = Vec::new();
         // A product of variables can stand for any part of it. Other factors are arithmetic that earlier checks guard.
         for product in &self.products {
-            let covers = |other: &Vec<Expr>| is_plain(other) && other.len() > product.len() && is_within(product, other);
+            let covers =
+                |other: &Vec<Expr>| is_plain(other) && other.len() > product.len() && is_within(product, other);
             if !self.products.iter().any(covers) && !products.iter().any(|kept| is_within(product, kept)) {
                 products.push(product);
             }
         }
         products.sort_by_key(|product| !is_plain(product));
         let modest = products.into_iter().map(|product| {
-            list("kernlift_modest", Type::DOUBLE, product.iter().map(|factor| factor.clone().cast(&Type::DOUBLE)).collect())
+            list(
+                "kernlift_modest",
+                Type::DOUBLE,
+                product.iter().map(|factor| factor.clone().cast(&Type::DOUBLE)).collect(),
+            )
         });
-        let sizes = modest.reduce(Expr::and).map(|holds| Check { holds, otherwise: "the sizes are too large to check".into() });
+        let sizes =
+            modest.reduce(Expr::and).map(|holds| Check { holds, otherwise: "the sizes are too large to check".into() });
         sizes.into_iter().chain(self.checks.iter().cloned()).collect()
     }
 

@@ -138,7 +138,8 @@ impl<'t, 'a> Prover<'t, 'a> {
                 let length = if at + 1 == a.len() { *a_length.max(b_length) } else { 1 };
                 let (slope, rest) = a[at].split(&self.trace.loops[id].counter);
                 let gap = (&a[at] - &b[at]).as_constant().map(i128::abs);
-                rest.varies() & !same == 0 && slope.as_constant().zip(gap).is_some_and(|(slope, gap)| slope.abs() >= length + gap)
+                rest.varies() & !same == 0
+                    && slope.as_constant().zip(gap).is_some_and(|(slope, gap)| slope.abs() >= length + gap)
             })
         })
     }
@@ -157,7 +158,11 @@ impl<'t, 'a> Prover<'t, 'a> {
             for at in 0..a.len() {
                 let (x, y) = (formula.value(&a[at], Side::First), formula.value(&b[at], Side::Second));
                 let is_last = at + 1 == a.len();
-                meeting.push(if is_last { format!("0 < {y} + {b_length} - {x} and 0 < {x} + {a_length} - {y}") } else { format!("0 = {x} - {y}") });
+                meeting.push(if is_last {
+                    format!("0 < {y} + {b_length} - {x} and 0 < {x} + {a_length} - {y}")
+                } else {
+                    format!("0 = {x} - {y}")
+                });
             }
         }
         let is_certain = formula.is_exact();
@@ -175,14 +180,21 @@ impl<'t, 'a> Prover<'t, 'a> {
         if self.is_empty(formula.set(&[], &conflict, |_, _| false)) == Some(true) {
             return Ok(());
         }
-        let hope = (self.is_hopeful && is_certain).then(|| self.harmless_sizes(formula, &conflict, running, [first, second]));
+        let hope =
+            (self.is_hopeful && is_certain).then(|| self.harmless_sizes(formula, &conflict, running, [first, second]));
         let Some(Some(cond)) = hope else { return Err(Conflict { first, second, is_certain }) };
         checks.require(&cond, format!("{} and {} may be one element", first.place, second.place));
         Ok(())
     }
 
     /// The parameter values without a conflict, if long loops can have such values.
-    fn harmless_sizes(&self, mut formula: Formula, conflict: &str, mut running: Vec<String>, pair: [&Access; 2]) -> Option<Cond> {
+    fn harmless_sizes(
+        &self,
+        mut formula: Formula,
+        conflict: &str,
+        mut running: Vec<String>,
+        pair: [&Access; 2],
+    ) -> Option<Cond> {
         let trips = pair.iter().flat_map(|access| &access.loops).filter_map(|&id| self.trace.loops[id].trips());
         for trips in trips.filter(|trips| trips.is_invariant() && trips.as_constant().is_none()) {
             running.push(formula.condition(&Cond::NonNegative(trips - LONG_LOOP), Side::First));
@@ -210,7 +222,8 @@ fn is_telling(cond: &Cond) -> bool {
 fn distinct<'t, 'a>(accesses: &[&'t Access<'a>]) -> Vec<&'t Access<'a>> {
     let mut kept: Vec<&Access> = Vec::new();
     for access in accesses {
-        let is_same = |other: &&Access| other.same_cell(access) && other.is_write == access.is_write && other.dominates(access);
+        let is_same =
+            |other: &&Access| other.same_cell(access) && other.is_write == access.is_write && other.dominates(access);
         if !kept.iter().any(is_same) {
             kept.push(access);
         }

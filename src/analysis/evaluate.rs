@@ -17,7 +17,9 @@ impl<'a> Executor<'a> {
                 let range = if is_test { (0, 1) } else { int.range() };
                 Value::Int(self.trace.symbols.host(expr, range).into())
             }
-            (Type::Pointer(_), Some(var)) => Value::Pointer(vec![Target::start_of(self.array(Array::Host(var.clone())))]),
+            (Type::Pointer(_), Some(var)) => {
+                Value::Pointer(vec![Target::start_of(self.array(Array::Host(var.clone())))])
+            }
             _ => Value::Host(expr),
         }
     }
@@ -40,7 +42,9 @@ impl<'a> Executor<'a> {
             ExprKind::Var(var) if var.constant.is_some() && var.ty.is_scalar() => {
                 var.constant.as_ref().map_or(Value::Other, |constant| self.evaluate(constant, state))
             }
-            ExprKind::Var(_) | ExprKind::Index(..) | ExprKind::Field(..) if self.is_memory(expr) => self.load(expr, state),
+            ExprKind::Var(_) | ExprKind::Index(..) | ExprKind::Field(..) if self.is_memory(expr) => {
+                self.load(expr, state)
+            }
             ExprKind::Var(var) => state.values.get(var).cloned().unwrap_or_else(|| self.unknown(&var.ty)),
             ExprKind::Field(base, position) => match self.evaluate(base, state) {
                 Value::Record(mut members) => members.remove(position).unwrap_or(Value::Other),
@@ -53,7 +57,8 @@ impl<'a> Executor<'a> {
             }
             ExprKind::Select(condition, yes, no) => {
                 let cond = self.condition(condition, state);
-                let mut side = |cond, side| state.clone().assuming(cond).map_or(Value::Other, |state| self.evaluate(side, &state));
+                let mut side =
+                    |cond, side| state.clone().assuming(cond).map_or(Value::Other, |state| self.evaluate(side, &state));
                 let (yes, no) = (side(cond.clone(), yes), side(cond.negated(), no));
                 Value::select(&self.trace.symbols, &cond, yes, no)
             }
@@ -72,7 +77,9 @@ impl<'a> Executor<'a> {
             ExprKind::Distance(a, b) => {
                 let size = a.ty.element().and_then(Type::size).unwrap_or(1);
                 let gap = self.pointer_gap(a, b, state);
-                gap.map_or(Value::Other, |gap| Value::Int(self.trace.symbols.quotient(&gap, &i128::from(size).into()).into()))
+                gap.map_or(Value::Other, |gap| {
+                    Value::Int(self.trace.symbols.quotient(&gap, &i128::from(size).into()).into())
+                })
             }
             ExprKind::Math("abs", args) => {
                 let value = self.observed(&args[0], state);
@@ -90,7 +97,8 @@ impl<'a> Executor<'a> {
             }
             ExprKind::Call(function, args) => self.call(function, args, state),
             _ => {
-                let operands: Vec<Value> = expr.operands().into_iter().map(|operand| self.evaluate(operand, state)).collect();
+                let operands: Vec<Value> =
+                    expr.operands().into_iter().map(|operand| self.evaluate(operand, state)).collect();
                 // Rounding may differ between host and device, so only negation and widening count as the same there.
                 match (&expr.kind, &operands[..]) {
                     (ExprKind::Unary(op, _), [Value::Host(operand)]) => Value::Host(Expr::unary(*op, operand.clone())),
@@ -112,7 +120,9 @@ impl<'a> Executor<'a> {
     pub fn condition(&mut self, expr: &'a Expr, state: &State) -> Cond {
         match &expr.kind {
             ExprKind::Unary(UnaryOp::Not, operand) => self.condition(operand, state).negated(),
-            ExprKind::Cast(operand) if expr.ty == Type::BOOL || operand.ty == Type::BOOL => self.condition(operand, state),
+            ExprKind::Cast(operand) if expr.ty == Type::BOOL || operand.ty == Type::BOOL => {
+                self.condition(operand, state)
+            }
             ExprKind::Binary(op, a, b) if op.is_logical() => {
                 let first = self.condition(a, state);
                 let goes_on = if *op == BinaryOp::And { first.clone() } else { first.negated() };
@@ -123,11 +133,15 @@ impl<'a> Executor<'a> {
             ExprKind::Binary(op, a, b) if op.is_comparison() && a.ty.is_int() => {
                 Cond::comparing(*op, self.exact(a, state) - self.exact(b, state))
             }
-            ExprKind::Binary(op, a, b) if op.is_comparison() && a.ty.is_pointer() => self.compare_pointers(*op, a, b, state),
-            ExprKind::Binary(op, a, b) if op.is_comparison() => match (self.evaluate(a, state), self.evaluate(b, state)) {
-                (Value::Host(a), Value::Host(b)) => self.host_test(Expr::binary(*op, a, b)),
-                _ => self.unknown_cond(),
-            },
+            ExprKind::Binary(op, a, b) if op.is_comparison() && a.ty.is_pointer() => {
+                self.compare_pointers(*op, a, b, state)
+            }
+            ExprKind::Binary(op, a, b) if op.is_comparison() => {
+                match (self.evaluate(a, state), self.evaluate(b, state)) {
+                    (Value::Host(a), Value::Host(b)) => self.host_test(Expr::binary(*op, a, b)),
+                    _ => self.unknown_cond(),
+                }
+            }
             _ if expr.ty.is_pointer() => self.is_not_null(expr, state),
             _ if expr.ty.is_int() => Cond::zero(self.exact(expr, state)).negated(),
             _ => match self.evaluate(expr, state) {
@@ -185,16 +199,27 @@ impl<'a> Executor<'a> {
             return Int { fits: true, ..value };
         }
         // Sizes are checked to be modest, so a 64-bit value that the data does not decide cannot be too large.
-        let below_top = if int.bytes() == 8 && value.poly.is_known() { Cond::TRUE } else { Cond::non_negative(-&value.poly + high) };
+        let below_top = if int.bytes() == 8 && value.poly.is_known() {
+            Cond::TRUE
+        } else {
+            Cond::non_negative(-&value.poly + high)
+        };
         let check = self.check_for(&Cond::all([Cond::non_negative(&value.poly - low), below_top]), state);
-        let is_hash = value.poly.terms().any(|(monomial, coefficient)| !monomial.is_empty() && coefficient.abs() >> (4 * int.bytes()) > 0);
+        let is_hash = value
+            .poly
+            .terms()
+            .any(|(monomial, coefficient)| !monomial.is_empty() && coefficient.abs() >> (4 * int.bytes()) > 0);
         let may_check = value.poly.is_known() && !is_hash && (int.bytes() >= 4 || self.testing.is_some());
         match check {
             Some(check) if check == Cond::TRUE || (may_check && is_plausible(&check)) => {
                 value.needs.extend(check.conjuncts());
                 Int { fits: true, ..value }
             }
-            _ if value.poly.is_invariant() && int.bytes() < 8 && value.poly.range().1 < 1 << 60 && value.poly.range().0 > -(1 << 60) => {
+            _ if value.poly.is_invariant()
+                && int.bytes() < 8
+                && value.poly.range().1 < 1 << 60
+                && value.poly.range().0 > -(1 << 60) =>
+            {
                 Int { poly: self.trace.symbols.host(value.poly.to_expr().cast(ty), (low, high)), fits: true, ..value }
             }
             _ => self.trace.symbols.unknown(value.poly.varies(), (low, high)).into(),
@@ -215,7 +240,9 @@ impl<'a> Executor<'a> {
 
     /// Makes `cond` a run-time check, if it can be one.
     pub fn require(&mut self, cond: &Cond, state: &State) -> bool {
-        let check = self.check_for(cond, state).filter(|check| *check == Cond::TRUE || (cond.is_known() && is_plausible(check)));
+        let check = self
+            .check_for(cond, state)
+            .filter(|check| *check == Cond::TRUE || (cond.is_known() && is_plausible(check)));
         let Some(check) = check else { return self.overflow == Overflow::Never };
         self.rely_on(&Int { needs: check.conjuncts().into_iter().collect(), ..Poly::default().into() });
         true
@@ -238,10 +265,16 @@ impl<'a> Executor<'a> {
         let symbols = &self.trace.symbols;
         // Adding UINT_MAX is subtracting 1.
         let small = |poly: &Poly| match poly.as_constant() {
-            Some(constant) if constant > int.range().1 - 1024 && !int.is_signed() => (constant - int.range().1 - 1).into(),
+            Some(constant) if constant > int.range().1 - 1024 && !int.is_signed() => {
+                (constant - int.range().1 - 1).into()
+            }
             _ => poly.clone(),
         };
-        let power = b.poly.as_constant().filter(|bits| (0..8 * i128::from(int.bytes())).contains(bits)).map(|bits| Poly::from(1 << bits));
+        let power = b
+            .poly
+            .as_constant()
+            .filter(|bits| (0..8 * i128::from(int.bytes())).contains(bits))
+            .map(|bits| Poly::from(1 << bits));
         let fits = a.fits && b.fits && self.cannot_overflow(&left.ty);
         let varies = a.poly.varies() | b.poly.varies();
         let (poly, fits) = match (op, power) {
@@ -254,7 +287,8 @@ impl<'a> Executor<'a> {
             (Rem, _) => (symbols.remainder(&a.poly, &b.poly), true),
             (Shl | Shr, None) if b.poly.is_invariant() && b.fits => {
                 let bits = Expr::binary(BitAnd, b.poly.to_expr(), (8 * int.bytes() as i32 - 1).into());
-                let power = symbols.host(Expr::binary(Shl, Expr::number(1, Type::ULONG), bits), (1, 1 << (8 * int.bytes() - 1)));
+                let power = symbols
+                    .host(Expr::binary(Shl, Expr::number(1, Type::ULONG), bits), (1, 1 << (8 * int.bytes() - 1)));
                 if op == Shl { (&a.poly * power, false) } else { (symbols.floor(&a.poly, &power), true) }
             }
             (BitAnd, _) if b.poly.as_constant().is_some_and(|mask| mask > 0 && mask & (mask + 1) == 0) => {
@@ -274,7 +308,11 @@ impl<'a> Executor<'a> {
                 (symbols.host(Expr::binary(op, x, y), int.range()), true)
             }
             (BitAnd, _) if a.poly.range().0 >= 0 || b.poly.range().0 >= 0 => {
-                let most = [a.poly.range(), b.poly.range()].into_iter().filter(|(low, _)| *low >= 0).map(|(_, high)| high).min();
+                let most = [a.poly.range(), b.poly.range()]
+                    .into_iter()
+                    .filter(|(low, _)| *low >= 0)
+                    .map(|(_, high)| high)
+                    .min();
                 (symbols.unknown(varies, (0, most.unwrap_or(0).min(int.range().1))), true)
             }
             _ => return Value::Int(symbols.unknown(varies, int.range()).into()),

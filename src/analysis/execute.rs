@@ -68,7 +68,8 @@ pub fn trace(nest: &[Stmt], overflow: Overflow) -> Trace<'_> {
         let known = written.len();
         for access in trace.accesses.iter().filter(|access| access.is_write) {
             let write = (trace.arrays[access.array].clone(), access.residue());
-            let matters = trace.accesses.iter().any(|read| !read.is_write && read.place.ty.is_int() && read.may_meet(access));
+            let matters =
+                trace.accesses.iter().any(|read| !read.is_write && read.place.ty.is_int() && read.may_meet(access));
             if matters && !written.contains(&write) {
                 written.push(write);
             }
@@ -123,7 +124,8 @@ impl<'a> Executor<'a> {
 
     /// Joins `state` with the jumps of this kind made since there were `since` of them.
     pub fn land(&mut self, jump: &Jump, since: usize, state: Option<State>) -> Option<State> {
-        let arrived: Vec<_> = self.jumps.extract_if(since.., |(kind, ..)| kind == jump).map(|(_, from, _)| from).collect();
+        let arrived: Vec<_> =
+            self.jumps.extract_if(since.., |(kind, ..)| kind == jump).map(|(_, from, _)| from).collect();
         State::join(&self.trace.symbols, arrived.into_iter().chain(state))
     }
 
@@ -386,7 +388,14 @@ impl<'a> Executor<'a> {
             _ if self.is_memory(place) => {
                 if place.ty.is_pointer() {
                     let help = "keep the pointer in a plain variable, or store an index instead";
-                    self.fail(Diagnostic::error(Code::UnknownPointer, place.span, format!("a pointer is stored in `{place}`")).help(help));
+                    self.fail(
+                        Diagnostic::error(
+                            Code::UnknownPointer,
+                            place.span,
+                            format!("a pointer is stored in `{place}`"),
+                        )
+                        .help(help),
+                    );
                 }
                 let targets = self.locate(place, state);
                 self.record(place, &targets, true, state);
@@ -424,5 +433,8 @@ fn inductions(changed: &BTreeSet<Var>, entry: &State, end: &State) -> Vec<(Var, 
 /// A jump that ends this loop from inside its body.
 fn leaves_early(stmt: &Stmt) -> Option<Span> {
     let is_exit = |jump: &&Stmt| !matches!(jump.kind, StmtKind::Continue);
-    stmt.bodies().into_iter().find_map(|body| crate::ir::jumps_out(body).into_iter().find(is_exit)).map(|jump| jump.span)
+    stmt.bodies()
+        .into_iter()
+        .find_map(|body| crate::ir::jumps_out(body).into_iter().find(is_exit))
+        .map(|jump| jump.span)
 }

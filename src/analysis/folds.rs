@@ -19,7 +19,12 @@ pub struct Fold {
 pub enum Rule {
     Combine(Operator),
     /// The best candidate wins, and its companions with it.
-    Best { prefers_greater: bool, takes_ties: bool, takes_nan: bool, companions: Vec<Var> },
+    Best {
+        prefers_greater: bool,
+        takes_ties: bool,
+        takes_nan: bool,
+        companions: Vec<Var>,
+    },
     /// The last assignment wins.
     Last,
 }
@@ -62,7 +67,8 @@ pub fn folds(body: &[Stmt]) -> Result<Vec<Fold>, Diagnostic> {
     collect(body, &exposed, &mut uses);
     let mut folds = Vec::new();
     for (var, own) in &uses {
-        let is_plain = own.other_write.is_none() && own.leaders.is_empty() && own.rules.iter().all(|rule| *rule == own.rules[0]);
+        let is_plain =
+            own.other_write.is_none() && own.leaders.is_empty() && own.rules.iter().all(|rule| *rule == own.rules[0]);
         let follows = own.leaders.len() == 1 && own.rules.is_empty() && own.other_write.or(own.other_read).is_none();
         let rule = match own.rules.first() {
             _ if follows => continue,
@@ -83,10 +89,14 @@ fn collect(stmts: &[Stmt], exposed: &BTreeSet<Var>, uses: &mut BTreeMap<Var, Use
         let carried = |place: &Expr| shared(place).filter(|var| exposed.contains(var));
         if let Some(choice) = choice(stmt)
             && let Some(best) = carried(choice.target)
-            && let Some(others) = choice.others.iter().map(|other| match &other.kind {
-                StmtKind::Assign(place, value) if place.ty.is_arithmetic() => Some((shared(place)?, value)),
-                _ => None,
-            }).collect::<Option<Vec<_>>>()
+            && let Some(others) = choice
+                .others
+                .iter()
+                .map(|other| match &other.kind {
+                    StmtKind::Assign(place, value) if place.ty.is_arithmetic() => Some((shared(place)?, value)),
+                    _ => None,
+                })
+                .collect::<Option<Vec<_>>>()
         {
             let mut companions: Vec<Var> = others.iter().map(|(var, _)| var.clone()).collect();
             companions.sort();
@@ -95,7 +105,8 @@ fn collect(stmts: &[Stmt], exposed: &BTreeSet<Var>, uses: &mut BTreeMap<Var, Use
                 note_reads(value, None, stmt.span, uses);
             }
             note_reads(stmt.exprs()[0], Some(&best), stmt.span, uses);
-            let (prefers_greater, takes_ties, takes_nan) = (choice.prefers_greater, choice.takes_ties, choice.takes_nan);
+            let (prefers_greater, takes_ties, takes_nan) =
+                (choice.prefers_greater, choice.takes_ties, choice.takes_nan);
             let rule = match companions.is_empty() && best.ty.is_int() {
                 true => Rule::Combine(if prefers_greater { Operator::Max } else { Operator::Min }),
                 false => Rule::Best { prefers_greater, takes_ties, takes_nan, companions },
@@ -135,7 +146,8 @@ fn carried(var: &Var, body: &[Stmt], own: &Uses) -> Diagnostic {
         write = write.or(assigns.then_some(stmt.span));
     });
     let write = write.unwrap_or(var.span);
-    let message = format!("each iteration needs the `{}` that the one before left, and its update cannot be reordered", var.name);
+    let message =
+        format!("each iteration needs the `{}` that the one before left, and its update cannot be reordered", var.name);
     let diagnostic = Diagnostic::error(Code::ScalarDependence, write, message).label(write, "assigned here");
     let help = format!("compute `{}` from the counter, or make it a plain sum, product, minimum or maximum", var.name);
     match own.other_read.filter(|read| !write.contains(*read)) {

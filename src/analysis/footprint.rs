@@ -39,7 +39,9 @@ pub struct Footprint<'t, 'a> {
 impl Footprint<'_, '_> {
     /// The largest step in bytes in which all touches can be expressed.
     pub fn unit(&self, element: i128) -> i128 {
-        let of = |touch: &Touch| touch.axes.iter().fold(gcd(touch.size, touch.first.content()), |unit, axis| gcd(unit, axis.1.content()));
+        let of = |touch: &Touch| {
+            touch.axes.iter().fold(gcd(touch.size, touch.first.content()), |unit, axis| gcd(unit, axis.1.content()))
+        };
         self.touches.iter().map(of).fold(element, gcd).max(1)
     }
 }
@@ -51,7 +53,8 @@ impl<'t, 'a> Prover<'t, 'a> {
         let record_size = record.size().map(i128::from).filter(|_| !record.fields().is_empty());
         let mut touches = Vec::new();
 
-        let (sure_writes, unsure_writes) = self.touch_all(accesses.iter().copied().filter(|access| access.is_write), How::Write, checks);
+        let (sure_writes, unsure_writes) =
+            self.touch_all(accesses.iter().copied().filter(|access| access.is_write), How::Write, checks);
         touches.extend(sure_writes);
         let is_whole = unsure_writes.is_empty() && touches.iter().all(|touch| touch.how == How::Write);
         if is_whole && self.reads_are_covered(&accesses, 0) {
@@ -64,7 +67,10 @@ impl<'t, 'a> Prover<'t, 'a> {
         let how = if unsure_writes.is_empty() { How::Read } else { How::MayWrite };
         touches.extend(reads.into_iter().map(|touch| Touch { how, ..touch }));
         let is_unsure = |at: &usize| unsure.iter().any(|other| std::ptr::eq(*other, &widened[*at]));
-        Footprint { touches: merged(touches), unsure: (0..accesses.len()).filter(is_unsure).map(|at| accesses[at]).collect() }
+        Footprint {
+            touches: merged(touches),
+            unsure: (0..accesses.len()).filter(is_unsure).map(|at| accesses[at]).collect(),
+        }
     }
 
     /// The least and the end offset that these accesses could reach, generously.
@@ -98,7 +104,11 @@ impl<'t, 'a> Prover<'t, 'a> {
                 if sure.iter().any(|outer| outer.same_cell(&access) && outer.dominates(&access)) {
                     continue;
                 }
-                match self.rectangle(&access, how).map(|touch| vec![touch]).or_else(|| self.polyhedron(&access, how, checks)) {
+                match self
+                    .rectangle(&access, how)
+                    .map(|touch| vec![touch])
+                    .or_else(|| self.polyhedron(&access, how, checks))
+                {
                     Some(found) => {
                         touches.extend(found);
                         sure.push(access);
@@ -137,7 +147,13 @@ impl<'t, 'a> Prover<'t, 'a> {
         // An axis empties the touch by itself.
         let by_axes = Cond::all(axes.iter().map(|(count, _)| Cond::positive(count)));
         let when = Cond::all(conds.into_iter().chain(when)).given(&by_axes);
-        (access.rows.is_empty() && first.is_invariant() && when.is_invariant()).then_some(Touch { how, when, first, size: access.size, axes })
+        (access.rows.is_empty() && first.is_invariant() && when.is_invariant()).then_some(Touch {
+            how,
+            when,
+            first,
+            size: access.size,
+            axes,
+        })
     }
 
     /// The touches of any other affine access: a box if it is one, else its first and last element.
@@ -166,19 +182,24 @@ impl<'t, 'a> Prover<'t, 'a> {
         let (symbols, meaning) = (&self.trace.symbols, |name: &str| formula.meaning(name));
         let when = set.params().condition(symbols, &meaning)?;
         let strides: Vec<Poly> = shape.strides.iter().map(|stride| stride * shape.unit).collect();
-        let corner = |set: &Set, greatest| (0..names.len()).map(|at| set.extreme(at, greatest, symbols, &meaning)).collect::<Option<Vec<_>>>();
-        let offset = |point: &[Poly]| point.iter().zip(&strides).fold(Poly::default(), |sum, (at, stride)| sum + at * stride);
+        let corner = |set: &Set, greatest| {
+            (0..names.len()).map(|at| set.extreme(at, greatest, symbols, &meaning)).collect::<Option<Vec<_>>>()
+        };
+        let offset =
+            |point: &[Poly]| point.iter().zip(&strides).fold(Poly::default(), |sum, (at, stride)| sum + at * stride);
         let shadows = (0..names.len()).map(|at| set.shadow(at, names.len()));
         if shadows.reduce(|a, b| a.intersect(&b))?.is_subset(&set)? {
             let (low, high) = (corner(&set, false)?, corner(&set, true)?);
             let is_dense = |name: &String| {
                 let others = names.iter().filter(|other| *other != name).cloned().collect::<Vec<_>>().join(", ");
-                let bound = if others.is_empty() { constraints.clone() } else { format!("exists ({others} : {constraints})") };
+                let bound =
+                    if others.is_empty() { constraints.clone() } else { format!("exists ({others} : {constraints})") };
                 let line = self.isl.read(&formula.host_set(std::slice::from_ref(name), &bound));
                 line.interior().is_subset(&line) == Some(true)
             };
             let how = if how == How::Write && !names.iter().all(is_dense) { How::MayWrite } else { how };
-            let axes = low.iter().zip(&high).zip(&strides).map(|((low, high), stride)| (high - low + 1, stride.clone()));
+            let axes =
+                low.iter().zip(&high).zip(&strides).map(|((low, high), stride)| (high - low + 1, stride.clone()));
             let axes = axes.filter(|(count, _)| count.as_constant() != Some(1)).collect();
             return Some(vec![Touch { how, when, first: offset(&low), size: access.size, axes }]);
         }
@@ -205,8 +226,11 @@ fn whole_record<'a>(access: &Access<'a>, record_size: Option<i128>) -> Access<'a
     let inside = &access.offset - &whole;
     let start = inside.constant_part().div_euclid(size) * size;
     // A subscript within the struct, such as `cell[i].speed[k]`, must be seen to stay there.
-    let last = (&inside - start).evaluate(&|atom: &Atom| atom.trips.get().and_then(Poly::as_constant).map_or(size, |trips| trips - 1));
-    let rises = inside.terms().all(|(monomial, c)| monomial.is_empty() || (c > 0 && monomial.iter().all(|atom| atom.trips.get().is_some())));
+    let last = (&inside - start)
+        .evaluate(&|atom: &Atom| atom.trips.get().and_then(Poly::as_constant).map_or(size, |trips| trips - 1));
+    let rises = inside
+        .terms()
+        .all(|(monomial, c)| monomial.is_empty() || (c > 0 && monomial.iter().all(|atom| atom.trips.get().is_some())));
     match rises && last + access.size <= size {
         true => Access { offset: whole + start, size, ..access.clone() },
         false => access.clone(),

@@ -57,9 +57,15 @@ impl Formula {
 
     /// `{ [dimensions] : constraints }`. Variables for which `is_parameter` holds are the parameters; the others are
     /// bound inside, and only their definitions and the parameters' are included.
-    pub fn set(&self, dimensions: &[String], constraints: &str, is_parameter: impl Fn(&[Atom], Side) -> bool) -> String {
-        let (parameters, bound): (Vec<_>, Vec<_>) =
-            (0..self.variables.len()).filter(|&at| self.variables[at].1 != Side::Bound).partition(|&at| is_parameter(&self.variables[at].0, self.variables[at].1));
+    pub fn set(
+        &self,
+        dimensions: &[String],
+        constraints: &str,
+        is_parameter: impl Fn(&[Atom], Side) -> bool,
+    ) -> String {
+        let (parameters, bound): (Vec<_>, Vec<_>) = (0..self.variables.len())
+            .filter(|&at| self.variables[at].1 != Side::Bound)
+            .partition(|&at| is_parameter(&self.variables[at].0, self.variables[at].1));
         let names = |all: &[usize]| all.iter().map(|at| format!("v{at}")).collect::<Vec<_>>().join(", ");
         let facts: String = self.facts.iter().filter(|fact| !fact.is_empty()).map(|f| format!(" and ({f})")).collect();
         let body = match bound.is_empty() {
@@ -87,7 +93,13 @@ impl Formula {
             constraints += &format!(" and ({})", std::mem::take(&mut self.facts[at]));
             variable.1 = Side::Bound;
         }
-        is_exact.then(|| if names.is_empty() { format!("({constraints})") } else { format!("exists ({} : {constraints})", names.join(", ")) })
+        is_exact.then(|| {
+            if names.is_empty() {
+                format!("({constraints})")
+            } else {
+                format!("exists ({} : {constraints})", names.join(", "))
+            }
+        })
     }
 
     pub fn meaning(&self, name: &str) -> Option<Poly> {
@@ -130,7 +142,9 @@ impl Formula {
             }
             AtomKind::Remainder(a, b) => {
                 let (b, a) = (divisor(b)?, self.value(a, side));
-                format!("exists (q : {v} + {b}*q = {a}) and ((0 <= {a} and 0 <= {v} < {b}) or (0 > {a} and -{b} < {v} <= 0))")
+                format!(
+                    "exists (q : {v} + {b}*q = {a}) and ((0 <= {a} and 0 <= {v} < {b}) or (0 > {a} and -{b} < {v} <= 0))"
+                )
             }
             AtomKind::Min(a, b) | AtomKind::Max(a, b) => {
                 let (a, b) = (self.value(a, side), self.value(b, side));

@@ -88,7 +88,8 @@ impl Cond {
                 BinaryOp::Ge if right.constant_part() > 0 => (BinaryOp::Gt, right - 1),
                 _ => (op, right),
             };
-            let (op, left, right) = if left.as_constant().is_some() { (op.mirrored(), right, left) } else { (op, left, right) };
+            let (op, left, right) =
+                if left.as_constant().is_some() { (op.mirrored(), right, left) } else { (op, left, right) };
             match (op, left.to_expr(), right.as_constant()) {
                 (BinaryOp::Gt, flag, Some(0)) if left.range() == (0, 1) => flag,
                 (BinaryOp::Le, flag, Some(0)) if left.range() == (0, 1) => !flag,

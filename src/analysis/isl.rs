@@ -195,7 +195,8 @@ impl Syntax {
     fn operation(&self) -> Option<(c_int, Vec<Syntax>)> {
         unsafe {
             (isl_ast_expr_get_type(self.0) == 0).then(|| {
-                let operands = (0..isl_ast_expr_get_op_n_arg(self.0)).map(|at| Syntax(isl_ast_expr_get_op_arg(self.0, at)));
+                let operands =
+                    (0..isl_ast_expr_get_op_n_arg(self.0)).map(|at| Syntax(isl_ast_expr_get_op_arg(self.0, at)));
                 (isl_ast_expr_get_op_type(self.0), operands.collect())
             })
         }

@@ -11,22 +11,32 @@ use crate::ir::{BinaryOp, Expr, ExprKind, Type};
 impl<'a> Executor<'a> {
     /// Whether a place is reached by address, rather than being a variable with a tracked value.
     pub fn is_memory(&self, place: &Expr) -> bool {
-        let holds_array = |ty: &Type| ty.holds(&|part| part.fields().iter().any(|field| matches!(field.ty, Type::Array(..))));
+        let holds_array =
+            |ty: &Type| ty.holds(&|part| part.fields().iter().any(|field| matches!(field.ty, Type::Array(..))));
         let is_stored = |var: &crate::ir::Var| {
-            self.in_memory.contains(var) || var.constant.is_some() || matches!(var.ty, Type::Array(..)) || holds_array(&var.ty)
+            self.in_memory.contains(var)
+                || var.constant.is_some()
+                || matches!(var.ty, Type::Array(..))
+                || holds_array(&var.ty)
         };
         place.is_indirect() || place.root_var().is_some_and(is_stored)
     }
 
     pub fn locate(&mut self, place: &'a Expr, state: &State) -> Vec<Target> {
         match &place.kind {
-            ExprKind::Var(var) if !var.ty.is_pointer() => vec![Target::start_of(self.array(Array::Private(var.clone())))],
+            ExprKind::Var(var) if !var.ty.is_pointer() => {
+                vec![Target::start_of(self.array(Array::Private(var.clone())))]
+            }
             ExprKind::Field(base, position) => {
                 let offset = i128::from(base.ty.fields()[*position].offset);
-                self.locate(base, state).into_iter().map(|target| Target { offset: target.offset + offset, ..target }).collect()
+                self.locate(base, state)
+                    .into_iter()
+                    .map(|target| Target { offset: target.offset + offset, ..target })
+                    .collect()
             }
             ExprKind::Index(base, index) => {
-                let mut targets = if base.ty.is_pointer() { self.targets(base, state) } else { self.locate(base, state) };
+                let mut targets =
+                    if base.ty.is_pointer() { self.targets(base, state) } else { self.locate(base, state) };
                 let size = i128::from(place.ty.size().unwrap_or(1));
                 let is_wide = index.ty.size() == Some(8);
                 // Addresses wrap like 64-bit subscripts, so those need not fit.
@@ -40,7 +50,12 @@ impl<'a> Executor<'a> {
                 let indexing = match () {
                     _ if step.as_constant().is_some() => Indexing::Plain,
                     _ if is_wide || matches!(place.ty, Type::Array(..)) => Indexing::Wide,
-                    _ if step.terms().any(|(monomial, c)| monomial.len() > 1 || (monomial.len() == 1 && c.abs() > 1)) => Indexing::Int(size),
+                    _ if step
+                        .terms()
+                        .any(|(monomial, c)| monomial.len() > 1 || (monomial.len() == 1 && c.abs() > 1)) =>
+                    {
+                        Indexing::Int(size)
+                    }
                     _ => Indexing::Plain,
                 };
                 for target in &mut targets {
@@ -80,7 +95,9 @@ impl<'a> Executor<'a> {
         for target in targets {
             // Using a pointer with one target shows that it is set.
             let when = if targets.len() == 1 { Cond::TRUE } else { target.when.clone() };
-            let Some(State { path, .. }) = State { path: state.path.clone(), ..State::default() }.assuming(when) else { continue };
+            let Some(State { path, .. }) = State { path: state.path.clone(), ..State::default() }.assuming(when) else {
+                continue;
+            };
             self.trace.accesses.push(Access {
                 place,
                 array: target.array,
@@ -111,8 +128,14 @@ impl<'a> Executor<'a> {
                         let Some(table) = table else { return Value::Other };
                         self.trace.symbols.unknown(target.offset.varies(), table_range(table).unwrap_or(int.range()))
                     }
-                    _ if self.written.iter().any(|(other, write)| other == array && write.may_meet(cell)) => return Value::Other,
-                    _ => self.trace.symbols.load(target.array, [&target.rows[..], &[target.offset.clone()]].concat(), *int),
+                    _ if self.written.iter().any(|(other, write)| other == array && write.may_meet(cell)) => {
+                        return Value::Other;
+                    }
+                    _ => self.trace.symbols.load(
+                        target.array,
+                        [&target.rows[..], &[target.offset.clone()]].concat(),
+                        *int,
+                    ),
                 };
                 Value::Int(poly.into())
             }
@@ -169,7 +192,9 @@ impl<'a> Executor<'a> {
             self.lose(a, format!("`{a}` and `{b}` are compared, but are not known to point into one array"));
         }
         match (&first[..], &second[..]) {
-            ([x], [y]) if x.rows == y.rows && x.when == Cond::TRUE && y.when == Cond::TRUE => Some(&x.offset - &y.offset),
+            ([x], [y]) if x.rows == y.rows && x.when == Cond::TRUE && y.when == Cond::TRUE => {
+                Some(&x.offset - &y.offset)
+            }
             _ => None,
         }
     }
@@ -187,9 +212,9 @@ impl<'a> Executor<'a> {
 /// The least and greatest entry of a table of integers, whose missing entries are 0.
 fn table_range(table: &Expr) -> Option<(i128, i128)> {
     match &table.kind {
-        ExprKind::Aggregate(entries) => entries.iter().try_fold((0, 0), |(low, high), entry| {
-            table_range(entry).map(|(a, b)| (a.min(low), b.max(high)))
-        }),
+        ExprKind::Aggregate(entries) => entries
+            .iter()
+            .try_fold((0, 0), |(low, high), entry| table_range(entry).map(|(a, b)| (a.min(low), b.max(high)))),
         _ => table.as_int().map(|value| (value, value)),
     }
 }

@@ -35,7 +35,10 @@ impl Shape {
         Shape {
             strides: vec![1.into()],
             unit,
-            subscripts: reaches.iter().map(|reach| vec![reach.offset.divide_exactly(unit).unwrap_or_default()]).collect(),
+            subscripts: reaches
+                .iter()
+                .map(|reach| vec![reach.offset.divide_exactly(unit).unwrap_or_default()])
+                .collect(),
             lengths: reaches.iter().map(|reach| reach.size / unit).collect(),
         }
     }
@@ -59,7 +62,8 @@ impl Shape {
                 let length = if dimension + 1 == self.strides.len() { self.lengths[at] } else { 1 };
                 (bounds.lower(subscript), bounds.upper(subscript) + length)
             });
-            let (first, end) = ends.reduce(|a, b| (symbols.min(&a.0, &b.0), symbols.max(&a.1, &b.1))).unwrap_or_default();
+            let (first, end) =
+                ends.reduce(|a, b| (symbols.min(&a.0, &b.0), symbols.max(&a.1, &b.1))).unwrap_or_default();
             (end - first, stride.clone())
         };
         self.strides.iter().enumerate().map(axis).collect()
@@ -67,18 +71,25 @@ impl Shape {
 
     /// The largest stride that is left in the last subscripts.
     fn next_stride(&self) -> Option<Poly> {
-        let rests: Vec<BTreeMap<Monomial, Poly>> = self.subscripts.iter().filter_map(|all| all.last().map(slopes)).collect();
+        let rests: Vec<BTreeMap<Monomial, Poly>> =
+            self.subscripts.iter().filter_map(|all| all.last().map(slopes)).collect();
         let all = || rests.iter().flat_map(BTreeMap::values);
         let degree = |slope: &Poly| slope.leading().map_or(0, |(monomial, _)| monomial.len());
         // The diagonal's `n + 1` gives way to a plain `n`.
-        if let Some(slope) = all().filter(|slope| degree(slope) > 0).min_by_key(|slope| (std::cmp::Reverse(degree(slope)), slope.terms().count())) {
+        if let Some(slope) = all()
+            .filter(|slope| degree(slope) > 0)
+            .min_by_key(|slope| (std::cmp::Reverse(degree(slope)), slope.terms().count()))
+        {
             let (lead, sign) = slope.leading().map(|(lead, coefficient)| (lead, coefficient.signum()))?;
             let primitive = slope.divide_exactly(slope.content() * sign)?;
-            let multiple = all().fold(0, |multiple, other| gcd(multiple, other.coefficient(lead) / primitive.coefficient(lead)));
+            let multiple =
+                all().fold(0, |multiple, other| gcd(multiple, other.coefficient(lead) / primitive.coefficient(lead)));
             return Some(primitive * multiple).filter(|stride| !self.strides.contains(stride));
         }
         // A constant is a stride only if one access also moves in much smaller steps, as rows of a fixed length do.
-        let sizes = |slopes: &BTreeMap<Monomial, Poly>| slopes.values().map(|slope| slope.constant_part().abs()).collect::<Vec<_>>();
+        let sizes = |slopes: &BTreeMap<Monomial, Poly>| {
+            slopes.values().map(|slope| slope.constant_part().abs()).collect::<Vec<_>>()
+        };
         let rows = rests.iter().map(sizes).filter_map(|sizes| {
             let (least, most) = (*sizes.iter().min()?, *sizes.iter().max()?);
             (most >= 8 * least).then_some(most)
@@ -123,7 +134,8 @@ fn slopes(offset: &Poly) -> BTreeMap<Monomial, Poly> {
 fn constant_rows(offset: &Poly, size: i128) -> Poly {
     let nearest = |value: i128| (value + size / 8).div_euclid(size);
     let variable = offset.terms().filter(|(monomial, _)| !monomial.is_empty());
-    let row = variable.fold(Poly::default(), |row, (monomial, c)| row + Poly::term(monomial.clone(), c.signum() * nearest(c.abs())));
+    let row = variable
+        .fold(Poly::default(), |row, (monomial, c)| row + Poly::term(monomial.clone(), c.signum() * nearest(c.abs())));
     // A column that counts upward may start a little below 0, as `j - 1` does.
     let rises = (offset - &row * size).terms().any(|(monomial, coefficient)| !monomial.is_empty() && coefficient > 0);
     let constant = offset.constant_part();
@@ -134,7 +146,8 @@ impl Poly {
     /// The condition under which it is 0 in every iteration.
     pub fn vanishes(&self) -> Option<Cond> {
         let slopes = slopes(self);
-        let fixed = slopes.iter().fold(self.clone(), |rest, (monomial, slope)| rest - slope * Poly::term(monomial.clone(), 1));
+        let fixed =
+            slopes.iter().fold(self.clone(), |rest, (monomial, slope)| rest - slope * Poly::term(monomial.clone(), 1));
         self.is_known().then(|| Cond::all(slopes.into_values().chain([fixed]).map(Cond::zero)))
     }
 }

@@ -104,7 +104,8 @@ impl<'a> Trace<'a> {
     pub fn steers(&self, array: ArrayId) -> bool {
         let addresses = self.accesses.iter().flat_map(|access| access.rows.iter().chain([&access.offset]));
         let mut steers = self.arrays.iter().any(|other| matches!(other, Array::Rows { table, .. } if *table == array));
-        for atom in addresses.chain(self.loops.iter().filter_map(|info| info.counter.trips.get())).flat_map(Poly::atoms) {
+        for atom in addresses.chain(self.loops.iter().filter_map(|info| info.counter.trips.get())).flat_map(Poly::atoms)
+        {
             atom.each(&mut |atom| steers |= matches!(atom.kind, AtomKind::Load(from, ..) if from == array));
         }
         steers

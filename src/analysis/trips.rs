@@ -65,7 +65,9 @@ fn polynomial(expr: &Expr, symbols: &Symbols, counter: Option<(&Counted, &Poly)>
     let int = expr.ty.as_int()?;
     let holds_counter = counter.is_some_and(|(counted, _)| expr.mentions(&counted.counter));
     let of = |operand| polynomial(operand, symbols, counter);
-    let widens = |from: &Type| from.as_int().is_some_and(|from| from.range().0 >= int.range().0 && from.range().1 <= int.range().1);
+    let widens = |from: &Type| {
+        from.as_int().is_some_and(|from| from.range().0 >= int.range().0 && from.range().1 <= int.range().1)
+    };
     match &expr.kind {
         ExprKind::Int(value) => Some((*value).into()),
         ExprKind::Var(_) if holds_counter => counter.map(|(_, value)| value.clone()),

@@ -92,16 +92,28 @@ fn chain(expr: &Expr, target: &Expr) -> Option<Option<Operator>> {
         ExprKind::Binary(op, a, b) => {
             use BinaryOp as B;
             use Operator as O;
-            let known = [(B::Add, O::Add), (B::Mul, O::Mul), (B::BitAnd, O::BitAnd), (B::BitOr, O::BitOr), (B::BitXor, O::BitXor), (B::And, O::And), (B::Or, O::Or)];
+            let known = [
+                (B::Add, O::Add),
+                (B::Mul, O::Mul),
+                (B::BitAnd, O::BitAnd),
+                (B::BitOr, O::BitOr),
+                (B::BitXor, O::BitXor),
+                (B::And, O::And),
+                (B::Or, O::Or),
+            ];
             through(known.into_iter().find(|(binary, _)| binary == op)?.1, a, b)
         }
         ExprKind::Math("fmin", args) => through(Operator::Min, &args[0], &args[1]),
         ExprKind::Math("fmax", args) => through(Operator::Max, &args[0], &args[1]),
-        ExprKind::Math("fma", args) if !holds(&args[0], target) && !holds(&args[1], target) => through(Operator::Add, &args[0], &args[2]),
-        ExprKind::Select(condition, a, b) if !holds(condition, target) => match (chain(a, target)?, chain(b, target)?) {
-            (Some(a), Some(b)) if a != b => None,
-            (a, b) => Some(a.or(b)),
-        },
+        ExprKind::Math("fma", args) if !holds(&args[0], target) && !holds(&args[1], target) => {
+            through(Operator::Add, &args[0], &args[2])
+        }
+        ExprKind::Select(condition, a, b) if !holds(condition, target) => {
+            match (chain(a, target)?, chain(b, target)?) {
+                (Some(a), Some(b)) if a != b => None,
+                (a, b) => Some(a.or(b)),
+            }
+        }
         _ => None,
     }
 }
@@ -149,16 +161,22 @@ pub fn choice(stmt: &Stmt) -> Option<Choice<'_>> {
             ExprKind::Unary(UnaryOp::Not, inner) => (&**inner, true),
             _ => (test, false),
         };
-        let ExprKind::Binary(op @ (BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge), a, b) = &comparison.kind else { return None };
+        let ExprKind::Binary(op @ (BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge), a, b) = &comparison.kind
+        else {
+            return None;
+        };
         let (op, compared) = match (without_widening(a), without_widening(b)) {
             (compared, best) if best == target => (*op, compared),
             (best, compared) if best == target => (op.mirrored(), compared),
             _ => return None,
         };
         // Rounding keeps the order of the values, but not which of them comes first.
-        let is_rounded = taken.len() == 1 && value.ty.is_float() && matches!(&value.kind, ExprKind::Cast(inner) if without_widening(inner) == compared);
+        let is_rounded = taken.len() == 1
+            && value.ty.is_float()
+            && matches!(&value.kind, ExprKind::Cast(inner) if without_widening(inner) == compared);
         let is_alone = conjuncts.iter().filter(|part| holds(part, target)).count() == 1;
-        ((without_widening(value) == compared || is_rounded) && is_alone && !holds(compared, target)).then_some((op, is_negated))
+        ((without_widening(value) == compared || is_rounded) && is_alone && !holds(compared, target))
+            .then_some((op, is_negated))
     };
     taken.iter().filter(|_| otherwise.is_empty()).find_map(|assignment| {
         let (test, (op, is_negated)) = conjuncts.iter().find_map(|test| Some((*test, as_choice(assignment, test)?)))?;

@@ -71,7 +71,9 @@ impl Value {
         match (yes, no) {
             (yes, no) if yes == no || *cond == Cond::TRUE => yes,
             (_, no) if *cond == Cond::Constant(false) => no,
-            (Value::Int(a), Value::Int(b)) => Value::Int(a.with(&b, symbols.select(cond, &a.poly, &b.poly), a.fits && b.fits)),
+            (Value::Int(a), Value::Int(b)) => {
+                Value::Int(a.with(&b, symbols.select(cond, &a.poly, &b.poly), a.fits && b.fits))
+            }
             (Value::Pointer(yes), Value::Pointer(mut no)) => {
                 let mut targets = Vec::new();
                 for a in yes {
@@ -80,7 +82,8 @@ impl Value {
                         continue;
                     };
                     let b = no.remove(at);
-                    let either = [Cond::all([cond.clone(), a.when.clone()]), Cond::all([cond.negated(), b.when.clone()])];
+                    let either =
+                        [Cond::all([cond.clone(), a.when.clone()]), Cond::all([cond.negated(), b.when.clone()])];
                     targets.push(Target {
                         when: if a.when == b.when { a.when } else { Cond::any(either) },
                         array: a.array,
@@ -93,7 +96,9 @@ impl Value {
                 Value::Pointer(targets)
             }
             (Value::Record(yes), Value::Record(mut no)) => Value::Record(
-                yes.into_iter().filter_map(|(at, a)| Some((at, Value::select(symbols, cond, a, no.remove(&at)?)))).collect(),
+                yes.into_iter()
+                    .filter_map(|(at, a)| Some((at, Value::select(symbols, cond, a, no.remove(&at)?))))
+                    .collect(),
             ),
             _ => Value::Other,
         }

@@ -40,7 +40,8 @@ fn of_list(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> (f64, Vec<Expr
             Some(_) => (DATA_TRIPS, 1.into()),
             None => (OPEN_TRIPS, 1.into()),
         };
-        let scaled = |factor: f64, expr: Expr| if factor == 1.0 { expr } else { Expr::float(factor, Type::DOUBLE) * expr };
+        let scaled =
+            |factor: f64, expr: Expr| if factor == 1.0 { expr } else { Expr::float(factor, Type::DOUBLE) * expr };
         match most.as_constant() {
             Some(trips) => {
                 let times = scale * trips.max(0) as f64;
@@ -65,12 +66,19 @@ fn cost(expr: &Expr) -> f64 {
         // Subscripts that step with a counter cost nothing; a gather does.
         ExprKind::Index(base, index) => {
             let is_gather = index.any(&|part| matches!(part.kind, ExprKind::Index(..)));
-            return cost(base) + if is_gather { 2.0 + cost(index) } else { expr.ty.size().unwrap_or(8).min(8) as f64 / 8.0 };
+            return cost(base)
+                + if is_gather { 2.0 + cost(index) } else { expr.ty.size().unwrap_or(8).min(8) as f64 / 8.0 };
         }
         ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) if divisor.as_int().is_none() => 4.0,
         ExprKind::Binary(..) | ExprKind::Select(..) => 0.3,
         ExprKind::Math("sqrt" | "fmax" | "fmin" | "fmod", _) => 6.0,
-        ExprKind::Math(name, _) => if math::find(name).is_some_and(|function| function.is_exact) { 1.0 } else { 25.0 },
+        ExprKind::Math(name, _) => {
+            if math::find(name).is_some_and(|function| function.is_exact) {
+                1.0
+            } else {
+                25.0
+            }
+        }
         ExprKind::Call(function, _) => {
             let (mut sum, mut loops) = (0.0, 0);
             each_stmt(&function.body, &mut |stmt| {

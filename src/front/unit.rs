@@ -107,6 +107,18 @@ impl Unit {
         &self.files[self.tokens.get(token as usize).map_or(0, |token| token.file as usize)]
     }
 
+    pub fn ever_defines(&self, name: &str) -> bool {
+        let is_it =
+            |each: &Directive| each.kind == DirectiveKind::Define && self.bytes[each.name.clone()] == *name.as_bytes();
+        self.directives.iter().any(is_it)
+    }
+
+    /// Whether an OpenMP pragma stands before a statement of this span.
+    pub fn has_openmp_at(&self, span: Span) -> bool {
+        let mut inside = self.directives.iter().filter(|each| (span.start..span.end).contains(&each.next_token));
+        inside.any(|each| each.kind == DirectiveKind::Pragma && &self.bytes[each.name.clone()] == b"omp")
+    }
+
     pub fn span(&self, tokens: Range<u32>) -> Span {
         Span { unit: self.index, start: tokens.start, end: tokens.end }
     }

@@ -85,7 +85,11 @@ impl Accumulator {
         match (&self.fold.rule, keys) {
             (Rule::Combine(op @ (Operator::And | Operator::Or)), _) if mine.ty != Type::BOOL => {
                 // An untouched value keeps its bits; only an update makes it 0 or 1.
-                let both = Expr::select(mine.clone().equals(&self.initial[0]), theirs.clone(), combined(*op, mine, theirs.clone()));
+                let both = Expr::select(
+                    mine.clone().equals(&self.initial[0]),
+                    theirs.clone(),
+                    combined(*op, mine, theirs.clone()),
+                );
                 Stmt::when(theirs.differs(&self.initial[0]), vec![Stmt::assign(&own[0], both)])
             }
             (Rule::Combine(op), _) => Stmt::assign(&own[0], combined(*op, mine, theirs)),
@@ -95,7 +99,8 @@ impl Accumulator {
                 Stmt::when(
                     match keys {
                         Some((mine, theirs)) => {
-                            let wins_tie = if *takes_ties { theirs.clone().above(&mine) } else { theirs.clone().below(&mine) };
+                            let wins_tie =
+                                if *takes_ties { theirs.clone().above(&mine) } else { theirs.clone().below(&mine) };
                             theirs.at_least(0).and(mine.below(0).or(is_better).or(is_tied.and(wins_tie)))
                         }
                         None if *takes_ties => is_better.or(is_tied),
@@ -134,7 +139,11 @@ impl Accumulators {
         let accumulator = |fold: &Fold| {
             let is_ordered = !fold.is_scan && !matches!(fold.rule, Rule::Combine(_));
             let key = is_ordered.then(|| Var::temporary(format!("{}_at", fold.var.name), Type::LONG));
-            Accumulator { fold: fold.clone(), cells: fold.vars().into_iter().cloned().chain(key).collect(), initial: fold.vars().into_iter().map(&mut initial).collect() }
+            Accumulator {
+                fold: fold.clone(),
+                cells: fold.vars().into_iter().cloned().chain(key).collect(),
+                initial: fold.vars().into_iter().map(&mut initial).collect(),
+            }
         };
         Accumulators(folds.iter().map(accumulator).collect())
     }
@@ -169,7 +178,11 @@ impl Accumulators {
 
     /// Adds the values from before the loop to sums and products, which started without them.
     pub fn include_initial(&self) -> Vec<Stmt> {
-        self.0.iter().filter(|own| own.identity().is_some()).map(|own| own.absorb(&own.cells, &[own.initial[0].get()])).collect()
+        self.0
+            .iter()
+            .filter(|own| own.identity().is_some())
+            .map(|own| own.absorb(&own.cells, &[own.initial[0].get()]))
+            .collect()
     }
 
     /// Notes the position of each candidate taken, and watches for the NaNs that make order matter.
@@ -181,7 +194,9 @@ impl Accumulators {
                 extra.push(Stmt::when(is_nan(&own.fold.var).or(is_nan(&own.initial[0])), vec![builder.raise_alarm()]));
             }
             rewrite_stmts(code, &mut |stmt| match &stmt.kind {
-                StmtKind::Assign(place, _) if place.as_var() == Some(&own.fold.var) => [vec![stmt], extra.clone()].concat(),
+                StmtKind::Assign(place, _) if place.as_var() == Some(&own.fold.var) => {
+                    [vec![stmt], extra.clone()].concat()
+                }
                 _ => vec![stmt],
             });
         }
@@ -193,14 +208,24 @@ impl Accumulators {
         if cells.is_empty() {
             return Vec::new();
         }
-        let shared: Vec<Var> = cells.iter().map(|cell| group_array(format!("{}_shared", cell.name), &cell.ty, LARGEST_GROUP.into())).collect();
+        let shared: Vec<Var> = cells
+            .iter()
+            .map(|cell| group_array(format!("{}_shared", cell.name), &cell.ty, LARGEST_GROUP.into()))
+            .collect();
         let slots = |index: Expr| shared.iter().map(|array| array.get().index(&index)).collect::<Vec<_>>();
-        let publish: Vec<Stmt> = slots(team.item.clone()).into_iter().zip(&cells).map(|(slot, cell)| Stmt::assign(slot, cell)).collect();
+        let publish: Vec<Stmt> =
+            slots(team.item.clone()).into_iter().zip(&cells).map(|(slot, cell)| Stmt::assign(slot, cell)).collect();
         let gap = Var::temporary("gap", Type::INT);
         let merge = [self.absorb(&cells, &slots(team.item.clone() + gap.get() * &team.step)), publish.clone()].concat();
         let round = vec![Stmt::when(team.lane.clone().below(&gap), merge), barrier()];
-        let halving = crate::ir::Loop { test: Some(gap.get().above(0)), body: round, step: vec![Stmt::assign(&gap, gap.get() / 2)], body_first: false };
-        let halving = StmtKind::Block(None, vec![Stmt::declare(&gap, team.count.clone() / 2), StmtKind::Loop(halving).into()]);
+        let halving = crate::ir::Loop {
+            test: Some(gap.get().above(0)),
+            body: round,
+            step: vec![Stmt::assign(&gap, gap.get() / 2)],
+            body_first: false,
+        };
+        let halving =
+            StmtKind::Block(None, vec![Stmt::declare(&gap, team.count.clone() / 2), StmtKind::Loop(halving).into()]);
         let mut code = [publish, vec![barrier(), halving.into()]].concat();
         if tell_all {
             let first = slots(team.item.clone() - team.lane.clone() * &team.step);
@@ -213,7 +238,8 @@ impl Accumulators {
     /// Device memory for each group's results.
     pub fn parts(&self, builder: &mut Builder) -> Parts {
         let buffer = |cell: &Var| {
-            let (pointer, allocation, handle) = builder.scratch(&format!("{}_parts", cell.name), cell.ty.clone(), (MOST_GROUPS + 1).into(), false);
+            let (pointer, allocation, handle) =
+                builder.scratch(&format!("{}_parts", cell.name), cell.ty.clone(), (MOST_GROUPS + 1).into(), false);
             builder.allocations.push(allocation);
             (pointer, handle)
         };
@@ -233,7 +259,8 @@ impl Parts {
     }
 
     fn write(&self, item: &Var, before: Vec<Stmt>, index: Expr) -> Option<Stmt> {
-        let stores = self.slots(index).into_iter().zip(self.accumulators.cells()).map(|(slot, cell)| Stmt::assign(slot, &cell));
+        let stores =
+            self.slots(index).into_iter().zip(self.accumulators.cells()).map(|(slot, cell)| Stmt::assign(slot, &cell));
         (!self.buffers.is_empty()).then(|| Stmt::when(item.get().equals(0), before.into_iter().chain(stores).collect()))
     }
 
@@ -247,7 +274,8 @@ impl Parts {
     /// Declares the cells, and combines the first `count` parts into them.
     pub fn gather(&self, item: &Var, size: &Var, count: Expr, tell_all: bool) -> Vec<Stmt> {
         let (accumulators, part) = (&self.accumulators, Var::temporary("part", Type::INT));
-        let each = Stmt::count(&part, item, count, size, accumulators.absorb(&accumulators.cells(), &self.slots(part.get())));
+        let each =
+            Stmt::count(&part, item, count, size, accumulators.absorb(&accumulators.cells(), &self.slots(part.get())));
         [accumulators.start(), vec![each], accumulators.tree(&Team::whole_group(item, size), tell_all)].concat()
     }
 
@@ -257,7 +285,10 @@ impl Parts {
             return Vec::new();
         }
         let [item, size] = ["item", "group_size"].map(|name| Var::temporary(name, Type::INT));
-        let mut body = vec![Stmt::declare(&item, id("local_id", 0, Type::INT)), Stmt::declare(&size, id("local_size", 0, Type::INT))];
+        let mut body = vec![
+            Stmt::declare(&item, id("local_id", 0, Type::INT)),
+            Stmt::declare(&size, id("local_size", 0, Type::INT)),
+        ];
         body.extend(self.gather(&item, &size, groups.get(), false));
         body.extend(self.write(&item, self.accumulators.include_initial(), groups.get()));
         let compiled = builder.compile(role, "one group combines the parts of all", span, &[], body);

@@ -15,7 +15,8 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         (array.id, Var::temporary(format!("{name}_array"), Type::Named("kernlift_array").pointer()))
     };
     let handles = nest.arrays.iter().map(handle).collect();
-    let mut builder = Builder { output, nest, handles, allocations: Vec::new(), arguments: BTreeMap::new(), alarm: None };
+    let mut builder =
+        Builder { output, nest, handles, allocations: Vec::new(), arguments: BTreeMap::new(), alarm: None };
     let steps = builder.steps(&nest.steps);
 
     let mut bound: Vec<Stmt> = nest.arrays.iter().flat_map(|array| builder.declare(array)).collect();
@@ -59,9 +60,12 @@ pub fn how(how: How) -> Expr {
 impl Builder<'_> {
     fn declare(&self, array: &ArrayPlan) -> Vec<Stmt> {
         let handle = &self.handles[&array.id];
-        let number = |value: i128| Expr::number(value, if i32::try_from(value).is_ok() { Type::INT } else { Type::LONG });
+        let number =
+            |value: i128| Expr::number(value, if i32::try_from(value).is_ok() { Type::INT } else { Type::LONG });
         let (function, source) = match &self.nest.pointers.arrays[array.id] {
-            Array::Rows { table, stride, offset, .. } => ("kernlift_rows_of", vec![self.handles[table].get(), number(*stride), number(*offset)]),
+            Array::Rows { table, stride, offset, .. } => {
+                ("kernlift_rows_of", vec![self.handles[table].get(), number(*stride), number(*offset)])
+            }
             Array::Host(base) | Array::Private(base) => ("kernlift_array_at", vec![base.get(), number(array.unit)]),
         };
         let args = [vec![Expr::text(&array.name)], source, vec![layout(&array.element)]].concat();
@@ -72,7 +76,10 @@ impl Builder<'_> {
             code.push(only(&touch.when, Stmt::run("kernlift_touch", args)));
         }
         if array.is_probed {
-            code.push(Stmt::run("kernlift_probed", vec![handle.get(), how(if array.is_written { How::MayWrite } else { How::Read })]));
+            code.push(Stmt::run(
+                "kernlift_probed",
+                vec![handle.get(), how(if array.is_written { How::MayWrite } else { How::Read })],
+            ));
         }
         code.extend(array.int_scale.map(|scale| Stmt::run("kernlift_int_indexed", vec![handle.get(), number(scale)])));
         code
@@ -84,8 +91,12 @@ impl Builder<'_> {
             code.push(match step {
                 Step::Host(stmt) => stmt.clone(),
                 Step::Launch(kernel) => StmtKind::Block(None, self.launch(kernel)).into(),
-                Step::Repeat(header, body) => StmtKind::Counted(Counted { body: self.steps(body), ..header.clone() }).into(),
-                Step::Choose(condition, yes, no) => StmtKind::If(condition.clone(), self.steps(yes), self.steps(no)).into(),
+                Step::Repeat(header, body) => {
+                    StmtKind::Counted(Counted { body: self.steps(body), ..header.clone() }).into()
+                }
+                Step::Choose(condition, yes, no) => {
+                    StmtKind::If(condition.clone(), self.steps(yes), self.steps(no)).into()
+                }
             });
         }
         code
@@ -98,16 +109,23 @@ impl Builder<'_> {
         code.extend(probe::launch(self, kernel, &space));
         let one_each = match () {
             _ if kernel.band.is_empty() => map::single(self, kernel),
-            _ if kernel.folds.is_empty() && kernel.scatters.is_empty() && kernel.scratch.is_empty() => map::launch(self, kernel, &space),
+            _ if kernel.folds.is_empty() && kernel.scatters.is_empty() && kernel.scratch.is_empty() => {
+                map::launch(self, kernel, &space)
+            }
             _ => chunks::launch(self, kernel, &space),
         };
         code.extend(rows::launch_or(self, kernel, &space, one_each));
 
-        let raises = |(flag, _): &&(Var, Var)| self.output.device.routines[known..].iter().any(|routine| routine.params.contains(flag));
+        let raises = |(flag, _): &&(Var, Var)| {
+            self.output.device.routines[known..].iter().any(|routine| routine.params.contains(flag))
+        };
         if let Some((_, handle)) = self.alarm.as_ref().filter(raises) {
             let raised = Var::temporary("raised", Type::INT);
             code.extend([Stmt::declare(&raised, 0), self.fetch(&raised, handle, 0.into(), "KERNLIFT_CHECK")]);
-            code.push(self.output.require(!raised.get(), "an assertion failed, or a NaN met a comparison that depends on order"));
+            code.push(
+                self.output
+                    .require(!raised.get(), "an assertion failed, or a NaN met a comparison that depends on order"),
+            );
         }
         code
     }

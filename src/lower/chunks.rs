@@ -37,7 +37,11 @@ impl Space {
         // Two negative counts must not make a positive product.
         let is_multiplied = kernel.band.len() > 3 || (kernel.band.len() > 1 && !kernel.is_map());
         for level in &kernel.band {
-            let count = if is_multiplied && level.count.as_int().is_none_or(|count| count < 0) { host_max(&level.count, 0) } else { level.count.clone() };
+            let count = if is_multiplied && level.count.as_int().is_none_or(|count| count < 0) {
+                host_max(&level.count, 0)
+            } else {
+                level.count.clone()
+            };
             if count.without_casts().as_var().is_some() || count.as_int().is_some() {
                 counts.push(count);
                 continue;
@@ -65,7 +69,10 @@ impl Space {
     pub fn numbers(&self, kernel: &Kernel, levels: &[usize], position: Expr) -> Vec<Stmt> {
         let number = |(at, &level): (usize, &usize)| {
             let whole = if at == 0 { position.clone() } else { position.clone() / self.product(&levels[..at]) };
-            Stmt::declare(&kernel.band[level].number, if at + 1 == levels.len() { whole } else { whole % &self.counts[level] })
+            Stmt::declare(
+                &kernel.band[level].number,
+                if at + 1 == levels.len() { whole } else { whole % &self.counts[level] },
+            )
         };
         levels.iter().enumerate().map(number).rev().collect()
     }
@@ -105,15 +112,20 @@ pub struct Grid {
 impl Grid {
     /// `roles` are the kernels that must all run with this one shape.
     pub fn declare(builder: &Builder, kernel: &Kernel, roles: &[&str], items: Expr) -> (Vec<Stmt>, Grid) {
-        let grid = Grid { groups: Var::temporary("groups", Type::LONG), size: Var::temporary("group_size", Type::LONG) };
+        let grid =
+            Grid { groups: Var::temporary("groups", Type::LONG), size: Var::temporary("group_size", Type::LONG) };
         let wanted = kernel.group.iter().product::<u32>().min(LARGEST_GROUP) * u32::from(!kernel.group.is_empty());
         let mut size = roles.iter().map(|role| builder.group_size(role, wanted)).reduce(host_min).unwrap_or(1.into());
-        let bytes = kernel.scratch.iter().map(|(var, length)| host_max(length, 1) * var.ty.element().map_or(1.into(), size_of));
+        let bytes =
+            kernel.scratch.iter().map(|(var, length)| host_max(length, 1) * var.ty.element().map_or(1.into(), size_of));
         let room = bytes.reduce(|a, b| a + b).map(|bytes| Expr::from(SCRATCH_BUDGET) / bytes);
         if let Some(room) = &room {
             size = Expr::select(room.clone().below(LARGEST_GROUP as i32), 1.into(), size);
         }
-        let groups = host_min(builder.output.runtime("kernlift_group_count", vec![items, grid.size.get()], Type::LONG), MOST_GROUPS);
+        let groups = host_min(
+            builder.output.runtime("kernlift_group_count", vec![items, grid.size.get()], Type::LONG),
+            MOST_GROUPS,
+        );
         let groups = room.map_or(groups.clone(), |room| host_min(groups, host_max(room / &grid.size, 1)));
         (vec![Stmt::declare(&grid.size, size), Stmt::declare(&grid.groups, groups)], grid)
     }
@@ -159,10 +171,13 @@ pub fn own_scratch(builder: &mut Builder, kernel: &Kernel, code: &mut Vec<Stmt>,
     for (var, length) in kernel.scratch.iter().filter(|(var, _)| declared.contains(var)) {
         let element = var.ty.element().cloned().unwrap_or(Type::UCHAR);
         let each = Var::temporary(format!("{}_length", var.name), Type::LONG);
-        let (pool, allocation, _) = builder.scratch(&format!("{}_pool", var.name), element, items.clone() * &each, false);
+        let (pool, allocation, _) =
+            builder.scratch(&format!("{}_pool", var.name), element, items.clone() * &each, false);
         host.extend([Stmt::declare(&each, host_max(length, 1)), allocation]);
         rewrite_stmts(code, &mut |stmt| match &stmt.kind {
-            StmtKind::DeclareArray(own, _) if own == var => vec![Stmt::declare(var, pool.get().offset(id("global_id", 0, Type::LONG) * &each))],
+            StmtKind::DeclareArray(own, _) if own == var => {
+                vec![Stmt::declare(var, pool.get().offset(id("global_id", 0, Type::LONG) * &each))]
+            }
             _ => vec![stmt],
         });
     }

@@ -61,7 +61,9 @@ pub fn give_address_spaces(body: &mut Vec<Stmt>, pointers: &Pointers) {
 
 fn space_of(place: &Expr) -> Space {
     match &place.kind {
-        ExprKind::Index(base, _) if base.ty.is_pointer() => base.ty.as_pointer().map_or(Space::Private, |pointer| pointer.space),
+        ExprKind::Index(base, _) if base.ty.is_pointer() => {
+            base.ty.as_pointer().map_or(Space::Private, |pointer| pointer.space)
+        }
         ExprKind::Index(base, _) | ExprKind::Field(base, _) => space_of(base),
         ExprKind::Var(var) if var.constant.is_some() => Space::Constant,
         ExprKind::Var(var) if var.storage == Storage::Group => Space::Local,
@@ -74,7 +76,9 @@ fn retype(expr: &mut Expr, retyped: &BTreeMap<Var, Var>, is_address_taken: bool)
     expr.operands_mut().into_iter().for_each(|operand| retype(operand, retyped, takes_address));
     let Some(pointer) = expr.ty.as_pointer().cloned() else { return };
     let in_space = |space| pointer.target.clone().pointer_in(space, pointer.is_const);
-    let space_from = |operand: &Expr| operand.ty.as_pointer().filter(|_| operand.without_casts().as_int().is_none()).map(|pointer| pointer.space);
+    let space_from = |operand: &Expr| {
+        operand.ty.as_pointer().filter(|_| operand.without_casts().as_int().is_none()).map(|pointer| pointer.space)
+    };
     match &mut expr.kind {
         ExprKind::Var(var) => {
             if let Some(new) = retyped.get(var) {
@@ -101,6 +105,9 @@ fn retype(expr: &mut Expr, retyped: &BTreeMap<Var, Var>, is_address_taken: bool)
 
 /// The address of a stored pointer, which on the device is a `long`.
 pub fn slot(stored_pointer: &Expr) -> Expr {
-    let address = Expr::new(ExprKind::AddressOf(Box::new(stored_pointer.clone())), stored_pointer.ty.clone().pointer_in(Space::Global, true));
+    let address = Expr::new(
+        ExprKind::AddressOf(Box::new(stored_pointer.clone())),
+        stored_pointer.ty.clone().pointer_in(Space::Global, true),
+    );
     address.cast(&Type::LONG.pointer_in(Space::Global, true))
 }

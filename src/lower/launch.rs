@@ -113,7 +113,13 @@ impl Builder<'_> {
 
     /// Reads element `index` of a scratch buffer into a variable.
     pub fn fetch(&self, into: &Var, handle: &Var, index: Expr, purpose: &str) -> Stmt {
-        let args = vec![into.get().address(), handle.get(), index * size_of(&into.ty), size_of(&into.ty), Expr::symbol(purpose, Type::INT)];
+        let args = vec![
+            into.get().address(),
+            handle.get(),
+            index * size_of(&into.ty),
+            size_of(&into.ty),
+            Expr::symbol(purpose, Type::INT),
+        ];
         self.output.attempt("kernlift_fetch", args)
     }
 
@@ -139,7 +145,10 @@ impl Builder<'_> {
             if array.is_null_tested {
                 let is_given = Var::temporary(format!("{}_is_given", var.name), Type::INT);
                 start = Expr::select(is_given.get(), start, Expr::number(0, var.ty.clone()));
-                args.push(argument("kernlift_value", vec![list(Type::INT, vec![var.get().differs(0)]), size_of(&Type::INT)]));
+                args.push(argument(
+                    "kernlift_value",
+                    vec![list(Type::INT, vec![var.get().differs(0)]), size_of(&Type::INT)],
+                ));
                 params.push(is_given);
             }
             prologue.push(Stmt::declare(&var, start));
@@ -147,7 +156,15 @@ impl Builder<'_> {
         body.splice(0..0, prologue);
         device::give_address_spaces(&mut body, pointers);
         let name = self.name(role);
-        let routine = Routine { name: name.clone(), kind: RoutineKind::Kernel, summary: summary.into(), span, result: Type::Void, params, body };
+        let routine = Routine {
+            name: name.clone(),
+            kind: RoutineKind::Kernel,
+            summary: summary.into(),
+            span,
+            result: Type::Void,
+            params,
+            body,
+        };
         self.output.device.routines.push(routine);
         Compiled { name: Expr::text(name), args: [(args.len() as i32).into(), list(Type::Named("kernlift_arg"), args)] }
     }

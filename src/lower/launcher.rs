@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::{Output, memory, steering};
 use crate::base::Span;
 use crate::ir::{
-    Callee, Dispatch, Expr, ExprKind, Guarded, Linkage, Loop, Module, Routine, RoutineKind, Stmt, StmtKind, Storage, Type, Var, VarInfo, free_vars,
-    rewrite_stmts,
+    Callee, Dispatch, Expr, ExprKind, Guarded, Linkage, Loop, Module, Routine, RoutineKind, Stmt, StmtKind, Storage,
+    Type, Var, VarInfo, free_vars, rewrite_stmts,
 };
 use crate::normalise::zero;
 use crate::plan::{NEST, Plan, Region, reach_by_pointer};
@@ -48,8 +48,24 @@ struct Launcher<'o> {
 }
 
 impl Launcher<'_> {
-    fn routine(&self, name: String, summary: &str, linkage: Linkage, result: Type, params: Vec<Var>, body: Vec<Stmt>) -> Routine {
-        Routine { name, kind: RoutineKind::Host(linkage), summary: summary.into(), span: self.span, result, params, body }
+    fn routine(
+        &self,
+        name: String,
+        summary: &str,
+        linkage: Linkage,
+        result: Type,
+        params: Vec<Var>,
+        body: Vec<Stmt>,
+    ) -> Routine {
+        Routine {
+            name,
+            kind: RoutineKind::Host(linkage),
+            summary: summary.into(),
+            span: self.span,
+            result,
+            params,
+            body,
+        }
     }
 
     /// The function that makes one attempt, the code that drives it, and the expression that commits.
@@ -66,14 +82,28 @@ impl Launcher<'_> {
         steering::mark(&mut body);
         let name = format!("{}_attempt", self.name);
         let params = [vec![self.output.call.clone()], params].concat();
-        let attempt = self.routine(name.clone(), "the checks, transfers and launches", Linkage::Static, Type::Void, params, body);
+        let attempt =
+            self.routine(name.clone(), "the checks, transfers and launches", Linkage::Static, Type::Void, params, body);
 
         let call = Var::temporary("call", Type::Named("kernlift_call"));
         let on_call = |name| Expr::intrinsic(name, vec![call.get().address()], Type::INT);
         let mark = Expr::symbol(mark_object(&self.output.name), Type::Named("kernlift_mark")).address();
-        let run = StmtKind::Call { result: None, callee: Callee::External(name), args: [vec![call.get().address()], args].concat() };
-        let repeat = Loop { test: Some(on_call("kernlift_attempt")), body: vec![run.into()], step: Vec::new(), body_first: false };
-        let drive = vec![StmtKind::Declare(call.clone(), None).into(), Stmt::run("kernlift_begin", vec![call.get().address(), mark]), StmtKind::Loop(repeat).into()];
+        let run = StmtKind::Call {
+            result: None,
+            callee: Callee::External(name),
+            args: [vec![call.get().address()], args].concat(),
+        };
+        let repeat = Loop {
+            test: Some(on_call("kernlift_attempt")),
+            body: vec![run.into()],
+            step: Vec::new(),
+            body_first: false,
+        };
+        let drive = vec![
+            StmtKind::Declare(call.clone(), None).into(),
+            Stmt::run("kernlift_begin", vec![call.get().address(), mark]),
+            StmtKind::Loop(repeat).into(),
+        ];
         (attempt, drive, on_call("kernlift_commit"))
     }
 
@@ -82,27 +112,41 @@ impl Launcher<'_> {
         let result = (function.result != Type::Void).then(|| Var::temporary("result", function.result.clone()));
         let slot = result.as_ref().map(|result| result.copy_as(result.ty.clone().pointer()));
         rewrite_stmts(&mut body, &mut |stmt| match (&stmt.kind, &slot) {
-            (StmtKind::Return(Some(value)), Some(slot)) => vec![Stmt::assign(slot.get().index(0), value), StmtKind::Return(None).into()],
+            (StmtKind::Return(Some(value)), Some(slot)) => {
+                vec![Stmt::assign(slot.get().index(0), value), StmtKind::Return(None).into()]
+            }
             _ => vec![stmt],
         });
         body.pop_if(|last| matches!(last.kind, StmtKind::Return(None)));
-        let needed: Vec<&Var> = function.params.iter().filter(|param| body.iter().any(|stmt| stmt.mentions(param))).collect();
+        let needed: Vec<&Var> =
+            function.params.iter().filter(|param| body.iter().any(|stmt| stmt.mentions(param))).collect();
         let params = slot.iter().chain(needed.iter().copied()).cloned().collect();
-        let args = result.iter().map(|result| result.get().address()).chain(needed.iter().map(|param| param.get())).collect();
+        let args =
+            result.iter().map(|result| result.get().address()).chain(needed.iter().map(|param| param.get())).collect();
         let (attempt, drive, commit) = self.transaction(params, args, body);
 
-        let original = StmtKind::Call { result: result.clone(), callee: Callee::External(function.name.clone()), args: function.params.iter().map(Var::get).collect() };
-        let mut body: Vec<Stmt> = result.iter().map(|result| Stmt::declare(result, zero(&result.ty))).chain(drive).collect();
+        let original = StmtKind::Call {
+            result: result.clone(),
+            callee: Callee::External(function.name.clone()),
+            args: function.params.iter().map(Var::get).collect(),
+        };
+        let mut body: Vec<Stmt> =
+            result.iter().map(|result| Stmt::declare(result, zero(&result.ty))).chain(drive).collect();
         body.push(Stmt::when(!commit, vec![original.into(), Stmt::run("kernlift_compare", Vec::new())]));
         body.extend(result.map(|result| StmtKind::Return(Some(result.get())).into()));
         let linkage = if function.is_static { Linkage::Static } else { Linkage::External };
         let summary = format!("{} on a device, or else as it is written", function.name);
-        [attempt, self.routine(self.name.clone(), &summary, linkage, function.result.clone(), function.params.clone(), body)]
+        [
+            attempt,
+            self.routine(self.name.clone(), &summary, linkage, function.result.clone(), function.params.clone(), body),
+        ]
     }
 
     fn for_statements(&self, region: &Region, mut body: Vec<Stmt>) -> ([Routine; 2], Vec<Expr>) {
         let (mut params, mut args) = (Vec::new(), Vec::new());
-        let is_nameable = |var: &Var| matches!(var.storage, Storage::Global { .. }) || (var.constant.is_some() && !region.in_memory.contains(var));
+        let is_nameable = |var: &Var| {
+            matches!(var.storage, Storage::Global { .. }) || (var.constant.is_some() && !region.in_memory.contains(var))
+        };
         for var in free_vars(&body).into_iter().filter(|var| !is_nameable(var) && *var != self.output.call) {
             // The launcher's own copy of the type is not the user's, so such a value can only be reached by address.
             let is_local_type = matches!(&var.ty, Type::Record(record) if record.spelling.is_none());
@@ -111,7 +155,10 @@ impl Launcher<'_> {
                 params.push(reach_by_pointer(&mut body, &var));
                 args.push(address);
             } else if region.outputs.contains(&var) || is_local_type {
-                let cell = Var::temporary(format!("{}_cell", var.name.replace('.', "_")), var.ty.clone().pointer_in(Default::default(), var.is_const));
+                let cell = Var::temporary(
+                    format!("{}_cell", var.name.replace('.', "_")),
+                    var.ty.clone().pointer_in(Default::default(), var.is_const),
+                );
                 body.insert(0, Stmt::declare(&var, cell.get().index(0)));
                 body.extend(region.outputs.contains(&var).then(|| Stmt::assign(cell.get().index(0), &var)));
                 args.push(if var.ty.is_pointer() { address.cast(&Type::Void.pointer()) } else { address });
@@ -124,7 +171,10 @@ impl Launcher<'_> {
             }
         }
         // The user's declarations of parameters may name others that are not passed.
-        let plain: Vec<Var> = params.iter().map(|param| Var::new(VarInfo { spelling: None, has_vla_rows: false, ..(**param).clone() })).collect();
+        let plain: Vec<Var> = params
+            .iter()
+            .map(|param| Var::new(VarInfo { spelling: None, has_vla_rows: false, ..(**param).clone() }))
+            .collect();
         let (attempt, mut drive, commit) = self.transaction(params, plain.iter().map(Var::get).collect(), body);
         drive.push(StmtKind::Return(Some(commit)).into());
         let summary = "runs these statements on a device, or returns 0 to leave them to the host";

@@ -30,14 +30,20 @@ fn flatten(ty: &Type, name: &str, offset: u64, members: &mut Vec<String>) {
     let inner = ty.innermost();
     let count = ty.size().zip(inner.size()).map_or(0, |(whole, one)| whole / one.max(1));
     if let Some(scalar) = scalar(inner).filter(|_| count > 0) {
-        members.push(format!("{name}={scalar}@{offset}{}", if count > 1 { format!("*{count}") } else { String::new() }));
+        members
+            .push(format!("{name}={scalar}@{offset}{}", if count > 1 { format!("*{count}") } else { String::new() }));
         return;
     }
     for at in (0..count).take(MOST_MEMBERS + 1) {
         let name = if inner == ty { name.into() } else { format!("{name}[{at}]") };
         for field in inner.fields() {
             let dot = if name.is_empty() || field.name.is_empty() { "" } else { "." };
-            flatten(&field.ty, &format!("{name}{dot}{}", field.name), offset + at * inner.size().unwrap_or(0) + field.offset, members);
+            flatten(
+                &field.ty,
+                &format!("{name}{dot}{}", field.name),
+                offset + at * inner.size().unwrap_or(0) + field.offset,
+                members,
+            );
         }
     }
 }

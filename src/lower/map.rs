@@ -14,7 +14,10 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     dimensions.extend(kernel.order.get(DIMENSIONS - 1..).filter(|rest| !rest.is_empty()));
     let counts: Vec<Expr> = dimensions.iter().map(|levels| space.product(levels)).collect();
     let global = |dimension| id("global_id", dimension, Type::LONG);
-    let is_outside = counts.iter().enumerate().fold(Expr::from(0), |any, (dimension, count)| any.or(global(dimension).at_least(count)));
+    let is_outside = counts
+        .iter()
+        .enumerate()
+        .fold(Expr::from(0), |any, (dimension, count)| any.or(global(dimension).at_least(count)));
     let mut body = vec![Stmt::when(is_outside, vec![StmtKind::Return(None).into()])];
     for (dimension, levels) in dimensions.iter().enumerate().rev() {
         body.extend(match levels {
@@ -29,7 +32,9 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
 
     let compiled = builder.compile("", "one work-item for each iteration", kernel.span, &[], body);
     let integers = |values: Vec<Expr>| list(Type::Named("kernlift_int"), values);
-    let group = (0..counts.len()).filter(|_| !kernel.group.is_empty()).map(|at| (kernel.group.get(at).copied().unwrap_or(1) as i32).into());
+    let group = (0..counts.len())
+        .filter(|_| !kernel.group.is_empty())
+        .map(|at| (kernel.group.get(at).copied().unwrap_or(1) as i32).into());
     let grid = vec![compiled.name, (counts.len() as i32).into(), integers(counts.clone()), integers(group.collect())];
     vec![builder.output.attempt("kernlift_map", [grid, compiled.args.to_vec()].concat())]
 }
@@ -41,7 +46,8 @@ pub fn single(builder: &mut Builder, kernel: &Kernel) -> Vec<Stmt> {
     let mut body = iteration(code, &mut || builder.raise_alarm());
     let mut fetches = Vec::new();
     for var in kernel.folds.iter().map(|fold| &fold.var) {
-        let (result, allocation, handle) = builder.scratch(&format!("{}_result", var.name), var.ty.clone(), 1.into(), false);
+        let (result, allocation, handle) =
+            builder.scratch(&format!("{}_result", var.name), var.ty.clone(), 1.into(), false);
         builder.allocations.push(allocation);
         body.push(Stmt::assign(result.get().index(0), Var::get(var)));
         fetches.push(builder.fetch(var, &handle, 0.into(), "KERNLIFT_RESULT"));

@@ -32,7 +32,10 @@ impl Router<'_> {
                     self.before.push(Stmt::declare(&held, &*value));
                     held
                 });
-                stmt = self.output.attempt("kernlift_store", vec![name, place.clone().address(), held.get().address(), layout(&place.ty)]);
+                stmt = self.output.attempt(
+                    "kernlift_store",
+                    vec![name, place.clone().address(), held.get().address(), layout(&place.ty)],
+                );
             }
             StmtKind::Declare(var, Some(place)) if is_user_memory(place) => {
                 self.address(place);
@@ -53,7 +56,12 @@ impl Router<'_> {
                 let mut step = vec![Stmt::assign(&counted.counter, counted.counter.get().apply(op, &counted.step))];
                 let mut start = vec![Stmt::declare(&counted.counter, &counted.start)];
                 [&mut start, &mut step].into_iter().for_each(|stmts| route(self.output, stmts));
-                let repeated = Loop { test: Some(counted.test.clone()), body: std::mem::take(&mut counted.body), step, body_first: false };
+                let repeated = Loop {
+                    test: Some(counted.test.clone()),
+                    body: std::mem::take(&mut counted.body),
+                    step,
+                    body_first: false,
+                };
                 start.extend(self.statement(StmtKind::Loop(repeated).into()));
                 return vec![StmtKind::Block(None, start).into()];
             }
@@ -74,7 +82,12 @@ impl Router<'_> {
     }
 
     fn load(&self, into: &Var, place: &Expr) -> Stmt {
-        let args = vec![into.get().address(), place.clone().address(), size_of(&place.ty), Expr::symbol("KERNLIFT_RESULT", Type::INT)];
+        let args = vec![
+            into.get().address(),
+            place.clone().address(),
+            size_of(&place.ty),
+            Expr::symbol("KERNLIFT_RESULT", Type::INT),
+        ];
         self.output.attempt("kernlift_load", args)
     }
 
@@ -83,7 +96,11 @@ impl Router<'_> {
             ExprKind::Var(_) => {}
             ExprKind::Field(base, _) => self.address(base),
             ExprKind::Index(base, index) => {
-                if base.ty.is_pointer() { self.value(base) } else { self.address(base) }
+                if base.ty.is_pointer() {
+                    self.value(base)
+                } else {
+                    self.address(base)
+                }
                 self.value(index);
             }
             _ => self.value(place),
@@ -95,18 +112,23 @@ impl Router<'_> {
             return;
         }
         let result = Var::temporary(member_name(expr), expr.ty.clone());
-        let mut set = |value: &Expr| {
+        let set = |value: &Expr| {
             let mut stmts = vec![Stmt::assign(&result, value)];
             route(self.output, &mut stmts);
             stmts
         };
+        let is_load = is_user_memory(expr);
         // What C would not evaluate must not be loaded.
         let (mut condition, yes, no) = match &mut expr.kind {
             ExprKind::AddressOf(place) => return self.address(place),
             ExprKind::Select(condition, yes, no) => ((**condition).clone(), set(yes), set(no)),
-            ExprKind::Binary(BinaryOp::And, a, b) if reads_memory(b) => ((**a).clone(), set(&!!(**b).clone()), Vec::new()),
-            ExprKind::Binary(BinaryOp::Or, a, b) if reads_memory(b) => ((**a).clone(), set(&1.into()), set(&!!(**b).clone())),
-            _ if is_user_memory(expr) => {
+            ExprKind::Binary(BinaryOp::And, a, b) if reads_memory(b) => {
+                ((**a).clone(), set(&!!(**b).clone()), Vec::new())
+            }
+            ExprKind::Binary(BinaryOp::Or, a, b) if reads_memory(b) => {
+                ((**a).clone(), set(&1.into()), set(&!!(**b).clone()))
+            }
+            _ if is_load => {
                 self.address(expr);
                 self.before.extend([Stmt::declare(&result, zero(&result.ty)), self.load(&result, expr)]);
                 *expr = result.get();

@@ -22,7 +22,13 @@ use crate::plan::Plan;
 pub use launcher::mark_object;
 
 pub fn lower(mark: &Mark, plan: &Plan, options: &Options) -> (Offload, Report) {
-    let mut output = Output { name: mark.name.clone(), call: Var::temporary("call", Type::Named("kernlift_call").pointer()), device: Module::default(), needs: Needs::default(), parts: 0 };
+    let mut output = Output {
+        name: mark.name.clone(),
+        call: Var::temporary("call", Type::Named("kernlift_call").pointer()),
+        device: Module::default(),
+        needs: Needs::default(),
+        parts: 0,
+    };
     let mut report = Report { loops: plan.loops.clone(), nests: Vec::new() };
     let mut nests = Vec::new();
     for nest in &plan.nests {

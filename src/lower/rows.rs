@@ -24,13 +24,24 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each
         RowLength::Known(length) => length.clone(),
         RowLength::ShareOf(array) => {
             let end = |name| Expr::intrinsic(name, vec![builder.handles[array].get()], Type::LONG);
-            (end("kernlift_end") - end("kernlift_first")) / size_of(builder.nest.pointers.arrays[*array].element()) / host_max(space.items(), 1)
+            (end("kernlift_end") - end("kernlift_first"))
+                / size_of(builder.nest.pointers.arrays[*array].element())
+                / host_max(space.items(), 1)
         }
     };
-    let wanted = builder.output.runtime("kernlift_lanes", vec![space.items(), length, i32::from(rows.is_contiguous).into()], Type::LONG);
+    let wanted = builder.output.runtime(
+        "kernlift_lanes",
+        vec![space.items(), length, i32::from(rows.is_contiguous).into()],
+        Type::LONG,
+    );
 
-    let [item, width, own_lanes, slots, lane] = ["item", "group_size", "lanes", "rows_per_group", "lane"].map(|name| Var::temporary(name, Type::INT));
-    let (first, position, is_active) = (Var::temporary("first_row", Type::LONG), Var::temporary("row", Type::LONG), Var::temporary("has_row", Type::INT));
+    let [item, width, own_lanes, slots, lane] =
+        ["item", "group_size", "lanes", "rows_per_group", "lane"].map(|name| Var::temporary(name, Type::INT));
+    let (first, position, is_active) = (
+        Var::temporary("first_row", Type::LONG),
+        Var::temporary("row", Type::LONG),
+        Var::temporary("has_row", Type::INT),
+    );
     let (lane_number, slot, step) = match rows.is_contiguous {
         true => (item.get() % &own_lanes, item.get() / &own_lanes, 1.into()),
         false => (item.get() / &slots, item.get() % &slots, slots.get()),
@@ -39,10 +50,18 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each
     let mut code = kernel.code.clone();
     accumulators.instrument(builder, &mut code, &position);
     let team = Team { item: item.get(), lane: lane.get(), count: own_lanes.get(), step };
-    let writes = code.iter().any(|stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect())));
+    let writes = code
+        .iter()
+        .any(|stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect())));
     let sharer = Sharer { team, is_active: is_active.get(), own: declared_vars(&code), writes };
     let shared = sharer.share(builder, &code, &rows.loops);
-    let row = [vec![Stmt::declare(&position, first.get() + slot), Stmt::declare(&is_active, position.get().below(space.items()))], space.at(kernel, &position, shared)];
+    let row = [
+        vec![
+            Stmt::declare(&position, first.get() + slot),
+            Stmt::declare(&is_active, position.get().below(space.items())),
+        ],
+        space.at(kernel, &position, shared),
+    ];
 
     let mut body = vec![
         Stmt::declare(&item, id("local_id", 0, Type::INT)),
@@ -52,10 +71,17 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each
         Stmt::declare(&lane, lane_number),
     ];
     body.extend(accumulators.start());
-    body.push(Stmt::count(&first, id("group_id", 0, Type::LONG) * &slots, space.items(), id("group_count", 0, Type::LONG) * &slots, row.concat()));
+    body.push(Stmt::count(
+        &first,
+        id("group_id", 0, Type::LONG) * &slots,
+        space.items(),
+        id("group_count", 0, Type::LONG) * &slots,
+        row.concat(),
+    ));
     let parts = accumulators.parts(builder);
     body.extend(parts.store(&item, &width));
-    let compiled = builder.compile(ROLE, "several work-items share the inner loops of each iteration", kernel.span, &[], body);
+    let compiled =
+        builder.compile(ROLE, "several work-items share the inner loops of each iteration", kernel.span, &[], body);
 
     let most = if kernel.folds.is_empty() { 1 << 22 } else { MOST_GROUPS };
     let mut host = vec![
@@ -65,7 +91,10 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each
         builder.launch_groups(compiled, groups.get(), size.get()),
     ];
     host.extend(parts.total(builder, "rows_total", kernel.span, &groups, &accumulators.host_vars()));
-    vec![Stmt::declare(&lanes, wanted), StmtKind::If(lanes.get().above(1).and(space.items().above(0)), host, one_each).into()]
+    vec![
+        Stmt::declare(&lanes, wanted),
+        StmtKind::If(lanes.get().above(1).and(space.items().above(0)), host, one_each).into(),
+    ]
 }
 
 struct Sharer {
@@ -78,14 +107,18 @@ struct Sharer {
 
 impl Sharer {
     fn share(&self, builder: &mut Builder, code: &[Stmt], loops: &[(Var, Expr, Vec<Fold>)]) -> Vec<Stmt> {
-        let shared_loop = |stmt: &Stmt| loops.iter().find(|(counter, ..)| stmt.is_loop() && stmt.declared() == Some(counter));
+        let shared_loop =
+            |stmt: &Stmt| loops.iter().find(|(counter, ..)| stmt.is_loop() && stmt.declared() == Some(counter));
         let (mut shared, mut rest) = (Vec::new(), code);
         let mut has_written = false;
         while let Some(first) = rest.first() {
             let is_effect = has_effect(first, &self.own);
             let length = match shared_loop(first) {
                 Some(_) => 1,
-                None => rest.iter().take_while(|stmt| shared_loop(stmt).is_none() && (is_effect || !has_effect(stmt, &self.own))).count(),
+                None => rest
+                    .iter()
+                    .take_while(|stmt| shared_loop(stmt).is_none() && (is_effect || !has_effect(stmt, &self.own)))
+                    .count(),
             };
             let (part, later) = rest.split_at(length);
             let touches_memory = part.iter().any(|stmt| stmt.any_expr(&Expr::is_indirect));
@@ -95,7 +128,9 @@ impl Sharer {
             }
             has_written |= is_effect;
             match (shared_loop(first), &first.kind) {
-                (Some((_, trips, folds)), StmtKind::Counted(counted)) => shared.extend(self.shared_loop(builder, counted, trips, folds)),
+                (Some((_, trips, folds)), StmtKind::Counted(counted)) => {
+                    shared.extend(self.shared_loop(builder, counted, trips, folds))
+                }
                 _ if is_effect => {
                     shared.extend(guarded(self.is_active.clone().and(self.team.lane.clone().equals(0)), part, later));
                     shared.extend(self.hand_on(part, later));
@@ -111,7 +146,10 @@ impl Sharer {
         let name = &counted.counter.name;
         // An unsigned step cannot overflow on its way past an `int` count.
         let ty = if trips.ty == Type::INT { Type::UINT } else { Type::LONG };
-        let (step, count) = (Var::temporary(format!("{name}_number"), ty.clone()), Var::temporary(format!("{name}_count"), trips.ty.clone()));
+        let (step, count) = (
+            Var::temporary(format!("{name}_number"), ty.clone()),
+            Var::temporary(format!("{name}_count"), trips.ty.clone()),
+        );
         let (mut code, accumulators) = Accumulators::of_kernel(folds);
         let mut inside = vec![Stmt::declare(&count, trips)];
         let mut start = counted.start.clone();
@@ -123,7 +161,10 @@ impl Sharer {
         accumulators.instrument(builder, &mut body, &step);
         let steps = if ty == Type::UINT { step.get().cast(&Type::INT) } else { step.get() };
         body.insert(0, Stmt::declare(&counted.counter, advanced(counted, start, steps)));
-        inside.push(Stmt::when(count.get().above(0), vec![Stmt::count(&step, &self.team.lane, count.get().cast(&ty), &self.team.count, body)]));
+        inside.push(Stmt::when(
+            count.get().above(0),
+            vec![Stmt::count(&step, &self.team.lane, count.get().cast(&ty), &self.team.count, body)],
+        ));
         code.push(Stmt::when(self.is_active.clone(), inside));
         code.extend(accumulators.tree(&self.team, true));
         code.extend(accumulators.include_initial());
@@ -137,7 +178,10 @@ impl Sharer {
         for var in needed {
             let shared = group_array(format!("{}_shared", var.name), &var.ty, LARGEST_GROUP.into());
             stores.push(Stmt::assign(shared.get().index(&self.team.item), &var));
-            loads.push(Stmt::assign(&var, shared.get().index(self.team.item.clone() - self.team.lane.clone() * &self.team.step)));
+            loads.push(Stmt::assign(
+                &var,
+                shared.get().index(self.team.item.clone() - self.team.lane.clone() * &self.team.step),
+            ));
         }
         if stores.is_empty() { stores } else { [stores, vec![barrier()], loads, vec![barrier()]].concat() }
     }

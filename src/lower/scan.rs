@@ -23,21 +23,41 @@ pub struct Scanned {
     pub body: Vec<Stmt>,
 }
 
-pub fn lower(builder: &mut Builder, kernel: &Kernel, space: &Space, grid: &Grid, (chunk, position): (&Chunk, &Var), scans: &[Fold], mut code: Vec<Stmt>) -> Scanned {
+pub fn lower(
+    builder: &mut Builder,
+    kernel: &Kernel,
+    space: &Space,
+    grid: &Grid,
+    (chunk, position): (&Chunk, &Var),
+    scans: &[Fold],
+    mut code: Vec<Stmt>,
+) -> Scanned {
     let accumulators = Accumulators::of_host(builder, scans);
     let parts = accumulators.parts(builder);
     let mut advance = kernel.advance.clone();
     let mut before = own_scratch(builder, kernel, &mut advance, grid.groups.get() * &grid.size);
     let advance = space.at(kernel, position, advance);
-    let first_pass = [chunk.declarations.clone(), accumulators.start(), vec![chunk.each(position, advance.clone())], parts.store(&chunk.item, &chunk.size)];
-    let compiled = builder.compile(FIRST_PASS, "each group finds the total of its chunk", kernel.span, &[], first_pass.concat());
+    let first_pass = [
+        chunk.declarations.clone(),
+        accumulators.start(),
+        vec![chunk.each(position, advance.clone())],
+        parts.store(&chunk.item, &chunk.size),
+    ];
+    let compiled =
+        builder.compile(FIRST_PASS, "each group finds the total of its chunk", kernel.span, &[], first_pass.concat());
     let cells = accumulators.cells();
-    let renamed = |prefix: &str| cells.iter().map(|cell| Var::temporary(format!("{prefix}_{}", cell.name), cell.ty.clone())).collect::<Vec<_>>();
+    let renamed = |prefix: &str| {
+        cells.iter().map(|cell| Var::temporary(format!("{prefix}_{}", cell.name), cell.ty.clone())).collect::<Vec<_>>()
+    };
     let finals = renamed("final");
     before.push(builder.launch_groups(compiled, grid.groups.get(), grid.size.get()));
     before.extend(declare(&finals, &values(&cells)));
     before.extend(parts.total(builder, "sums_total", kernel.span, &grid.groups, &finals));
-    for scatter in kernel.scatters.iter().filter(|scatter| builder.nest.arrays.iter().any(|array| array.id == scatter.array && array.is_probed)) {
+    for scatter in kernel
+        .scatters
+        .iter()
+        .filter(|scatter| builder.nest.arrays.iter().any(|array| array.id == scatter.array && array.is_probed))
+    {
         let ScatterKind::Append { count, bytes, is_dense } = &scatter.kind else { continue };
         let ends = [Some(count), cells.iter().position(|cell| cell == count).map(|at| &finals[at])];
         let ends = ends.into_iter().flatten().map(|end| end.get().cast(&Type::LONG) * Expr::number(*bytes, Type::INT));
@@ -48,35 +68,59 @@ pub fn lower(builder: &mut Builder, kernel: &Kernel, space: &Space, grid: &Grid,
     // An odd run keeps the items in different banks of local memory.
     let run = [7, 3].get(cells.len() - 1).copied().unwrap_or(1);
     let shared = |suffix: &str, length: i32| {
-        let arrays: Vec<Var> = cells.iter().map(|cell| group_array(format!("{}_{suffix}", cell.name), &cell.ty, length as u64)).collect();
+        let arrays: Vec<Var> =
+            cells.iter().map(|cell| group_array(format!("{}_{suffix}", cell.name), &cell.ty, length as u64)).collect();
         move |index: Expr| arrays.iter().map(|array| array.get().index(&index)).collect::<Vec<_>>()
     };
     let (terms, totals) = (shared("terms", run * LARGEST_GROUP as i32), shared("totals", LARGEST_GROUP as i32));
     let (carries, others) = (renamed("carried"), renamed("other"));
-    let (tile, step, gap) = (Var::temporary("tile", Type::LONG), Var::temporary("step", Type::INT), Var::temporary("gap", Type::INT));
+    let (tile, step, gap) =
+        (Var::temporary("tile", Type::LONG), Var::temporary("step", Type::INT), Var::temporary("gap", Type::INT));
     let (item, size) = (chunk.item.get(), chunk.size.get());
     let (striped, blocked) = (step.get() * &size + &item, item.clone() * run + &step);
     let each_step = |body| Stmt::count(&step, 0, run, 1, body);
     let at_striped = |before: Vec<Stmt>, code: Vec<Stmt>, after: Vec<Stmt>| {
-        let inside = vec![Stmt::declare(position, tile.get() + &striped), Stmt::when(position.get().below(&chunk.end), code)];
+        let inside =
+            vec![Stmt::declare(position, tile.get() + &striped), Stmt::when(position.get().below(&chunk.end), code)];
         fresh_copy(&[each_step([before, inside, after].concat())], Default::default())
     };
 
-    let mut round = at_striped(assign(&values(&cells), &accumulators.empty()), advance, assign(&terms(striped.clone()), &values(&cells)));
+    let mut round = at_striped(
+        assign(&values(&cells), &accumulators.empty()),
+        advance,
+        assign(&terms(striped.clone()), &values(&cells)),
+    );
     round.push(barrier());
     round.extend(assign(&values(&cells), &accumulators.empty()));
     round.push(each_step(accumulators.absorb(&cells, &terms(blocked.clone()))));
     round.extend([assign(&totals(item.clone()), &values(&cells)), vec![barrier()]].concat());
     // Each doubling joins an item's total with the one `gap` before it, which comes first.
-    let joined = [assign(&values(&others), &totals(item.clone() - &gap)), accumulators.absorb(&others, &values(&cells)), assign(&values(&cells), &values(&others))];
-    let doubling = [vec![Stmt::when(item.clone().at_least(&gap), joined.concat()), barrier()], assign(&totals(item.clone()), &values(&cells)), vec![barrier()]];
-    let doubling = Loop { test: Some(gap.get().below(&size)), body: doubling.concat(), step: vec![Stmt::assign(&gap, gap.get() * 2)], body_first: false };
+    let joined = [
+        assign(&values(&others), &totals(item.clone() - &gap)),
+        accumulators.absorb(&others, &values(&cells)),
+        assign(&values(&cells), &values(&others)),
+    ];
+    let doubling = [
+        vec![Stmt::when(item.clone().at_least(&gap), joined.concat()), barrier()],
+        assign(&totals(item.clone()), &values(&cells)),
+        vec![barrier()],
+    ];
+    let doubling = Loop {
+        test: Some(gap.get().below(&size)),
+        body: doubling.concat(),
+        step: vec![Stmt::assign(&gap, gap.get() * 2)],
+        body_first: false,
+    };
     round.extend(declare(&others, &values(&cells)));
     round.push(StmtKind::Block(None, vec![Stmt::declare(&gap, 1), StmtKind::Loop(doubling).into()]).into());
     // Each term gives way to the value before it.
     round.extend(assign(&values(&cells), &values(&carries)));
     round.push(Stmt::when(item.clone().above(0), accumulators.absorb(&cells, &totals(item.clone() - 1))));
-    let exchange = [assign(&values(&others), &terms(blocked.clone())), assign(&terms(blocked), &values(&cells)), accumulators.absorb(&cells, &values(&others))];
+    let exchange = [
+        assign(&values(&others), &terms(blocked.clone())),
+        assign(&terms(blocked), &values(&cells)),
+        accumulators.absorb(&cells, &values(&others)),
+    ];
     round.extend(fresh_copy(&[each_step(exchange.concat())], Default::default()));
     round.extend(accumulators.absorb(&carries, &totals(size.clone() - 1)));
     round.push(barrier());

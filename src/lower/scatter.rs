@@ -4,7 +4,9 @@ use super::chunks::{Chunk, Grid, Space, own_scratch};
 use super::device::{barrier, group_array, iteration};
 use super::launch::{Builder, size_of};
 use crate::analysis::{Array, Operator};
-use crate::ir::{BinaryOp, Expr, ExprKind, IntType, Loop, Space as Memory, Stmt, StmtKind, Type, UnaryOp, Var, rewrite_stmts};
+use crate::ir::{
+    BinaryOp, Expr, ExprKind, IntType, Loop, Space as Memory, Stmt, StmtKind, Type, UnaryOp, Var, rewrite_stmts,
+};
 use crate::plan::{Kernel, Scatter, ScatterKind, TOUCH, update_of};
 
 /// Local memory for the group's own copies of small histograms, in all.
@@ -29,8 +31,13 @@ impl Window {
     fn declare(builder: &Builder, scatter: &Scatter, host: &mut Vec<Stmt>) -> Option<Window> {
         let Array::Host(base) = &builder.nest.pointers.arrays[scatter.array] else { return None };
         let [first, count] = ["first", "count"].map(|part| Var::temporary(format!("{}_{part}", base.name), Type::LONG));
-        let end = |name| Expr::intrinsic(name, vec![builder.handles[&scatter.array].get()], Type::LONG) / size_of(&scatter.cell);
-        host.extend([Stmt::declare(&first, end("kernlift_first")), Stmt::declare(&count, end("kernlift_end") - &first)]);
+        let end = |name| {
+            Expr::intrinsic(name, vec![builder.handles[&scatter.array].get()], Type::LONG) / size_of(&scatter.cell)
+        };
+        host.extend([
+            Stmt::declare(&first, end("kernlift_first")),
+            Stmt::declare(&count, end("kernlift_end") - &first),
+        ]);
         Some(Window { base: base.get().cast(&scatter.cell.clone().pointer()), first, count })
     }
 
@@ -39,32 +46,58 @@ impl Window {
             ExprKind::Index(base, index) if **base == self.base => Some((**index).clone()),
             _ => None,
         });
-        let distance = || Expr::new(ExprKind::Distance(Box::new(address.clone().cast(&self.base.ty)), Box::new(self.base.clone())), Type::LONG);
+        let distance = || {
+            Expr::new(
+                ExprKind::Distance(Box::new(address.clone().cast(&self.base.ty)), Box::new(self.base.clone())),
+                Type::LONG,
+            )
+        };
         direct.unwrap_or_else(distance).cast(&Type::LONG) - &self.first
     }
 }
 
-pub fn prepare(builder: &mut Builder, kernel: &Kernel, space: &Space, grid: &Grid, walk: (&Chunk, &Var), code: &mut Vec<Stmt>) -> Scattered {
+pub fn prepare(
+    builder: &mut Builder,
+    kernel: &Kernel,
+    space: &Space,
+    grid: &Grid,
+    walk: (&Chunk, &Var),
+    code: &mut Vec<Stmt>,
+) -> Scattered {
     let mut all = Scattered::default();
-    let updated = kernel.scatters.iter().filter(|scatter| matches!(scatter.kind, ScatterKind::Update(_))).count() as u64;
+    let updated =
+        kernel.scatters.iter().filter(|scatter| matches!(scatter.kind, ScatterKind::Update(_))).count() as u64;
     for scatter in &kernel.scatters {
         match scatter.kind {
             ScatterKind::Update(op) => update(builder, scatter, op, LOCAL_BYTES / updated, walk.0, code, &mut all),
-            ScatterKind::LastWriter | ScatterKind::Trusted => claim(builder, kernel, space, grid, walk, scatter, code, &mut all.host),
+            ScatterKind::LastWriter | ScatterKind::Trusted => {
+                claim(builder, kernel, space, grid, walk, scatter, code, &mut all.host)
+            }
             ScatterKind::Append { .. } => {}
         }
     }
     all
 }
 
-fn update(builder: &mut Builder, scatter: &Scatter, op: Operator, local_bytes: u64, chunk: &Chunk, code: &mut [Stmt], all: &mut Scattered) {
+fn update(
+    builder: &mut Builder,
+    scatter: &Scatter,
+    op: Operator,
+    local_bytes: u64,
+    chunk: &Chunk,
+    code: &mut [Stmt],
+    all: &mut Scattered,
+) {
     let cell = &scatter.cell;
     let pointers = &builder.nest.pointers;
     builder.output.needs.wide_atomics |= cell.size() == Some(8);
     let is_ours = |target: &Expr| pointers.around(target).contains(&scatter.array);
     let mut is_native = neutral(op, cell).is_some();
     each_update(code, &is_ours, &mut |stmt| is_native &= operand(stmt, op).is_some());
-    let Some((neutral, window)) = neutral(op, cell).filter(|_| is_native).and_then(|neutral| Some((neutral, Window::declare(builder, scatter, &mut all.host)?))) else {
+    let Some((neutral, window)) = neutral(op, cell)
+        .filter(|_| is_native)
+        .and_then(|neutral| Some((neutral, Window::declare(builder, scatter, &mut all.host)?)))
+    else {
         return each_update(code, &is_ours, &mut |stmt| *stmt = compare_and_swap(stmt));
     };
 
@@ -130,8 +163,12 @@ fn operand(stmt: &Stmt, op: Operator) -> Option<Expr> {
     value.rewrite(&mut |part| {
         let is_target = |operand: &Expr| operand.without_casts() == target;
         match &part.kind {
-            ExprKind::Binary(BinaryOp::Sub, a, b) if is_target(a) => *part = Expr::unary(UnaryOp::Negate, (**b).clone()),
-            ExprKind::Binary(_, own, other) | ExprKind::Binary(_, other, own) if is_target(own) => *part = (**other).clone(),
+            ExprKind::Binary(BinaryOp::Sub, a, b) if is_target(a) => {
+                *part = Expr::unary(UnaryOp::Negate, (**b).clone())
+            }
+            ExprKind::Binary(_, own, other) | ExprKind::Binary(_, other, own) if is_target(own) => {
+                *part = (**other).clone()
+            }
             _ => {}
         }
     });
@@ -162,7 +199,10 @@ fn compare_and_swap(stmt: &Stmt) -> Stmt {
     let word = if size == 8 { Type::ULONG } else { Type::UINT };
     let bits = |value: Expr, ty: &Type| Expr::intrinsic("bits", vec![value], ty.clone());
     let [seen, found] = ["seen", "found"].map(|name| Var::temporary(name, word.clone()));
-    let (cell, address) = (Var::temporary("cell", target.ty.clone()), Var::temporary("word", word.clone().pointer_in(Memory::Global, false)));
+    let (cell, address) = (
+        Var::temporary("cell", target.ty.clone()),
+        Var::temporary("word", word.clone().pointer_in(Memory::Global, false)),
+    );
     let mut code = Vec::new();
     let (unpacked, packed) = if size >= 4 {
         code.push(Stmt::declare(&address, target.clone().address()));
@@ -179,20 +219,40 @@ fn compare_and_swap(stmt: &Stmt) -> Stmt {
     let mut own = vec![stmt.clone()];
     crate::ir::rewrite_exprs(&mut own, &mut |part| *part = if part == target { cell.get() } else { part.clone() });
     let swap = Expr::intrinsic("atomic_cmpxchg", vec![address.get(), seen.get(), packed], word);
-    let body = [vec![Stmt::assign(&seen, &found), Stmt::declare(&cell, unpacked)], own, vec![Stmt::assign(&found, swap)]].concat();
+    let body =
+        [vec![Stmt::assign(&seen, &found), Stmt::declare(&cell, unpacked)], own, vec![Stmt::assign(&found, swap)]]
+            .concat();
     code.extend([Stmt::declare(&seen, 0), Stmt::declare(&found, 0)]);
-    code.push(StmtKind::Loop(Loop { test: Some(found.get().differs(&seen)), body, step: Vec::new(), body_first: true }).into());
+    code.push(
+        StmtKind::Loop(Loop { test: Some(found.get().differs(&seen)), body, step: Vec::new(), body_first: true })
+            .into(),
+    );
     StmtKind::Block(None, code).into()
 }
 
 /// Finds the last iteration that writes each element. Only that one then stores; or, under verification, any other
 /// that touches the element refutes the user's word.
 #[expect(clippy::too_many_arguments)]
-fn claim(builder: &mut Builder, kernel: &Kernel, space: &Space, grid: &Grid, (chunk, position): (&Chunk, &Var), scatter: &Scatter, code: &mut Vec<Stmt>, all: &mut Vec<Stmt>) {
+fn claim(
+    builder: &mut Builder,
+    kernel: &Kernel,
+    space: &Space,
+    grid: &Grid,
+    (chunk, position): (&Chunk, &Var),
+    scatter: &Scatter,
+    code: &mut Vec<Stmt>,
+    all: &mut Vec<Stmt>,
+) {
     let mut host = Vec::new();
-    let Some((claims, window)) = kernel.claims.get(&scatter.array).zip(Window::declare(builder, scatter, &mut host)) else { return };
+    let Some((claims, window)) = kernel.claims.get(&scatter.array).zip(Window::declare(builder, scatter, &mut host))
+    else {
+        return;
+    };
     let name = builder.nest.pointers.arrays[scatter.array].name().to_string();
-    host.push(builder.output.require(space.items().cast(&Type::LONG).below(Expr::number(u32::MAX.into(), Type::LONG)), "there are too many iterations to number"));
+    host.push(builder.output.require(
+        space.items().cast(&Type::LONG).below(Expr::number(u32::MAX.into(), Type::LONG)),
+        "there are too many iterations to number",
+    ));
     let (owners, allocation, _) = builder.scratch(&format!("{name}_owner"), Type::UINT, window.count.get() + 1, true);
     host.push(allocation);
     let own = (position.get() + 1).cast(&Type::UINT);
@@ -206,16 +266,30 @@ fn claim(builder: &mut Builder, kernel: &Kernel, space: &Space, grid: &Grid, (ch
         });
         let each = chunk.each(position, space.at(kernel, position, iteration(slice, &mut || Stmt::comment(""))));
         let role = format!("{role}_{name}");
-        let compiled = builder.compile(&role, &format!("finds which iterations meet in {name}"), kernel.span, &[], [chunk.declarations.clone(), vec![each]].concat());
-        host.push(builder.launch_groups(compiled, grid.groups.get(), super::launch::host_min(&grid.size, builder.group_size(&role, 0))));
+        let compiled = builder.compile(
+            &role,
+            &format!("finds which iterations meet in {name}"),
+            kernel.span,
+            &[],
+            [chunk.declarations.clone(), vec![each]].concat(),
+        );
+        host.push(builder.launch_groups(
+            compiled,
+            grid.groups.get(),
+            super::launch::host_min(&grid.size, builder.group_size(&role, 0)),
+        ));
         host
     };
-    host.extend(pass(builder, "claim", &claims.writes, &|address| Stmt::run("atomic_max", vec![owner(address).address(), own.clone()])));
+    host.extend(pass(builder, "claim", &claims.writes, &|address| {
+        Stmt::run("atomic_max", vec![owner(address).address(), own.clone()])
+    }));
 
     if scatter.kind == ScatterKind::LastWriter {
         let pointers = &builder.nest.pointers;
         rewrite_stmts(code, &mut |stmt| match &stmt.kind {
-            StmtKind::Assign(place, _) if pointers.around(place).contains(&scatter.array) => vec![Stmt::when(owner(&place.clone().address()).equals(&own), vec![stmt.clone()])],
+            StmtKind::Assign(place, _) if pointers.around(place).contains(&scatter.array) => {
+                vec![Stmt::when(owner(&place.clone().address()).equals(&own), vec![stmt.clone()])]
+            }
             _ => vec![stmt],
         });
         return all.extend(host);
@@ -224,9 +298,15 @@ fn claim(builder: &mut Builder, kernel: &Kernel, space: &Space, grid: &Grid, (ch
     let clash = Var::temporary("iterations_meet", Type::INT);
     host.push(allocation);
     host.extend(pass(builder, "audit", &claims.all, &|address| {
-        Stmt::when(owner(address).and(owner(address).differs(&own)), vec![Stmt::run("atomic_or", vec![flag.get(), 1.into()])])
+        Stmt::when(
+            owner(address).and(owner(address).differs(&own)),
+            vec![Stmt::run("atomic_or", vec![flag.get(), 1.into()])],
+        )
     }));
     host.extend([Stmt::declare(&clash, 0), builder.fetch(&clash, &handle, 0.into(), "KERNLIFT_CHECK")]);
-    host.push(builder.output.attempt("kernlift_refute", vec![clash.get(), Expr::text(format!("the iterations are independent in {name}"))]));
+    host.push(builder.output.attempt(
+        "kernlift_refute",
+        vec![clash.get(), Expr::text(format!("the iterations are independent in {name}"))],
+    ));
     all.push(Stmt::when(Expr::intrinsic("kernlift_verifying", Vec::new(), Type::INT), host));
 }

@@ -20,15 +20,22 @@ pub fn mark(body: &mut [Stmt]) {
         });
         // A stored value may come back through any load of its type.
         let mut loaded: Vec<Type> = Vec::new();
-        each_expr(body, &mut |expr| loaded.extend(moved(expr, "kernlift_load", 1).filter(|var| steers.contains(var)).map(|var| var.ty.clone())));
-        each_expr(body, &mut |expr| steers.extend(moved(expr, "kernlift_store", 3).filter(|var| loaded.contains(&var.ty)).cloned()));
+        each_expr(body, &mut |expr| {
+            loaded.extend(moved(expr, "kernlift_load", 1).filter(|var| steers.contains(var)).map(|var| var.ty.clone()))
+        });
+        each_expr(body, &mut |expr| {
+            steers.extend(moved(expr, "kernlift_store", 3).filter(|var| loaded.contains(&var.ty)).cloned())
+        });
         if steers.len() == known {
             break;
         }
     }
     rewrite_exprs(body, &mut |expr| {
-        let is_steering = ["kernlift_load", "kernlift_fetch"].iter().any(|name| moved(expr, name, 1).is_some_and(|var| steers.contains(var)));
-        if let Some(ExprKind::Symbol(purpose)) = expr.operands_mut().last_mut().filter(|_| is_steering).map(|last| &mut last.kind)
+        let is_steering = ["kernlift_load", "kernlift_fetch"]
+            .iter()
+            .any(|name| moved(expr, name, 1).is_some_and(|var| steers.contains(var)));
+        if let Some(ExprKind::Symbol(purpose)) =
+            expr.operands_mut().last_mut().filter(|_| is_steering).map(|last| &mut last.kind)
             && purpose == "KERNLIFT_RESULT"
         {
             *purpose = "KERNLIFT_STEERS".into();

@@ -68,6 +68,8 @@ pub fn files(
             float_mode: request.options_for(own[0].lifted.target.unit()).float_mode,
             frozen_checks: &checks.lines().iter().map(|line| format!("{line}\n")).collect::<String>(),
             place: &|span| project.short_place(span),
+            is_macro: &|name| project.units_with(host).any(|unit| project.units[unit].ever_defines(name)),
+            uses_threads: &|span| project.units[span.unit as usize].has_openmp_at(span),
         });
 
         let mut declared: Vec<&Use> = Vec::new();

@@ -25,7 +25,13 @@ pub struct Arrays {
     pub trusted: Vec<String>,
 }
 
-pub fn arrays(prover: &Prover, prepared: &Prepared, names: &[String], stated: &[StatedExtent], checks: &mut Checks) -> Arrays {
+pub fn arrays(
+    prover: &Prover,
+    prepared: &Prepared,
+    names: &[String],
+    stated: &[StatedExtent],
+    checks: &mut Checks,
+) -> Arrays {
     let trace = prover.trace;
     let mut all = Arrays { plans: Vec::new(), reports: Vec::new(), unsure: BTreeSet::new(), trusted: Vec::new() };
     for id in trace.shared_arrays() {
@@ -33,8 +39,12 @@ pub fn arrays(prover: &Prover, prepared: &Prepared, names: &[String], stated: &[
         let (element, is_written) = (trace.arrays[id].element().clone(), trace.is_written(id));
         let how = if footprint.unsure.iter().any(|access| access.is_write) { How::MayWrite } else { How::Read };
         let base = if let Array::Host(base) = &trace.arrays[id] { Some(base) } else { None };
-        let clause = stated.iter().find(|extent| extent.name == names[id]).filter(|_| !footprint.unsure.is_empty() && base.is_some());
-        let size = base.and_then(|base| prepared.sizes.get(base)).filter(|_| clause.is_none() && !footprint.unsure.is_empty());
+        let clause = stated
+            .iter()
+            .find(|extent| extent.name == names[id])
+            .filter(|_| !footprint.unsure.is_empty() && base.is_some());
+        let size =
+            base.and_then(|base| prepared.sizes.get(base)).filter(|_| clause.is_none() && !footprint.unsure.is_empty());
         if let Some(&size) = size {
             footprint.touches.push(within_object(prover, &footprint, size.into(), &element, how));
         }
@@ -43,7 +53,8 @@ pub fn arrays(prover: &Prover, prepared: &Prepared, names: &[String], stated: &[
         if let Some(clause) = clause {
             let units = base.and_then(|base| base.ty.element()?.size()).map_or(1, |size| i128::from(size) / unit);
             let scaled = |value: &Expr| value.clone() * Expr::number(units, Type::INT);
-            let axis = Expr::new(ExprKind::Aggregate(vec![scaled(&clause.length), 1.into()]), Type::Named("kernlift_axis"));
+            let axis =
+                Expr::new(ExprKind::Aggregate(vec![scaled(&clause.length), 1.into()]), Type::Named("kernlift_axis"));
             touches.push(TouchPlan { how, when: 1.into(), first: scaled(&clause.first), axes: vec![axis] });
             all.trusted.push(clause.text.clone());
         }
@@ -54,7 +65,17 @@ pub fn arrays(prover: &Prover, prepared: &Prepared, names: &[String], stated: &[
         }
         let is_null_tested = trace.null_tested.contains(&id);
         let int_scale = int_scale(prover, id).filter(|_| !is_probed);
-        all.plans.push(ArrayPlan { id, name: names[id].clone(), element, unit, touches, is_probed, is_written, is_null_tested, int_scale });
+        all.plans.push(ArrayPlan {
+            id,
+            name: names[id].clone(),
+            element,
+            unit,
+            touches,
+            is_probed,
+            is_written,
+            is_null_tested,
+            int_scale,
+        });
     }
     all
 }
@@ -66,7 +87,13 @@ fn within_object(prover: &Prover, footprint: &Footprint, size: i128, element: &T
     let (first, end) = prover.hull(&footprint.unsure);
     let first = symbols.max(&symbols.floor(&first, &element), &0.into());
     let end = symbols.min(&symbols.floor(&(end + &element - 1), &element), &symbols.floor(&size.into(), &element));
-    Touch { how, when: Cond::TRUE, first: &first * &element, size: element.constant_part(), axes: vec![(end - first, element)] }
+    Touch {
+        how,
+        when: Cond::TRUE,
+        first: &first * &element,
+        size: element.constant_part(),
+        axes: vec![(end - first, element)],
+    }
 }
 
 fn in_units(touch: &Touch, unit: i128, checks: &mut Checks) -> TouchPlan {
@@ -81,23 +108,33 @@ fn in_units(touch: &Touch, unit: i128, checks: &mut Checks) -> TouchPlan {
 fn int_scale(prover: &Prover, array: ArrayId) -> Option<i128> {
     let mut moving = prover.trace.accesses.iter().filter(|access| access.array == array && access.int_scale.is_some());
     let scale = moving.next()?.int_scale?;
-    let (first, end) = prover.hull(&prover.trace.accesses.iter().filter(|access| access.array == array).collect::<Vec<_>>());
+    let (first, end) =
+        prover.hull(&prover.trace.accesses.iter().filter(|access| access.array == array).collect::<Vec<_>>());
     let fits = first.range().0 >= scale * i128::from(i32::MIN) && end.range().1 <= scale * i128::from(i32::MAX);
     (!fits).then_some(scale)
 }
 
-fn report(name: &str, touches: &[TouchPlan], is_probed: bool, is_written: bool, unit: i128, element: &Type) -> ArrayReport {
+fn report(
+    name: &str,
+    touches: &[TouchPlan],
+    is_probed: bool,
+    is_written: bool,
+    unit: i128,
+    element: &Type,
+) -> ArrayReport {
     let describe = |touch: &TouchPlan| {
         let axes = touch.axes.iter().map(|axis| match &axis.operands()[..] {
             [count, stride] if stride.as_int() != Some(1) => format!("{count} (step {stride})"),
             parts => parts[0].to_string(),
         });
         let count = axes.reduce(|a, b| format!("{a} by {b}")).unwrap_or("1".into());
-        let noun = if element.size() == Some(unit as u64) { "elements".into() } else { format!("units of {unit} bytes") };
+        let noun =
+            if element.size() == Some(unit as u64) { "elements".into() } else { format!("units of {unit} bytes") };
         let when = if touch.when.as_int().is_some() { String::new() } else { format!(" if {}", touch.when) };
         format!("{count} {noun} from {}{when}", touch.first).replace("(long)", "").replace("kernlift_", "")
     };
-    let mut parts: Vec<String> = touches.iter().map(describe).chain(is_probed.then(|| "what a probe finds at run time".into())).collect();
+    let mut parts: Vec<String> =
+        touches.iter().map(describe).chain(is_probed.then(|| "what a probe finds at run time".into())).collect();
     let mut seen = BTreeSet::new();
     parts.retain(|part| seen.insert(part.clone()));
     let to_device = is_probed || touches.iter().any(|touch| touch.how != How::Write);

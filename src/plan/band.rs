@@ -9,14 +9,20 @@ use super::{Kernel, Level, RowLength, Rows, ScatterKind, probe};
 use crate::analysis::{Access, Array, Bounds, Fold, LoopId, Overflow, Poly, Rule, trace, trip_count};
 use crate::base::{Code, Diagnostic};
 use crate::ir::{
-    Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, jumps_out, rewrite_escaping_jumps, rewrite_stmts,
+    Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, jumps_out,
+    rewrite_escaping_jumps, rewrite_stmts,
 };
 use crate::normalise::copy::substitute;
 use crate::normalise::{liveness, remove_dead_code};
 
 const DEEPEST_BAND: usize = 6;
 
-pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict: Verdict, pointers: &[Stmt]) -> Result<Kernel, Diagnostic> {
+pub fn kernel<'a>(
+    scheduler: &mut Scheduler<'_, '_, 'a>,
+    id: LoopId,
+    mut verdict: Verdict,
+    pointers: &[Stmt],
+) -> Result<Kernel, Diagnostic> {
     let trace = scheduler.trace();
     let stmt = trace.loops[id].stmt;
     let unknown_count = || super::verdict::not_counted(stmt, None);
@@ -24,7 +30,8 @@ pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict
     let alone = self::trace(std::slice::from_ref(stmt), Overflow::Never);
     let most = |level: LoopId| {
         let trips = alone.loops[alone.loop_of(trace.loops[level].stmt)?].trips().filter(|trips| trips.is_known())?;
-        Some((Bounds::new(&alone.symbols, &[]).upper(trips), trips.is_invariant())).filter(|(most, _)| host_can_evaluate(&most.to_expr()))
+        Some((Bounds::new(&alone.symbols, &[]).upper(trips), trips.is_invariant()))
+            .filter(|(most, _)| host_can_evaluate(&most.to_expr()))
     };
     most(id).ok_or_else(unknown_count)?;
 
@@ -34,7 +41,12 @@ pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict
         && let Some((inner, own)) = next_level(scheduler, &levels, &verdict).filter(|(inner, _)| most(*inner).is_some())
     {
         verdict.checks.extend(own.checks.clone());
-        verdict.scatters.extend(own.scatters.iter().filter(|scatter| !verdicts.iter().any(|outer| outer.scatters.contains(scatter))).cloned());
+        verdict.scatters.extend(
+            own.scatters
+                .iter()
+                .filter(|scatter| !verdicts.iter().any(|outer| outer.scatters.contains(scatter)))
+                .cloned(),
+        );
         levels.push(inner);
         verdicts.push(own);
     }
@@ -43,7 +55,9 @@ pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict
     let keeps_order = verdict.folds.iter().any(|fold| fold.is_scan || !matches!(fold.rule, Rule::Combine(_)))
         || verdict.scatters.iter().any(|scatter| scatter.kind == ScatterKind::LastWriter);
     if !keeps_order {
-        order.sort_by_key(|&level| (is_short(&trace.loops[levels[level]]), stride_cost(scheduler, accesses, levels[level])));
+        order.sort_by_key(|&level| {
+            (is_short(&trace.loops[levels[level]]), stride_cost(scheduler, accesses, levels[level]))
+        });
     }
 
     let (mut band, mut code): (Vec<Level>, Vec<Stmt>) = (Vec::new(), Vec::new());
@@ -52,10 +66,16 @@ pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict
         let counted = trace.loops[level].counted().ok_or_else(unknown_count)?;
         let (most, is_exact) = most(level).ok_or_else(unknown_count)?;
         let narrow = most.range().1 <= i32::MAX.into() && counted.counter.ty.size() <= Some(4);
-        let is_counter = counted.start.as_int() == Some(0) && counted.step.as_int() == Some(1) && !counted.down && counted.counter.ty.size() >= Some(4);
+        let is_counter = counted.start.as_int() == Some(0)
+            && counted.step.as_int() == Some(1)
+            && !counted.down
+            && counted.counter.ty.size() >= Some(4);
         let number = match is_counter {
             true => counted.counter.clone(),
-            false => Var::temporary(format!("{}_number", counted.counter.name), Type::Int(if narrow { IntType::Int } else { IntType::Long })),
+            false => Var::temporary(
+                format!("{}_number", counted.counter.name),
+                Type::Int(if narrow { IntType::Int } else { IntType::Long }),
+            ),
         };
         let mut own = counted.body.clone();
         own.truncate(own.len() - usize::from(depth + 1 < levels.len()));
@@ -77,7 +97,15 @@ pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict
     code.splice(0..0, pointers.iter().cloned().chain(lasts.declarations()));
 
     let innermost = levels[levels.len() - 1];
-    let mut kernel = finish(scheduler, accesses.iter().collect(), levels.len() + trace.loops[id].outer.len(), code, verdict.clone(), stmt, true)?;
+    let mut kernel = finish(
+        scheduler,
+        accesses.iter().collect(),
+        levels.len() + trace.loops[id].outer.len(),
+        code,
+        verdict.clone(),
+        stmt,
+        true,
+    )?;
     let mut spread = levels.clone();
     let shared = shared_loops(scheduler, &kernel, innermost, levels[order[0]], &most);
     for (level, own) in levels.iter().zip(&verdicts) {
@@ -92,7 +120,11 @@ pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict
     for inner in (innermost + 1..trace.loops.len()).filter(|&inner| trace.loops[inner].outer.contains(&innermost)) {
         let own = scheduler.judge.judge(inner, None, false);
         let is_shared = shared.as_ref().is_some_and(|(_, ids)| ids.contains(&inner));
-        let mapping = if is_shared { "shared by the items of a group, where the sizes suit that" } else { "runs in order within each work-item" };
+        let mapping = if is_shared {
+            "shared by the items of a group, where the sizes suit that"
+        } else {
+            "runs in order within each work-item"
+        };
         scheduler.report(inner, own.as_ref(), mapping);
         if let (true, Ok(own)) = (is_shared, own) {
             verdict.checks.extend(own.checks);
@@ -100,16 +132,27 @@ pub fn kernel<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, id: LoopId, mut verdict
         }
     }
     scheduler.checks.extend(verdict.checks);
-    scheduler.spread.push((spread, kernel.probe.is_some() || !kernel.advance.is_empty() || !kernel.scatters.is_empty()));
+    scheduler
+        .spread
+        .push((spread, kernel.probe.is_some() || !kernel.advance.is_empty() || !kernel.scatters.is_empty()));
     (kernel.band, kernel.order, kernel.rows) = (band, order, shared.map(|(rows, _)| rows));
     Ok(kernel)
 }
 
 /// The kernel in which one item runs `code`, which is made from `stmts`.
-pub fn single<'a>(scheduler: &mut Scheduler<'_, '_, 'a>, stmts: &[&'a Stmt], code: Vec<Stmt>, results: BTreeSet<Var>) -> Result<Kernel, Diagnostic> {
+pub fn single<'a>(
+    scheduler: &mut Scheduler<'_, '_, 'a>,
+    stmts: &[&'a Stmt],
+    code: Vec<Stmt>,
+    results: BTreeSet<Var>,
+) -> Result<Kernel, Diagnostic> {
     let trace = scheduler.trace();
     let accesses: Vec<&Access> = stmts.iter().flat_map(|stmt| trace.accesses_of(std::slice::from_ref(*stmt))).collect();
-    let depth = trace.loops.iter().filter(|info| !std::ptr::eq(info.stmt, stmts[0]) && info.stmt.any(&|inner| std::ptr::eq(inner, stmts[0]))).count();
+    let depth = trace
+        .loops
+        .iter()
+        .filter(|info| !std::ptr::eq(info.stmt, stmts[0]) && info.stmt.any(&|inner| std::ptr::eq(inner, stmts[0])))
+        .count();
     let folds = results.into_iter().map(|var| Fold { var, rule: Rule::Last, is_scan: false }).collect();
     let kernel = finish(scheduler, accesses, depth, code, Verdict { folds, ..Verdict::default() }, stmts[0], false)?;
     scheduler.spread.push((Vec::new(), kernel.probe.is_some()));
@@ -130,19 +173,37 @@ fn finish<'t, 'a>(
     remove_dead_code(&mut code, &results);
     let mut scratch = Vec::new();
     let trace = scheduler.trace();
-    for var in declared_vars(&code).into_iter().filter(|var| trace.arrays.contains(&Array::Private(var.clone())) && var.ty.is_pointer()) {
+    for var in declared_vars(&code)
+        .into_iter()
+        .filter(|var| trace.arrays.contains(&Array::Private(var.clone())) && var.ty.is_pointer())
+    {
         let Some(length) = scheduler.trace().lengths.get(&var) else {
             let message = format!("the length of `{}` depends on the data", var.name);
-            return Err(Diagnostic::error(Code::UnknownExtent, var.span.or(source.span), message).help("give it the greatest length that it can need"));
+            return Err(Diagnostic::error(Code::UnknownExtent, var.span.or(source.span), message)
+                .help("give it the greatest length that it can need"));
         };
         scratch.push((var, scheduler.checks.value(length)));
     }
-    let slicer = probe::Slicer { scheduler, accesses: &accesses, depth, verdict: &verdict, span: source.span, is_parallel };
+    let slicer =
+        probe::Slicer { scheduler, accesses: &accesses, depth, verdict: &verdict, span: source.span, is_parallel };
     let probe::Slices { advance, probe, claims, checks } = slicer.slices(&code)?;
     scheduler.checks.extend(checks);
     let Verdict { folds, scatters, .. } = verdict;
     let group = scheduler.group.to_vec();
-    Ok(Kernel { span: source.span, band: Vec::new(), order: Vec::new(), code, folds, advance, scatters, rows: None, probe, claims, scratch, group })
+    Ok(Kernel {
+        span: source.span,
+        band: Vec::new(),
+        order: Vec::new(),
+        code,
+        folds,
+        advance,
+        scatters,
+        rows: None,
+        probe,
+        claims,
+        scratch,
+        group,
+    })
 }
 
 /// The inner loop that ends the innermost level's body, if each of its iterations can repeat what comes before it.
@@ -154,7 +215,9 @@ fn next_level(scheduler: &Scheduler, levels: &[LoopId], verdict: &Verdict) -> Op
     if is_short(&trace.loops[inner]) && is_innermost && !levels.iter().all(|&level| is_short(&trace.loops[level])) {
         return None;
     }
-    let accumulates = |fold: &Fold| fold.rule != Rule::Last && fold.vars().iter().any(|var| before.iter().any(|stmt| stmt.mentions(var)));
+    let accumulates = |fold: &Fold| {
+        fold.rule != Rule::Last && fold.vars().iter().any(|var| before.iter().any(|stmt| stmt.mentions(var)))
+    };
     let is_costly = |stmt: &Stmt| {
         stmt.any(&|part| part.is_loop() || matches!(part.kind, StmtKind::DeclareArray(..)))
             || stmt.any_expr(&|part| matches!(&part.kind, ExprKind::Call(helper, _) if helper.body.iter().any(|stmt| stmt.any(&Stmt::is_loop))))
@@ -164,7 +227,8 @@ fn next_level(scheduler: &Scheduler, levels: &[LoopId], verdict: &Verdict) -> Op
     }
     // The repeated statements, and the inner loop's bounds, must read nothing that its other iterations write.
     let (outer, own) = (&trace.loops[*levels.last()?], &trace.loops[inner]);
-    let repeated: Vec<&Access> = trace.accesses[trace.loops[levels[0]].accesses.start..own.accesses.start].iter().collect();
+    let repeated: Vec<&Access> =
+        trace.accesses[trace.loops[levels[0]].accesses.start..own.accesses.start].iter().collect();
     let is_shared = |access: &&Access| !matches!(trace.arrays[access.array], Array::Private(_));
     if repeated.iter().any(|access| access.is_write && is_shared(access)) || outer.accesses.end != own.accesses.end {
         return None;
@@ -174,14 +238,21 @@ fn next_level(scheduler: &Scheduler, levels: &[LoopId], verdict: &Verdict) -> Op
     for read in repeated.iter().filter(|access| is_shared(access)) {
         let writes: Vec<&Access> = writes.iter().copied().filter(|write| write.array == read.array).collect();
         let same = crate::analysis::loop_set(&read.loops);
-        found.checks.extend(scheduler.judge.prover.prove_apart(&[read], &writes, same, crate::analysis::Order::Any).ok()?);
+        found
+            .checks
+            .extend(scheduler.judge.prover.prove_apart(&[read], &writes, same, crate::analysis::Order::Any).ok()?);
     }
-    let is_outer_fold = |fold: &Fold| verdict.folds.iter().any(|outer| outer.var == fold.var && outer.rule == fold.rule);
+    let is_outer_fold =
+        |fold: &Fold| verdict.folds.iter().any(|outer| outer.var == fold.var && outer.rule == fold.rule);
     let is_compatible = |scatter: &super::Scatter| {
         let outer = verdict.scatters.iter().find(|outer| outer.array == scatter.array);
-        outer.is_none_or(|outer| outer == scatter) && (outer.is_some() || !scatter.cell.is_float() || scatter.kind == ScatterKind::Trusted)
+        outer.is_none_or(|outer| outer == scatter)
+            && (outer.is_some() || !scatter.cell.is_float() || scatter.kind == ScatterKind::Trusted)
     };
-    (found.folds.iter().all(is_outer_fold) && found.scatters.iter().all(is_compatible) && trip_count(own.counted()?).is_some()).then_some((inner, found))
+    (found.folds.iter().all(is_outer_fold)
+        && found.scatters.iter().all(is_compatible)
+        && trip_count(own.counted()?).is_some())
+    .then_some((inner, found))
 }
 
 /// How badly neighbouring iterations of a loop miss each other's cache lines.
@@ -189,8 +260,11 @@ fn stride_cost(scheduler: &Scheduler, accesses: &[Access], id: LoopId) -> u64 {
     let trace = scheduler.trace();
     let cost = |access: &Access| {
         let varies = |poly: &Poly| poly.varies() >> id & 1 == 1;
-        let moving = access.offset.terms().filter(|(monomial, _)| monomial.iter().any(|atom| atom.varies >> id & 1 == 1));
-        let step = moving.map(|(monomial, coefficient)| if monomial.len() == 1 { coefficient.abs().min(128) } else { 128 }).max();
+        let moving =
+            access.offset.terms().filter(|(monomial, _)| monomial.iter().any(|atom| atom.varies >> id & 1 == 1));
+        let step = moving
+            .map(|(monomial, coefficient)| if monomial.len() == 1 { coefficient.abs().min(128) } else { 128 })
+            .max();
         let step = if access.rows.iter().any(varies) { 128 } else { step.unwrap_or(0) };
         let long_loops = access.loops.iter().filter(|&&id| !is_short(&trace.loops[id])).count().min(8) as u32;
         step as u64 * if access.is_write { 3 } else { 2 } * 16u64.pow(long_loops)
@@ -217,16 +291,23 @@ fn shared_loops(
     let (mut loops, mut ids, mut lengths, mut costs) = (Vec::new(), Vec::new(), Vec::new(), (0, 0));
     for stmt in &kernel.code {
         let StmtKind::Counted(counted) = &stmt.kind else { continue };
-        let is_this = |id: &LoopId| trace.loops[*id].outer.last() == Some(&innermost) && trace.loops[*id].stmt.declared() == Some(&counted.counter);
+        let is_this = |id: &LoopId| {
+            trace.loops[*id].outer.last() == Some(&innermost)
+                && trace.loops[*id].stmt.declared() == Some(&counted.counter)
+        };
         let Some(id) = (0..trace.loops.len()).find(is_this).filter(|&id| !is_short(&trace.loops[id])) else { continue };
         let Ok(verdict) = scheduler.judge.judge(id, None, false) else { continue };
-        let (folds, outer): (Vec<Fold>, Vec<Fold>) = verdict.folds.into_iter().partition(|fold| own.contains(&fold.var));
+        let (folds, outer): (Vec<Fold>, Vec<Fold>) =
+            verdict.folds.into_iter().partition(|fold| own.contains(&fold.var));
         let is_simple = verdict.scatters.is_empty()
             && folds.iter().all(|fold| !fold.is_scan && fold.rule != Rule::Last)
             && outer.iter().all(|fold| matches!(fold.rule, Rule::Combine(_)));
         let Some(trips) = trip_count(counted).filter(|_| is_simple) else { continue };
         let accesses = trace.accesses_in(id);
-        let walked = accesses.iter().find(|access| scheduler.probed.contains(&access.array) && access.offset.linear_in(&trace.loops[id].counter).is_some_and(|(slope, _)| !slope.is_zero()));
+        let walked = accesses.iter().find(|access| {
+            scheduler.probed.contains(&access.array)
+                && access.offset.linear_in(&trace.loops[id].counter).is_some_and(|(slope, _)| !slope.is_zero())
+        });
         lengths.push(match (most(id), walked) {
             (Some((most, _)), _) => RowLength::Known(scheduler.checks.value(&most)),
             (None, Some(access)) if access.rows.is_empty() => RowLength::ShareOf(access.array),
@@ -234,7 +315,10 @@ fn shared_loops(
         });
         // Rows that start where the data says lie anywhere.
         let is_scattered = walked.is_some_and(|access| !access.offset.is_known());
-        costs = (costs.0 + stride_cost(scheduler, accesses, id), costs.1 + if is_scattered { u64::MAX >> 8 } else { stride_cost(scheduler, accesses, fastest) });
+        costs = (
+            costs.0 + stride_cost(scheduler, accesses, id),
+            costs.1 + if is_scattered { u64::MAX >> 8 } else { stride_cost(scheduler, accesses, fastest) },
+        );
         loops.push((counted.counter.clone(), trips, folds));
         ids.push(id);
     }
@@ -243,8 +327,17 @@ fn shared_loops(
     let mut has_effect = false;
     for (at, stmt) in kernel.code.iter().enumerate() {
         has_effect = !is_shared(at) && (has_effect || super::has_effect(stmt, &own));
-        let is_needed = |var: &Var| kernel.code[at + 1..].iter().enumerate().any(|(later, stmt)| stmt.mentions(var) && (0..=later).any(|between| is_shared(at + 1 + between)));
-        if has_effect && liveness::assigned(std::slice::from_ref(stmt)).iter().any(|var| !var.ty.is_arithmetic() && is_needed(var)) {
+        let is_needed = |var: &Var| {
+            kernel.code[at + 1..]
+                .iter()
+                .enumerate()
+                .any(|(later, stmt)| stmt.mentions(var) && (0..=later).any(|between| is_shared(at + 1 + between)))
+        };
+        if has_effect
+            && liveness::assigned(std::slice::from_ref(stmt))
+                .iter()
+                .any(|var| !var.ty.is_arithmetic() && is_needed(var))
+        {
             return None;
         }
     }

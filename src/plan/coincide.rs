@@ -14,15 +14,24 @@ pub fn conditions(scheduler: &Scheduler, a: ArrayId, b: ArrayId) -> Option<Check
     }
     let mut checks = Checks::default();
     // Element by element, with strides that may be different variables of the same value.
-    let is_elementwise = of(a).all(|access| access.same_cell(first_a)) && of(b).all(|access| access.same_cell(first_b)) && first_a.size == first_b.size;
-    let equal = (&first_a.offset - &first_b.offset).vanishes().filter(|equal| is_elementwise && *equal != Cond::Constant(false));
+    let is_elementwise = of(a).all(|access| access.same_cell(first_a))
+        && of(b).all(|access| access.same_cell(first_b))
+        && first_a.size == first_b.size;
+    let equal = (&first_a.offset - &first_b.offset)
+        .vanishes()
+        .filter(|equal| is_elementwise && *equal != Cond::Constant(false));
     for (loops, looks_ahead) in &scheduler.spread {
         let accesses = loops.first().map_or(&trace.accesses[..], |&id| trace.accesses_in(id));
-        let within = |accesses: &'_ [Access<'_>], array| (0..accesses.len()).filter(|&at| accesses[at].array == array).collect::<Vec<_>>();
+        let within = |accesses: &'_ [Access<'_>], array| {
+            (0..accesses.len()).filter(|&at| accesses[at].array == array).collect::<Vec<_>>()
+        };
         for &id in loops.iter().filter(|_| equal.is_none()) {
             let inner = trace.accesses_in(id);
-            let [firsts, seconds] = [a, b].map(|array| inner.iter().filter(|access| access.array == array).collect::<Vec<_>>());
-            checks.extend(prover.prove_apart(&firsts, &seconds, loop_set(&trace.loops[id].outer), Order::Differ(id)).ok()?);
+            let [firsts, seconds] =
+                [a, b].map(|array| inner.iter().filter(|access| access.array == array).collect::<Vec<_>>());
+            checks.extend(
+                prover.prove_apart(&firsts, &seconds, loop_set(&trace.loops[id].outer), Order::Differ(id)).ok()?,
+            );
         }
         // What runs ahead, or is repeated by several items, must not read what the other name has written.
         let depth = loops.first().map_or(0, |&id| trace.loops[id].outer.len() + 1);
@@ -30,8 +39,11 @@ pub fn conditions(scheduler: &Scheduler, a: ArrayId, b: ArrayId) -> Option<Check
             for read_at in within(accesses, read_array).into_iter().filter(|&at| !accesses[at].is_write) {
                 for write_at in within(accesses, write_array).into_iter().filter(|&at| accesses[at].is_write) {
                     let (read, write) = (&accesses[read_at], &accesses[write_at]);
-                    let is_repeated = write.loops.iter().any(|id| loops.contains(id) && !read.loops.contains(id)) && write.loops.starts_with(&read.loops);
-                    if is_repeated || (*looks_ahead && !is_before(scheduler, read, write, write_at < read_at, depth, &mut checks)) {
+                    let is_repeated = write.loops.iter().any(|id| loops.contains(id) && !read.loops.contains(id))
+                        && write.loops.starts_with(&read.loops);
+                    if is_repeated
+                        || (*looks_ahead && !is_before(scheduler, read, write, write_at < read_at, depth, &mut checks))
+                    {
                         return None;
                     }
                 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::prepare::reach_by_pointer;
 use crate::analysis::{Array, Overflow, Prover, trace};
-use crate::ir::{Expr, ExprKind, Function, Stmt, StmtKind, Storage, Type, Var, VarInfo, declared_vars, each_stmt, rewrite_stmts};
+use crate::ir::{
+    Expr, ExprKind, Function, Stmt, StmtKind, Storage, Type, Var, VarInfo, declared_vars, each_stmt, rewrite_stmts,
+};
 use crate::normalise::copy::{stand_in, substitute};
 use crate::normalise::{device_obstacle, liveness};
 
@@ -31,7 +33,16 @@ pub fn localise(function: &mut Function) {
 fn make_tables(function: &mut Function) {
     let is_numbers = |value: &Expr| {
         !value.any(&|part| {
-            part.ty.is_pointer() || !matches!(part.kind, ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Aggregate(_) | ExprKind::Cast(_) | ExprKind::Unary(..) | ExprKind::Binary(..))
+            part.ty.is_pointer()
+                || !matches!(
+                    part.kind,
+                    ExprKind::Int(_)
+                        | ExprKind::Float(_)
+                        | ExprKind::Aggregate(_)
+                        | ExprKind::Cast(_)
+                        | ExprKind::Unary(..)
+                        | ExprKind::Binary(..)
+                )
         })
     };
     let mut changed = BTreeSet::new();
@@ -43,8 +54,11 @@ fn make_tables(function: &mut Function) {
     changed.extend(liveness::address_taken(&function.body).into_iter().filter(|var| !var.is_const));
     let mut tables = BTreeMap::new();
     rewrite_stmts(&mut function.body, &mut |stmt| match &stmt.kind {
-        StmtKind::Declare(var, Some(value)) if matches!(var.ty, Type::Array(..)) && !changed.contains(var) && is_numbers(value) => {
-            let table = VarInfo { storage: Storage::Static, is_const: true, constant: Some(value.clone()), ..(**var).clone() };
+        StmtKind::Declare(var, Some(value))
+            if matches!(var.ty, Type::Array(..)) && !changed.contains(var) && is_numbers(value) =>
+        {
+            let table =
+                VarInfo { storage: Storage::Static, is_const: true, constant: Some(value.clone()), ..(**var).clone() };
             tables.insert(var.clone(), Var::new(table).get());
             Vec::new()
         }
@@ -82,14 +96,22 @@ fn find_scratch_owners(stmts: &[Stmt], var: &Var, loops: &mut Vec<*const Stmt>) 
 
 fn is_scratch_of(stmt: &Stmt, var: &Var) -> bool {
     let mut nest = vec![stmt.clone()];
-    if !matches!(stmt.kind, StmtKind::Counted(_)) || declared_vars(&nest).contains(var) || device_obstacle(&nest).is_some() {
+    if !matches!(stmt.kind, StmtKind::Counted(_))
+        || declared_vars(&nest).contains(var)
+        || device_obstacle(&nest).is_some()
+    {
         return false;
     }
     let pointer = reach_by_pointer(&mut nest, var);
     let trace = trace(&nest, Overflow::AsInC);
-    let Some(array) = trace.arrays.iter().position(|array| *array == Array::Host(pointer.clone())) else { return false };
+    let Some(array) = trace.arrays.iter().position(|array| *array == Array::Host(pointer.clone())) else {
+        return false;
+    };
     let inside = declared_vars(&nest);
-    let escapes = trace.pointees.iter().any(|(other, arrays)| *other != pointer && !inside.contains(other) && arrays.contains(&array));
+    let escapes = trace
+        .pointees
+        .iter()
+        .any(|(other, arrays)| *other != pointer && !inside.contains(other) && arrays.contains(&array));
     let accesses: Vec<_> = trace.accesses.iter().filter(|access| access.array == array).collect();
     trace.problem.is_none() && !escapes && Prover::new(&trace).reads_are_covered(&accesses, 1)
 }

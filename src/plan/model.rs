@@ -128,7 +128,11 @@ pub struct Claims {
 impl Kernel {
     /// Whether it is only ever run with one work-item for each iteration.
     pub fn is_map(&self) -> bool {
-        self.folds.is_empty() && self.scatters.is_empty() && self.scratch.is_empty() && self.rows.is_none() && self.probe.is_none()
+        self.folds.is_empty()
+            && self.scatters.is_empty()
+            && self.scratch.is_empty()
+            && self.rows.is_none()
+            && self.probe.is_none()
     }
 }
 
@@ -153,7 +157,11 @@ pub enum ScatterKind {
     Update(Operator),
     LastWriter,
     /// Written at a count that rises with each write: the count, the bytes per step of it, and whether all are written.
-    Append { count: Var, bytes: i128, is_dense: bool },
+    Append {
+        count: Var,
+        bytes: i128,
+        is_dense: bool,
+    },
     /// The user says that none do.
     Trusted,
 }
@@ -186,7 +194,9 @@ impl Pointers {
         match &place.kind {
             ExprKind::Index(base, _) if base.ty.is_pointer() => self.behind(base),
             ExprKind::Index(base, _) | ExprKind::Field(base, _) => self.around(base),
-            ExprKind::Var(var) => self.matching(|array| matches!(array, Array::Private(own) if own == var && !var.ty.is_pointer())),
+            ExprKind::Var(var) => {
+                self.matching(|array| matches!(array, Array::Private(own) if own == var && !var.ty.is_pointer()))
+            }
             _ => BTreeSet::new(),
         }
     }

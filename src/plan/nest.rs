@@ -55,8 +55,11 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
     prover.is_hopeful = setting.is_hopeful || setting.vouched.iter().any(|(vouched, _)| span.contains(*vouched));
     let pointers = Pointers { arrays: trace.arrays.clone(), pointees: trace.pointees.clone() };
     let origin = |array: &Array| if let Array::Host(base) = array { prepared.origins.get(base) } else { None };
-    let names: Vec<String> = trace.arrays.iter().map(|array| origin(array).map_or(array.name().into(), ToString::to_string)).collect();
-    let is_local = |array: &usize| origin(&trace.arrays[*array]).and_then(|origin| origin.as_var()).is_some_and(|var| !var.ty.is_pointer());
+    let names: Vec<String> =
+        trace.arrays.iter().map(|array| origin(array).map_or(array.name().into(), ToString::to_string)).collect();
+    let is_local = |array: &usize| {
+        origin(&trace.arrays[*array]).and_then(|origin| origin.as_var()).is_some_and(|var| !var.ty.is_pointer())
+    };
 
     let mut checks = prepared.checks.clone();
     trace.assumptions.iter().for_each(|assumption| checks.require(assumption, WRAPS));
@@ -83,11 +86,20 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
     let mut scattered = BTreeSet::new();
     Step::each_kernel(&steps, &mut |kernel| {
         let rows = kernel.rows.iter().flat_map(|rows| &rows.loops).flat_map(|(.., folds)| folds);
-        report.reordered.extend(kernel.folds.iter().chain(rows).filter(|fold| fold.rounds()).map(|fold| format!("{}, in the same order on each run", fold.describe())));
+        report.reordered.extend(
+            kernel
+                .folds
+                .iter()
+                .chain(rows)
+                .filter(|fold| fold.rounds())
+                .map(|fold| format!("{}, in the same order on each run", fold.describe())),
+        );
         for scatter in &kernel.scatters {
             let text = scatter.describe(&scheduler.judge.names[scatter.array]);
             match scatter.kind {
-                ScatterKind::Update(op) if op.rounds(&scatter.cell) => report.reordered.push(format!("{text}, in an order that varies from run to run")),
+                ScatterKind::Update(op) if op.rounds(&scatter.cell) => {
+                    report.reordered.push(format!("{text}, in an order that varies from run to run"))
+                }
                 ScatterKind::Trusted => report.trusted.push(text),
                 _ => {}
             }
@@ -99,14 +111,18 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
 
     let is_plain = |at: &usize| {
         let array = &found.plans[*at];
-        matches!(&trace.arrays[array.id], Array::Host(base) if !prepared.reordered.contains(base)) && !scattered.contains(&array.id)
+        matches!(&trace.arrays[array.id], Array::Host(base) if !prepared.reordered.contains(base))
+            && !scattered.contains(&array.id)
     };
     let candidates: Vec<usize> = (0..found.plans.len()).filter(is_plain).collect();
     let mut coincidences = Vec::new();
     for (a, b) in candidates.iter().flat_map(|&a| candidates.iter().filter(move |&&b| a < b).map(move |&b| (a, b))) {
         let (first, second) = (&found.plans[a], &found.plans[b]);
-        let are_variables = [first, second].iter().all(|array| matches!(&trace.arrays[array.id], Array::Host(base) if prepared.sizes.contains_key(base)));
-        if (first.is_written || second.is_written) && !are_variables
+        let are_variables = [first, second]
+            .iter()
+            .all(|array| matches!(&trace.arrays[array.id], Array::Host(base) if prepared.sizes.contains_key(base)));
+        if (first.is_written || second.is_written)
+            && !are_variables
             && let Some(conditions) = coincide::conditions(&scheduler, first.id, second.id)
         {
             coincidences.push((a, b, scheduler.checks.absorb(conditions)));
@@ -115,7 +131,12 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
 
     let mut checks = scheduler.checks;
     let work = work(&trace, &prepared.body, &mut checks);
-    let only_loop = trace.loops.first().filter(|_| prepared.body.len() == 1).and_then(|info| info.trips()).filter(|trips| trips.is_invariant());
+    let only_loop = trace
+        .loops
+        .first()
+        .filter(|_| prepared.body.len() == 1)
+        .and_then(|info| info.trips())
+        .filter(|trips| trips.is_invariant());
     let runs = checks.condition(&only_loop.map_or(Cond::TRUE, Cond::positive));
     let checks = checks.ordered();
     report.checks = checks.iter().map(|check| format!("not: {}", check.otherwise)).collect();
@@ -126,7 +147,21 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
     let (loops, reasons) = (scheduler.reports, scheduler.reasons);
     drop(prover);
     let Prepared { setup, finish, cells, addressed, .. } = prepared;
-    let nest = Nest { span, setup, finish, cells, checks, runs, arrays: found.plans, coincidences, pointers, work, steps, report, addressed };
+    let nest = Nest {
+        span,
+        setup,
+        finish,
+        cells,
+        checks,
+        runs,
+        arrays: found.plans,
+        coincidences,
+        pointers,
+        work,
+        steps,
+        report,
+        addressed,
+    };
     Ok(Planned { nest, loops, reasons })
 }
 

@@ -12,7 +12,8 @@ use super::{Claims, INCOMPLETE, Pointers, Scatter, ScatterKind, TOUCH};
 use crate::analysis::{Access, Array, Checks, Order, choice, folds, loop_set};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{
-    BinaryOp, Expr, ExprKind, Jump, Label, Loop, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps, free_vars, rewrite_exprs, rewrite_stmts,
+    BinaryOp, Expr, ExprKind, Jump, Label, Loop, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps,
+    free_vars, rewrite_exprs, rewrite_stmts,
 };
 use crate::normalise::copy::substituted;
 use crate::normalise::effects::{address_loads, loads};
@@ -42,7 +43,9 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
     pub fn slices(&self, code: &[Stmt]) -> Result<Slices, Diagnostic> {
         let mut checks = Checks::default();
         let advance = self.advance(code, &mut checks)?;
-        let unsure = self.accesses.iter().find(|access| self.scheduler.unsure.contains(&std::ptr::from_ref(access.place)) && !self.is_appended(access));
+        let unsure = self.accesses.iter().find(|access| {
+            self.scheduler.unsure.contains(&std::ptr::from_ref(access.place)) && !self.is_appended(access)
+        });
         let probe = unsure.map(|access| self.probe(code, access, &mut checks)).transpose()?;
         let mut claims = BTreeMap::new();
         for scatter in &self.verdict.scatters {
@@ -50,7 +53,8 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
                 (ScatterKind::LastWriter | ScatterKind::Trusted, Some(own)) => _ = claims.insert(scatter.array, own),
                 (ScatterKind::LastWriter, None) => {
                     let name = &self.scheduler.judge.names[scatter.array];
-                    let message = format!("which element of `{name}` is written depends on what the loop itself computes");
+                    let message =
+                        format!("which element of `{name}` is written depends on what the loop itself computes");
                     let help = "if no element is written twice, add `independent` to the mark";
                     return Err(Diagnostic::error(Code::MemoryDependence, self.span, message).help(help));
                 }
@@ -64,8 +68,15 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
         let pointers = self.pointers();
         let own: Vec<_> = self.accesses.iter().filter(|access| access.array == scatter.array).collect();
         let is_ours = |place: &Expr| pointers.around(place).contains(&scatter.array);
-        let is_written = |place: &Expr| is_ours(place) && own.iter().any(|access| access.is_write && access.place.span == place.span);
-        let is_regular = own.iter().all(|access| access.place.ty == scatter.cell && access.rows.is_empty() && pointers.around(access.place).len() == 1 && access.offset.content() % access.size.max(1) == 0);
+        let is_written = |place: &Expr| {
+            is_ours(place) && own.iter().any(|access| access.is_write && access.place.span == place.span)
+        };
+        let is_regular = own.iter().all(|access| {
+            access.place.ty == scatter.cell
+                && access.rows.is_empty()
+                && pointers.around(access.place).len() == 1
+                && access.offset.content() % access.size.max(1) == 0
+        });
         let all = touches(code, pointers, &is_ours, &[]);
         let is_sound = is_regular && self.first_new_value(&all, checks).is_none() && !self.needs_folds(&all);
         is_sound.then(|| Claims { writes: touches(code, pointers, &is_written, &[]), all })
@@ -76,7 +87,10 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
     }
 
     fn is_appended(&self, access: &Access) -> bool {
-        self.verdict.scatters.iter().any(|scatter| scatter.array == access.array && matches!(scatter.kind, ScatterKind::Append { .. }))
+        self.verdict
+            .scatters
+            .iter()
+            .any(|scatter| scatter.array == access.array && matches!(scatter.kind, ScatterKind::Append { .. }))
     }
 
     fn needs_folds(&self, slice: &[Stmt]) -> bool {
@@ -86,7 +100,8 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
     }
 
     fn advance(&self, code: &[Stmt], checks: &mut Checks) -> Result<Vec<Stmt>, Diagnostic> {
-        let scans: BTreeSet<Var> = self.verdict.folds.iter().filter(|fold| fold.is_scan).map(|fold| fold.var.clone()).collect();
+        let scans: BTreeSet<Var> =
+            self.verdict.folds.iter().filter(|fold| fold.is_scan).map(|fold| fold.var.clone()).collect();
         let Some(first) = scans.first() else { return Ok(Vec::new()) };
         let mut slice = code.to_vec();
         rewrite_stmts(&mut slice, &mut |stmt| match &stmt.kind {
@@ -101,14 +116,19 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
             None if !is_pure => "a running value".into(),
             None => return Ok(slice),
         };
-        let message = format!("what each iteration adds to `{}` depends on {cause}, so it must wait for the one before", first.name);
-        Err(Diagnostic::error(Code::ScalarDependence, self.span, message).help("compute the terms in a loop of their own first"))
+        let message = format!(
+            "what each iteration adds to `{}` depends on {cause}, so it must wait for the one before",
+            first.name
+        );
+        Err(Diagnostic::error(Code::ScalarDependence, self.span, message)
+            .help("compute the terms in a loop of their own first"))
     }
 
     fn probe(&self, code: &[Stmt], unsure: &Access, checks: &mut Checks) -> Result<Vec<Stmt>, Diagnostic> {
         let pointers = self.pointers();
         let is_probed = |place: &Expr| {
-            let is_appended = |array: &usize| self.accesses.iter().any(|access| access.array == *array && self.is_appended(access));
+            let is_appended =
+                |array: &usize| self.accesses.iter().any(|access| access.array == *array && self.is_appended(access));
             pointers.around(place).iter().any(|array| self.scheduler.probed.contains(array) && !is_appended(array))
         };
         let bests: Vec<&Var> = self.verdict.folds.iter().filter(|fold| !fold.is_scan).map(|fold| &fold.var).collect();
@@ -116,7 +136,11 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
         let mut is_ambiguous = false;
         crate::ir::each_expr(&slice, &mut |part| {
             if let ExprKind::Intrinsic(TOUCH, args) = &part.kind {
-                let roots: BTreeSet<_> = pointers.behind(&args[0]).into_iter().map(|array| (pointers.root(array), pointers.root(array) == array)).collect();
+                let roots: BTreeSet<_> = pointers
+                    .behind(&args[0])
+                    .into_iter()
+                    .map(|array| (pointers.root(array), pointers.root(array) == array))
+                    .collect();
                 is_ambiguous |= roots.len() != 1;
             }
         });
@@ -142,18 +166,37 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
     /// A place that the slice reads and that the kernel may have written by then.
     fn first_new_value(&self, slice: &[Stmt], checks: &mut Checks) -> Option<Expr> {
         let places = read_places(slice);
-        let is_read = |access: &Access| !access.is_write && self.pointers().is_shared(access.place) && places.iter().any(|place| place.span == access.place.span);
+        let is_read = |access: &Access| {
+            !access.is_write
+                && self.pointers().is_shared(access.place)
+                && places.iter().any(|place| place.span == access.place.span)
+        };
         let (_, new) = self.accesses.iter().enumerate().filter(|(_, read)| is_read(read)).find(|(at, read)| {
-            let is_contested = self.verdict.scatters.iter().any(|scatter| scatter.array == read.array && scatter.kind != ScatterKind::Trusted);
-            let writes = self.accesses.iter().enumerate().filter(|(_, write)| write.is_write && write.array == read.array);
-            is_contested || !writes.into_iter().all(|(write_at, write)| is_before(self.scheduler, read, write, write_at < *at, self.depth, checks))
+            let is_contested = self
+                .verdict
+                .scatters
+                .iter()
+                .any(|scatter| scatter.array == read.array && scatter.kind != ScatterKind::Trusted);
+            let writes =
+                self.accesses.iter().enumerate().filter(|(_, write)| write.is_write && write.array == read.array);
+            is_contested
+                || !writes
+                    .into_iter()
+                    .all(|(write_at, write)| is_before(self.scheduler, read, write, write_at < *at, self.depth, checks))
         })?;
         Some(new.place.clone())
     }
 }
 
 /// Whether, within one item's code, `read` never sees what `write` stores.
-pub fn is_before<'t, 'a>(scheduler: &Scheduler<'_, 't, 'a>, read: &'t Access<'a>, write: &'t Access<'a>, write_is_first: bool, depth: usize, checks: &mut Checks) -> bool {
+pub fn is_before<'t, 'a>(
+    scheduler: &Scheduler<'_, 't, 'a>,
+    read: &'t Access<'a>,
+    write: &'t Access<'a>,
+    write_is_first: bool,
+    depth: usize,
+    checks: &mut Checks,
+) -> bool {
     let shared = read.loops.iter().zip(&write.loops).take_while(|(a, b)| a == b).count();
     let across = (depth..shared).map(|level| (level, Order::Earlier(read.loops[level])));
     across.chain(write_is_first.then_some((shared, Order::Any))).all(|(level, order)| {
@@ -199,12 +242,19 @@ pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> 
                 let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };
                 let step = Stmt::assign(&counted.counter, counted.counter.get().apply(op, &counted.step));
                 let step = [of(&counted.step), vec![step], of(&counted.test)].concat();
-                let repeated = Loop { test: Some(counted.test.clone()), body: std::mem::take(&mut counted.body), step, body_first: false };
+                let repeated = Loop {
+                    test: Some(counted.test.clone()),
+                    body: std::mem::take(&mut counted.body),
+                    step,
+                    body_first: false,
+                };
                 let start = Stmt::declare(&counted.counter, &counted.start);
-                return [of(&counted.start), vec![start], of(&counted.test), vec![StmtKind::Loop(repeated).into()]].concat();
+                return [of(&counted.start), vec![start], of(&counted.test), vec![StmtKind::Loop(repeated).into()]]
+                    .concat();
             }
             StmtKind::Counted(counted) => {
-                let first_test = substituted(&counted.test, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]));
+                let first_test =
+                    substituted(&counted.test, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]));
                 counted.body.splice(0..0, of(&counted.step));
                 before = [of(&counted.start), of(&first_test)].concat();
             }
@@ -232,7 +282,9 @@ fn touches_of(expr: &Expr, is_wanted: &dyn Fn(&Expr) -> bool) -> Vec<Stmt> {
         match &place.kind {
             ExprKind::Var(_) => Vec::new(),
             ExprKind::Field(base, _) => of_address(base, of),
-            ExprKind::Index(base, index) => [if base.ty.is_pointer() { of(base) } else { of_address(base, of) }, of(index)].concat(),
+            ExprKind::Index(base, index) => {
+                [if base.ty.is_pointer() { of(base) } else { of_address(base, of) }, of(index)].concat()
+            }
             _ => of(place),
         }
     }
@@ -256,12 +308,16 @@ fn skip_what_is_missing(stmts: &mut Vec<Stmt>, needed: &[Expr]) {
     fn walk(stmts: &mut [Stmt], needed: &[Expr], skip: &Label, is_used: &mut bool) {
         for stmt in stmts {
             match &mut stmt.kind {
-                StmtKind::Run(touch) if matches!(&touch.operands()[..], [Expr { kind: ExprKind::AddressOf(place), .. }] if needed.contains(place)) => {
+                StmtKind::Run(touch) if matches!(&touch.operands()[..], [Expr { kind: ExprKind::AddressOf(place), .. }] if needed.contains(place)) =>
+                {
                     let has = Expr { ty: Type::INT, ..touch.clone() };
-                    *stmt = Stmt::when(!has, vec![Stmt::run(INCOMPLETE, Vec::new()), StmtKind::Leave(skip.clone()).into()]);
+                    *stmt =
+                        Stmt::when(!has, vec![Stmt::run(INCOMPLETE, Vec::new()), StmtKind::Leave(skip.clone()).into()]);
                     *is_used = true;
                 }
-                StmtKind::Counted(counted) if hands_nothing_on(&counted.body) => skip_what_is_missing(&mut counted.body, needed),
+                StmtKind::Counted(counted) if hands_nothing_on(&counted.body) => {
+                    skip_what_is_missing(&mut counted.body, needed)
+                }
                 _ => stmt.bodies_mut().into_iter().for_each(|body| walk(body, needed, skip, is_used)),
             }
         }
@@ -273,6 +329,10 @@ fn skip_what_is_missing(stmts: &mut Vec<Stmt>, needed: &[Expr]) {
 }
 
 fn hands_nothing_on(body: &[Stmt]) -> bool {
-    let stores = body.iter().any(|stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect())));
-    !stores && liveness::assigned(body).is_subset(&declared_vars(body)) && escaping_jumps(body).iter().all(|jump| *jump == Jump::Continue)
+    let stores = body
+        .iter()
+        .any(|stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect())));
+    !stores
+        && liveness::assigned(body).is_subset(&declared_vars(body))
+        && escaping_jumps(body).iter().all(|jump| *jump == Jump::Continue)
 }

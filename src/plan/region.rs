@@ -9,7 +9,8 @@ use super::verdict::not_counted;
 use super::{NEST, Nest, Plan, Region};
 use crate::base::{Code, Diagnostic, DispatchAt, Options, Span};
 use crate::ir::{
-    Expr, ExprKind, Function, LoopReport, Mark, Stmt, StmtKind, Storage, Type, Var, declared_vars, each_stmt, free_vars, jumps_out,
+    Expr, ExprKind, Function, LoopReport, Mark, Stmt, StmtKind, Storage, Type, Var, declared_vars, each_stmt,
+    free_vars, jumps_out,
 };
 use crate::normalise::{self, device_obstacle, liveness};
 
@@ -19,20 +20,48 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     let scope = mark.statements.unwrap_or(function.span);
     let (extents, stated) = stated_extents(mark);
     let in_memory = liveness::address_taken(&function.body);
-    let mut setting = Setting { options, in_memory, vouched: mark.vouched_loops.clone(), stated, group: &mark.clauses.group, is_hopeful: false };
-    each_stmt(&function.body, &mut |stmt| {
-        // The clause speaks of each marked loop; it is used only where the data decides and the element moves.
-        setting.vouched.extend(mark.clauses.trust.filter(|_| stmt.is_loop() && is_vouched(mark, stmt)).map(|trust| (stmt.span, trust)));
-    });
-    let mut search = Search { function: &function, setting, scope, found: BTreeMap::new(), loops: Vec::new(), refusals: Vec::new(), notes: Vec::new() };
+    let mut setting = Setting {
+        options,
+        in_memory,
+        vouched: mark.vouched_loops.clone(),
+        stated,
+        group: &mark.clauses.group,
+        is_hopeful: false,
+    };
+    match (mark.clauses.trust, mark.statements) {
+        (Some(trust), Some(marked)) => setting.vouched.push((marked, trust)),
+        (Some(trust), None) => {
+            setting.vouched.extend(storing_loops(&function.body).into_iter().map(|span| (span, trust)))
+        }
+        (None, _) => {}
+    }
+    let mut search = Search {
+        function: &function,
+        setting,
+        scope,
+        found: BTreeMap::new(),
+        loops: Vec::new(),
+        refusals: Vec::new(),
+        notes: Vec::new(),
+    };
     search.list(&function.body, false);
     if search.found.is_empty() {
         search.list(&function.body, true);
     }
     let Search { mut found, mut loops, mut refusals, mut notes, setting, .. } = search;
 
-    let mut former = Former { function: &function, nests: &found, in_memory: &setting.in_memory, used: Vec::new(), regions: Vec::new(), lost: Vec::new() };
-    let may_redirect = mark.statements.is_none() && !mark.needs_dispatch_inside && options.dispatch_at == DispatchAt::Calls && !function.has_goto;
+    let mut former = Former {
+        function: &function,
+        nests: &found,
+        in_memory: &setting.in_memory,
+        used: Vec::new(),
+        regions: Vec::new(),
+        lost: Vec::new(),
+    };
+    let may_redirect = mark.statements.is_none()
+        && !mark.needs_dispatch_inside
+        && options.dispatch_at == DispatchAt::Calls
+        && !function.has_goto;
     let is_whole_function = may_redirect && !found.is_empty() && former.whole_function();
     if !is_whole_function {
         former.runs(&function.body, function.span, scope);
@@ -40,7 +69,10 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     let Former { used, mut regions, lost, .. } = former;
     refusals.extend(lost);
     if regions.is_empty() {
-        let none = || Diagnostic::error(Code::NoLoop, scope, "there is no loop here").help("mark a function that holds the loop, or the loop itself");
+        let none = || {
+            Diagnostic::error(Code::NoLoop, scope, "there is no loop here")
+                .help("mark a function that holds the loop, or the loop itself")
+        };
         refusals.truncate(3);
         return Err(if refusals.is_empty() { vec![none()] } else { refusals });
     }
@@ -59,12 +91,27 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     Ok(Plan { function, regions, is_whole_function, nests, loops, notes })
 }
 
-fn is_vouched(mark: &Mark, stmt: &Stmt) -> bool {
-    mark.statements.is_none_or(|marked| marked == stmt.span)
+/// What `independent` on a function speaks of: the outermost loops whose counters choose what is stored.
+fn storing_loops(stmts: &[Stmt]) -> Vec<Span> {
+    let chooses = |stmt: &Stmt, counter: &Var| {
+        stmt.any(&|inner| match &inner.kind {
+            StmtKind::Assign(place, _) if place.is_indirect() || place.root_var().is_some_and(Var::is_static) => {
+                place.mentions(counter)
+            }
+            StmtKind::Call { .. } | StmtKind::If(..) => false,
+            _ => !std::ptr::eq(inner, stmt) && inner.exprs().iter().any(|expr| expr.mentions(counter)),
+        })
+    };
+    let of = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Counted(counted) if chooses(stmt, &counted.counter) => vec![stmt.span],
+        _ => stmt.bodies().into_iter().flat_map(|body| storing_loops(body)).collect(),
+    };
+    stmts.iter().flat_map(of).collect()
 }
 
 fn stays_on_host(reason: Diagnostic) -> Diagnostic {
-    let note = Diagnostic::note(Code::StaysOnHost, reason.span, format!("a loop stays on the host: {}", reason.message));
+    let note =
+        Diagnostic::note(Code::StaysOnHost, reason.span, format!("a loop stays on the host: {}", reason.message));
     Diagnostic { labels: reason.labels, help: reason.help, ..note }
 }
 
@@ -73,7 +120,9 @@ fn stated_extents(mark: &Mark) -> (Vec<Stmt>, Vec<StatedExtent>) {
     let (mut stmts, mut stated) = (Vec::new(), Vec::new());
     for extent in &mark.clauses.extents {
         let pointer = match &extent.pointer.kind {
-            ExprKind::AddressOf(first) if matches!(&first.kind, ExprKind::Index(_, at) if at.as_int() == Some(0)) => first.operands()[0],
+            ExprKind::AddressOf(first) if matches!(&first.kind, ExprKind::Index(_, at) if at.as_int() == Some(0)) => {
+                first.operands()[0]
+            }
             _ => &extent.pointer,
         };
         let mut hold = |name: &str, value: &Expr| match value.as_int() {
@@ -85,7 +134,12 @@ fn stated_extents(mark: &Mark) -> (Vec<Stmt>, Vec<StatedExtent>) {
             }
         };
         let (first, length) = (hold("extent_first", &extent.first), hold("extent_length", &extent.length));
-        stated.push(StatedExtent { name: pointer.to_string(), first, length, text: format!("extent({pointer}[{}:{}])", extent.first, extent.length) });
+        stated.push(StatedExtent {
+            name: pointer.to_string(),
+            first,
+            length,
+            text: format!("extent({pointer}[{}:{}])", extent.first, extent.length),
+        });
     }
     (stmts, stated)
 }
@@ -122,7 +176,9 @@ impl Search<'_> {
         let attempt = |search: &mut Self, is_hopeful| {
             search.setting.is_hopeful = is_hopeful;
             match &stmt.kind {
-                StmtKind::Counted(_) if jumps_out(std::slice::from_ref(stmt)).is_empty() => plan_nest(stmt, live.clone(), &search.setting),
+                StmtKind::Counted(_) if jumps_out(std::slice::from_ref(stmt)).is_empty() => {
+                    plan_nest(stmt, live.clone(), &search.setting)
+                }
                 _ => Err(device_obstacle(std::slice::from_ref(stmt)).unwrap_or_else(|| not_counted(stmt, None))),
             }
         };
@@ -141,7 +197,12 @@ impl Search<'_> {
             }
         }
         let mapping = if has_nests { "runs on the host, launching the loops inside" } else { "runs on the host" };
-        self.loops.push(LoopReport { span: stmt.span, is_parallel: false, verdict: reason.message.clone(), mapping: mapping.into() });
+        self.loops.push(LoopReport {
+            span: stmt.span,
+            is_parallel: false,
+            verdict: reason.message.clone(),
+            mapping: mapping.into(),
+        });
         let reason = Diagnostic { span: reason.span.or(stmt.span), ..reason };
         if has_nests { self.note_if_unproved(reason) } else { self.refusals.push(reason) }
     }
@@ -162,7 +223,9 @@ impl Search<'_> {
 
 /// A loop nest with a few constant iterations.
 fn is_small(stmt: &Stmt) -> bool {
-    let trips = |inner: &Stmt| if let StmtKind::Counted(counted) = &inner.kind { crate::analysis::trip_count(counted)?.as_int() } else { None };
+    let trips = |inner: &Stmt| {
+        if let StmtKind::Counted(counted) = &inner.kind { crate::analysis::trip_count(counted)?.as_int() } else { None }
+    };
     !stmt.any(&|inner| inner.is_loop() && trips(inner).is_none_or(|trips| trips > 16))
 }
 
@@ -193,7 +256,9 @@ impl Former<'_> {
         own.bodies_mut().into_iter().for_each(Vec::clear);
         let is_addressed = |var: &Var| {
             let is_used = self.function.body.iter().any(|stmt| stmt.mentions(var));
-            is_used && (self.in_memory.contains(var) || self.nests.values().any(|planned| planned.nest.addressed.contains(var)))
+            is_used
+                && (self.in_memory.contains(var)
+                    || self.nests.values().any(|planned| planned.nest.addressed.contains(var)))
         };
         let is_slow = stmt.is_loop() && !self.holds_nest(stmt) && !is_small(stmt);
         !is_slow
@@ -205,14 +270,23 @@ impl Former<'_> {
 
     fn whole_function(&mut self) -> bool {
         let Function { params, body, span, result, .. } = self.function;
-        let needs_frame = |var: &Var| (var.storage == Storage::Static && var.constant.is_none()) || (params.contains(var) && self.in_memory.contains(var));
+        let needs_frame = |var: &Var| {
+            (var.storage == Storage::Static && var.constant.is_none())
+                || (params.contains(var) && self.in_memory.contains(var))
+        };
         let is_possible = body.iter().all(|stmt| self.is_simple(stmt))
             && !free_vars(body).iter().any(needs_frame)
             && self.nests.values().all(|planned| planned.nest.addressed.is_empty())
             && !params.iter().map(|param| &param.ty).chain([result]).any(|ty| matches!(ty, Type::Unsupported(_)));
         if is_possible {
             let body = self.host_code(body);
-            self.regions.push(Region { span: *span, body, inputs: BTreeSet::new(), outputs: BTreeSet::new(), in_memory: BTreeSet::new() });
+            self.regions.push(Region {
+                span: *span,
+                body,
+                inputs: BTreeSet::new(),
+                outputs: BTreeSet::new(),
+                in_memory: BTreeSet::new(),
+            });
         }
         is_possible
     }
@@ -244,7 +318,10 @@ impl Former<'_> {
             for stmt in groups[first].iter().filter(|stmt| holds[first] && self.holds_nest(stmt)).collect::<Vec<_>>() {
                 if self.nest(stmt).is_some() {
                     let message = "the loop is part of a helper or macro whose other statements only the host can run";
-                    self.lost.push(Diagnostic::error(Code::CannotEdit, stmt.span, message).help("mark the loop where it is written"));
+                    self.lost.push(
+                        Diagnostic::error(Code::CannotEdit, stmt.span, message)
+                            .help("mark the loop where it is written"),
+                    );
                 } else {
                     let around = if parent.contains(stmt.span) { stmt.span } else { Span::NONE };
                     stmt.bodies().into_iter().for_each(|body| self.runs(body, around, scope));
@@ -255,7 +332,8 @@ impl Former<'_> {
     }
 
     fn region(&mut self, stmts: &[Stmt], after: &[Stmt]) -> Option<Region> {
-        let is_hidden = |var: &Var| after.iter().any(|stmt| stmt.mentions(var)) || liveness::assigned(after).contains(var);
+        let is_hidden =
+            |var: &Var| after.iter().any(|stmt| stmt.mentions(var)) || liveness::assigned(after).contains(var);
         let free = free_vars(stmts);
         let own = stmts.iter().filter(|stmt| !stmt.is_loop()).filter_map(Stmt::declared);
         if own.into_iter().any(is_hidden) || free.iter().any(|var| var.storage == Storage::Temporary) {
@@ -264,8 +342,17 @@ impl Former<'_> {
         let changed = &liveness::assigned(stmts) - &declared_vars(stmts);
         let outputs = &changed & &liveness::live_after(self.function, stmts.last()?);
         let mut in_memory = &free & self.in_memory;
-        each_stmt(stmts, &mut |stmt| in_memory.extend(self.nest(stmt).into_iter().flat_map(|nest| nest.addressed.iter().cloned())));
-        in_memory.extend(free.iter().filter(|var| var.constant.is_none() && (var.storage == Storage::Static || matches!(var.ty, Type::Array(..)) && !var.is_static())).cloned());
+        each_stmt(stmts, &mut |stmt| {
+            in_memory.extend(self.nest(stmt).into_iter().flat_map(|nest| nest.addressed.iter().cloned()))
+        });
+        in_memory.extend(
+            free.iter()
+                .filter(|var| {
+                    var.constant.is_none()
+                        && (var.storage == Storage::Static || matches!(var.ty, Type::Array(..)) && !var.is_static())
+                })
+                .cloned(),
+        );
         if outputs.iter().chain(&in_memory).any(|var| var.storage == Storage::Register) {
             return None;
         }

@@ -42,8 +42,12 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         for (at, stmt) in stmts.iter().enumerate() {
             let own = std::slice::from_ref(stmt);
             let is_heavy = stmt.any(&|inner| trace.loop_of(inner).is_some_and(|id| !is_short(&trace.loops[id])));
-            let is_whole_nest = stmt.is_loop() && trace.loops.iter().all(is_short) && trace.loop_of(stmt).is_some_and(|id| trace.loops[id].outer.is_empty());
-            let is_scalar = trace.accesses_of(own).is_empty() && !uses_pointers(stmt) && !stmt.any(&|inner| matches!(inner.kind, StmtKind::Assert(_)));
+            let is_whole_nest = stmt.is_loop()
+                && trace.loops.iter().all(is_short)
+                && trace.loop_of(stmt).is_some_and(|id| trace.loops[id].outer.is_empty());
+            let is_scalar = trace.accesses_of(own).is_empty()
+                && !uses_pointers(stmt)
+                && !stmt.any(&|inner| matches!(inner.kind, StmtKind::Assert(_)));
             let later = liveness::assigned(&stmts[at + 1..]);
             let is_pointer_name = matches!(&stmt.kind, StmtKind::Declare(var, Some(_)) if var.ty.is_pointer() && !later.contains(var))
                 && free_vars(own).is_disjoint(&later)
@@ -63,7 +67,11 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
                 StmtKind::Counted(_) | StmtKind::Loop(_) => steps.extend(self.loop_steps(stmt, &pointers)?),
                 StmtKind::Block(None, body) => steps.extend(self.steps(body, &pointers)?),
                 StmtKind::If(condition, yes, no) if host_can_evaluate(condition) => {
-                    steps.push(Step::Choose(condition.clone(), self.steps(yes, &pointers)?, self.steps(no, &pointers)?));
+                    steps.push(Step::Choose(
+                        condition.clone(),
+                        self.steps(yes, &pointers)?,
+                        self.steps(no, &pointers)?,
+                    ));
                 }
                 _ => return Err(cannot_order(stmt.span)),
             }
@@ -74,7 +82,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
 
     pub fn trust(&self, id: LoopId) -> Option<Trust> {
         let span = self.trace().loops[id].stmt.span;
-        self.vouched.iter().find(|(vouched, _)| vouched.contains(span) && vouched.end == span.end && vouched.start + 1 >= span.start).map(|(_, trust)| *trust)
+        self.vouched.iter().find(|(vouched, _)| *vouched == span).map(|(_, trust)| *trust)
     }
 
     /// The loops just inside this one that are long enough to matter.
@@ -86,7 +94,8 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
     pub fn verdict(&self, id: LoopId) -> Result<Verdict, Diagnostic> {
         let verdict = self.judge.judge(id, self.trust(id), false);
         // Atomics are the last resort for conflicts that an inner parallel loop would avoid.
-        let has_parallel_child = || self.long_children(id).any(|inner| self.judge.judge(inner, self.trust(inner), false).is_ok());
+        let has_parallel_child =
+            || self.long_children(id).any(|inner| self.judge.judge(inner, self.trust(inner), false).is_ok());
         if verdict.is_err() && !has_parallel_child() { self.judge.judge(id, self.trust(id), true) } else { verdict }
     }
 
@@ -108,7 +117,11 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         let items = kernel.band.iter().fold(Expr::from(1), |all, level| all * level.count.clone());
         let is_few = items.as_int().map(|items| items < FEW_ITERATIONS.into());
         let inner_work = kernel.rows.is_some() || self.long_children(id).count() >= kernel.band.len();
-        if is_few == Some(false) || (is_few.is_none() && kernel.band.len() > 1) || !inner_work || !kernel.scatters.is_empty() {
+        if is_few == Some(false)
+            || (is_few.is_none() && kernel.band.len() > 1)
+            || !inner_work
+            || !kernel.scatters.is_empty()
+        {
             return Ok(vec![Step::Launch(Box::new(kernel))]);
         }
         let kept = (self.reports.len(), self.reasons.len(), self.spread.len());
@@ -120,7 +133,8 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             return Ok(vec![Step::Launch(Box::new(kernel))]);
         };
         self.reports[reported].mapping += "; a few long iterations run one by one, each on the whole device";
-        let is_heavy = work(trace, std::slice::from_ref(stmt), &mut self.checks).at_least(Expr::float(HEAVY_ITERATION, Type::DOUBLE) * &items);
+        let is_heavy = work(trace, std::slice::from_ref(stmt), &mut self.checks)
+            .at_least(Expr::float(HEAVY_ITERATION, Type::DOUBLE) * &items);
         let choice = if is_few.is_some() { is_heavy } else { items.below(FEW_ITERATIONS).and(is_heavy) };
         Ok(vec![Step::Choose(choice, one_by_one, vec![Step::Launch(Box::new(kernel))])])
     }
@@ -142,7 +156,9 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         let mut code: Vec<Stmt> = stmts.iter().map(|stmt| (*stmt).clone()).collect();
         let mut steps = Vec::new();
         for stmt in &mut code {
-            let Some(var) = stmt.declared().filter(|var| later.iter().any(|stmt| stmt.mentions(var))).cloned() else { continue };
+            let Some(var) = stmt.declared().filter(|var| later.iter().any(|stmt| stmt.mentions(var))).cloned() else {
+                continue;
+            };
             let StmtKind::Declare(_, value) = stmt.kind.clone() else { return Err(cannot_order(stmt.span)) };
             steps.push(Step::Host(Stmt::declare(&var, crate::normalise::zero(&var.ty))));
             stmt.kind = value.map_or(StmtKind::Block(None, Vec::new()), |value| StmtKind::Assign(var.get(), value));
@@ -161,18 +177,29 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         let trace = self.trace();
         let text = match verdict {
             Ok(verdict) => {
-                let scatters = verdict.scatters.iter().map(|scatter| scatter.describe(trace.arrays[scatter.array].name()));
+                let scatters =
+                    verdict.scatters.iter().map(|scatter| scatter.describe(trace.arrays[scatter.array].name()));
                 let helps: Vec<String> = verdict.folds.iter().map(|fold| fold.describe()).chain(scatters).collect();
-                if helps.is_empty() { "no iteration touches what another writes".into() } else { format!("with {}", helps.join(", and ")) }
+                if helps.is_empty() {
+                    "no iteration touches what another writes".into()
+                } else {
+                    format!("with {}", helps.join(", and "))
+                }
             }
             Err(reason) => reason.message.clone(),
         };
-        self.reports.push(LoopReport { span: trace.loops[id].stmt.span, is_parallel: verdict.is_ok(), verdict: text, mapping: mapping.into() });
+        self.reports.push(LoopReport {
+            span: trace.loops[id].stmt.span,
+            is_parallel: verdict.is_ok(),
+            verdict: text,
+            mapping: mapping.into(),
+        });
     }
 }
 
 fn uses_pointers(stmt: &Stmt) -> bool {
-    stmt.any_expr(&|part| part.ty.is_pointer()) || stmt.any(&|inner| inner.declared().is_some_and(|var| !var.ty.is_arithmetic()))
+    stmt.any_expr(&|part| part.ty.is_pointer())
+        || stmt.any(&|inner| inner.declared().is_some_and(|var| !var.ty.is_arithmetic()))
 }
 
 pub fn host_can_evaluate(expr: &Expr) -> bool {

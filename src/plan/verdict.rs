@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Pointers, Scatter, ScatterKind};
 use crate::analysis::{
-    Access, Array, ArrayId, Checks, Conflict, Fold, LoopId, LoopInfo, Operator, Order, Prover, Rule, choice, folds, loop_set, operator,
+    Access, Array, ArrayId, Checks, Conflict, Fold, LoopId, LoopInfo, Operator, Order, Prover, Rule, choice, folds,
+    loop_set, operator,
 };
 use crate::base::{Code, Diagnostic, FloatMode};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Trust, Var, declared_vars, each_stmt, jumps_out};
@@ -32,10 +33,17 @@ pub fn is_short(info: &LoopInfo) -> bool {
 }
 
 /// The accesses by array, without those to arrays that each iteration of the loop declares for itself.
-fn by_array<'t, 'a>(prover: &Prover<'t, 'a>, accesses: &[&'t Access<'a>], id: LoopId) -> BTreeMap<ArrayId, Vec<&'t Access<'a>>> {
+fn by_array<'t, 'a>(
+    prover: &Prover<'t, 'a>,
+    accesses: &[&'t Access<'a>],
+    id: LoopId,
+) -> BTreeMap<ArrayId, Vec<&'t Access<'a>>> {
     let own = declared_vars(std::slice::from_ref(prover.trace.loops[id].stmt));
     let mut groups: BTreeMap<ArrayId, Vec<&Access>> = BTreeMap::new();
-    for access in accesses.iter().filter(|access| !matches!(&prover.trace.arrays[access.array], Array::Private(var) if own.contains(var))) {
+    for access in accesses
+        .iter()
+        .filter(|access| !matches!(&prover.trace.arrays[access.array], Array::Private(var) if own.contains(var)))
+    {
         groups.entry(access.array).or_default().push(access);
     }
     groups
@@ -62,7 +70,9 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
     pub fn judge(&self, id: LoopId, trust: Option<Trust>, may_scatter: bool) -> Result<Verdict, Diagnostic> {
         let trace = self.prover.trace;
         let info = &trace.loops[id];
-        let Some(counted) = info.counted().filter(|_| info.trips().is_some()) else { return Err(not_counted(info.stmt, info.early_exit)) };
+        let Some(counted) = info.counted().filter(|_| info.trips().is_some()) else {
+            return Err(not_counted(info.stmt, info.early_exit));
+        };
         let mut verdict = Verdict { folds: folds(&counted.body)?, ..Verdict::default() };
         if let Some(fold) = verdict.folds.iter().find(|fold| fold.rounds() && self.float_mode == FloatMode::Strict) {
             return Err(keeps_order(info, &fold.describe()));
@@ -70,10 +80,14 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
         let accesses: Vec<&Access> = trace.accesses_in(id).iter().collect();
         for (array, accesses) in by_array(self.prover, &accesses, id) {
             let is_private = matches!(trace.arrays[array], Array::Private(_));
-            let conflict = match self.prover.prove_apart(&accesses, &accesses, loop_set(&info.outer), Order::Differ(id)) {
+            let conflict = match self.prover.prove_apart(&accesses, &accesses, loop_set(&info.outer), Order::Differ(id))
+            {
                 // Each work-item has a copy of a private array, so what one wrote the others would not see.
                 Ok(_) if is_private && accesses.iter().any(|access| access.is_write) => {
-                    let message = format!("it fills `{}`, which belongs to one iteration of the loop around it", self.names[array]);
+                    let message = format!(
+                        "it fills `{}`, which belongs to one iteration of the loop around it",
+                        self.names[array]
+                    );
                     return Err(Diagnostic::error(Code::MemoryDependence, info.stmt.span, message));
                 }
                 Ok(checks) => {
@@ -82,20 +96,29 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
                 }
                 Err(conflict) => conflict,
             };
-            let moves = accesses.iter().filter(|access| access.is_write).all(|write| write.address_varies() & info.counter.varies != 0);
-            let trust = trust.filter(|trust| moves && !conflict.is_certain && (*trust == Trust::Independent || !self.locals.contains(&array)));
+            let moves = accesses
+                .iter()
+                .filter(|access| access.is_write)
+                .all(|write| write.address_varies() & info.counter.varies != 0);
+            let trust = trust.filter(|trust| {
+                moves && !conflict.is_certain && (*trust == Trust::Independent || !self.locals.contains(&array))
+            });
             let trusted = trust.map(|_| ScatterKind::Trusted);
             let recognised = || {
                 let is_allowed = (may_scatter || !conflict.is_certain) && matches!(trace.arrays[array], Array::Host(_));
-                self.append(&counted.body, &accesses, &verdict.folds).or_else(|| self.scatter(&counted.body, &accesses)).filter(|_| is_allowed)
+                self.append(&counted.body, &accesses, &verdict.folds)
+                    .or_else(|| self.scatter(&counted.body, &accesses))
+                    .filter(|_| is_allowed)
             };
             // A pragma also covers `omp atomic`, so there an update stays atomic.
             let kind = match (trust, recognised()) {
-                (_, Some(kind @ ScatterKind::Append { .. })) | (Some(Trust::Pragma), Some(kind @ ScatterKind::Update(_))) => Some(kind),
+                (_, Some(kind @ ScatterKind::Append { .. }))
+                | (Some(Trust::Pragma), Some(kind @ ScatterKind::Update(_))) => Some(kind),
                 (_, recognised) => trusted.or(recognised),
             };
             let Some(kind) = kind.filter(|_| !is_private) else { return Err(self.dependence(info, conflict)) };
-            let cell = accesses.iter().find(|access| access.is_write).map_or(conflict.first, |write| write).place.ty.clone();
+            let cell =
+                accesses.iter().find(|access| access.is_write).map_or(conflict.first, |write| write).place.ty.clone();
             if matches!(kind, ScatterKind::Update(op) if op.rounds(&cell)) && self.float_mode == FloatMode::Strict {
                 return Err(keeps_order(info, &format!("the updates of `{}`", self.names[array])));
             }
@@ -118,34 +141,56 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
         }
         let (mut ops, mut explained) = (Vec::new(), BTreeSet::new());
         each_stmt(body, &mut |stmt| {
-            let Some((target, op, _)) = update_of(stmt).filter(|(target, ..)| self.pointers.around(target).contains(&array)) else { return };
+            let Some((target, op, _)) =
+                update_of(stmt).filter(|(target, ..)| self.pointers.around(target).contains(&array))
+            else {
+                return;
+            };
             ops.push(op);
-            crate::ir::each_expr(std::slice::from_ref(stmt), &mut |part| explained.extend((part == target).then_some(std::ptr::from_ref(part))));
+            crate::ir::each_expr(std::slice::from_ref(stmt), &mut |part| {
+                explained.extend((part == target).then_some(std::ptr::from_ref(part)))
+            });
         });
         let op = *ops.first().filter(|first| ops.iter().all(|op| op == *first))?;
         let is_aligned = accesses.iter().all(|access| access.offset.content() % access.size == 0);
-        (is_aligned && accesses.iter().all(|access| explained.contains(&std::ptr::from_ref(access.place)))).then_some(ScatterKind::Update(op))
+        (is_aligned && accesses.iter().all(|access| explained.contains(&std::ptr::from_ref(access.place))))
+            .then_some(ScatterKind::Update(op))
     }
 
     /// `out[k] = x; k++`: each write is beside a step of a count that never falls, and within that step.
     fn append(&self, body: &[Stmt], accesses: &[&Access], folds: &[Fold]) -> Option<ScatterKind> {
         let Array::Host(base) = &self.prover.trace.arrays[accesses[0].array] else { return None };
         let element = i128::from(base.ty.element()?.size()?);
-        let counts = folds.iter().filter(|fold| fold.rule == Rule::Combine(Operator::Add) && fold.var.ty.is_int() && fold.var.ty.size() >= Some(4));
+        let counts = folds.iter().filter(|fold| {
+            fold.rule == Rule::Combine(Operator::Add) && fold.var.ty.is_int() && fold.var.ty.size() >= Some(4)
+        });
         counts.map(|fold| &fold.var).find_map(|count| {
             let (mut lists, mut scale, mut written, mut is_dense) = (vec![body], None, 0, true);
             while let Some(list) = lists.pop() {
                 lists.extend(list.iter().flat_map(Stmt::bodies).map(Vec::as_slice));
-                let is_step = |stmt: &&Stmt| matches!(&stmt.kind, StmtKind::Assign(place, _) if place.as_var() == Some(count));
+                let is_step =
+                    |stmt: &&Stmt| matches!(&stmt.kind, StmtKind::Assign(place, _) if place.as_var() == Some(count));
                 for run in list.split_inclusive(|stmt| is_step(&stmt)).filter(|run| run.last().iter().any(is_step)) {
                     let (1, step @ 1..) = linear(run.last()?.exprs()[1], count)? else { return None };
                     let mut bytes = BTreeSet::new();
                     // The count must not move, nor control leave, between a write and its step.
-                    let quiet = run[..run.len() - 1].iter().rev().take_while(|stmt| stmt.bodies().is_empty() && stmt.as_jump().is_none());
-                    for access in quiet.flat_map(|stmt| accesses.iter().filter(|access| access.is_write && stmt.exprs().first().is_some_and(|place| std::ptr::eq(*place, access.place)))) {
+                    let quiet = run[..run.len() - 1]
+                        .iter()
+                        .rev()
+                        .take_while(|stmt| stmt.bodies().is_empty() && stmt.as_jump().is_none());
+                    for access in quiet.flat_map(|stmt| {
+                        accesses.iter().filter(|access| {
+                            access.is_write
+                                && stmt.exprs().first().is_some_and(|place| std::ptr::eq(*place, access.place))
+                        })
+                    }) {
                         let (slot, inside) = element_of(access.place, base)?;
                         let (factor, shift) = linear(slot, count)?;
-                        if factor < 1 || *scale.get_or_insert(factor) != factor || !(0..factor * step).contains(&shift) || factor * step * element > 4096 {
+                        if factor < 1
+                            || *scale.get_or_insert(factor) != factor
+                            || !(0..factor * step).contains(&shift)
+                            || factor * step * element > 4096
+                        {
                             return None;
                         }
                         bytes.extend((0..access.size).map(|byte| shift * element + inside + byte));
@@ -154,18 +199,31 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
                     is_dense &= scale.is_some_and(|factor| bytes.len() as i128 == factor * step * element);
                 }
             }
-            (written == accesses.len()).then_some(ScatterKind::Append { count: count.clone(), bytes: scale? * element, is_dense })
+            (written == accesses.len()).then_some(ScatterKind::Append {
+                count: count.clone(),
+                bytes: scale? * element,
+                is_dense,
+            })
         })
     }
 
     fn dependence(&self, info: &LoopInfo, conflict: Conflict) -> Diagnostic {
-        let (write, other) = if conflict.first.is_write { (conflict.first, conflict.second) } else { (conflict.second, conflict.first) };
+        let (write, other) =
+            if conflict.first.is_write { (conflict.first, conflict.second) } else { (conflict.second, conflict.first) };
         let counter = info.stmt.declared().map_or("", |counter| &counter.name);
-        let (verb, does) = (if conflict.is_certain { "is" } else { "may be" }, if other.is_write { "writes" } else { "reads" });
-        let message = format!("`{}`, which one `{counter}` iteration writes, {verb} the `{}` that another {does}", write.place, other.place);
-        let mut diagnostic = Diagnostic::error(Code::MemoryDependence, write.place.span.or(info.stmt.span), message).label(write.place.span, "written here");
+        let (verb, does) =
+            (if conflict.is_certain { "is" } else { "may be" }, if other.is_write { "writes" } else { "reads" });
+        let message = format!(
+            "`{}`, which one `{counter}` iteration writes, {verb} the `{}` that another {does}",
+            write.place, other.place
+        );
+        let mut diagnostic = Diagnostic::error(Code::MemoryDependence, write.place.span.or(info.stmt.span), message)
+            .label(write.place.span, "written here");
         if other.place.span != write.place.span {
-            diagnostic = diagnostic.label(other.place.span, format!("{} here by another iteration", if other.is_write { "written" } else { "read" }));
+            diagnostic = diagnostic.label(
+                other.place.span,
+                format!("{} here by another iteration", if other.is_write { "written" } else { "read" }),
+            );
         }
         diagnostic.help(match conflict.is_certain {
             true => "if the old values are meant, write the results to a second array; else the loop is sequential",
@@ -177,9 +235,12 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
 /// The place that a statement updates, the operator, and for a choice its candidate.
 pub fn update_of(stmt: &Stmt) -> Option<(&Expr, Operator, Option<&Expr>)> {
     if let StmtKind::Assign(place, value) = &stmt.kind {
-        return operator(place, value).filter(|op| !matches!(op, Operator::And | Operator::Or)).map(|op| (place, op, None));
+        return operator(place, value)
+            .filter(|op| !matches!(op, Operator::And | Operator::Or))
+            .map(|op| (place, op, None));
     }
-    let choice = choice(stmt).filter(|choice| choice.others.is_empty() && !choice.takes_nan && std::ptr::eq(choice.test, stmt.exprs()[0]))?;
+    let choice = choice(stmt)
+        .filter(|choice| choice.others.is_empty() && !choice.takes_nan && std::ptr::eq(choice.test, stmt.exprs()[0]))?;
     Some((choice.target, if choice.prefers_greater { Operator::Max } else { Operator::Min }, Some(choice.candidate)))
 }
 
@@ -191,7 +252,9 @@ fn element_of<'e>(place: &'e Expr, base: &Var) -> Option<(&'e Expr, i128)> {
             let (slot, inside) = element_of(array, base)?;
             Some((slot, inside + at.as_int()? * i128::from(place.ty.size()?)))
         }
-        ExprKind::Field(record, at) => element_of(record, base).map(|(slot, inside)| (slot, inside + i128::from(record.ty.fields()[*at].offset))),
+        ExprKind::Field(record, at) => {
+            element_of(record, base).map(|(slot, inside)| (slot, inside + i128::from(record.ty.fields()[*at].offset)))
+        }
         _ => None,
     }
 }
@@ -204,7 +267,9 @@ fn linear(expr: &Expr, var: &Var) -> Option<(i128, i128)> {
         ExprKind::Cast(inner) if expr.ty.size() >= inner.ty.size() && expr.ty.is_int() => linear(inner, var),
         ExprKind::Binary(op, a, b) => match (op, linear(a, var)?, linear(b, var)?) {
             (BinaryOp::Add, (a, b), (c, d)) => Some((a + c, b + d)),
-            (BinaryOp::Mul, (a, b), (0, by)) | (BinaryOp::Mul, (0, by), (a, b)) => Some((a.checked_mul(by)?, b.checked_mul(by)?)),
+            (BinaryOp::Mul, (a, b), (0, by)) | (BinaryOp::Mul, (0, by), (a, b)) => {
+                Some((a.checked_mul(by)?, b.checked_mul(by)?))
+            }
             _ => None,
         },
         _ => None,
@@ -212,7 +277,11 @@ fn linear(expr: &Expr, var: &Var) -> Option<(i128, i128)> {
 }
 
 pub fn not_counted(stmt: &Stmt, early_exit: Option<crate::base::Span>) -> Diagnostic {
-    let jump = stmt.bodies().into_iter().flat_map(|body| jumps_out(body)).find(|jump| !matches!(jump.kind, StmtKind::Continue));
+    let jump = stmt
+        .bodies()
+        .into_iter()
+        .flat_map(|body| jumps_out(body))
+        .find(|jump| !matches!(jump.kind, StmtKind::Continue));
     match (jump, &stmt.kind) {
         (Some(jump), StmtKind::Counted(_)) => {
             Diagnostic::error(Code::EarlyExit, jump.span, "whether an iteration runs depends on those before it, which can leave the loop")

@@ -50,6 +50,12 @@ typedef struct kernlift_mark {
     int host_threads; /* 1 if the original uses OpenMP */
 } kernlift_mark;
 
+#ifdef _OPENMP
+#define KERNLIFT_OPENMP 1
+#else
+#define KERNLIFT_OPENMP 0
+#endif
+
 typedef struct kernlift_call {
     kernlift_mark *mark;
     void *state;

@@ -4,7 +4,15 @@ use super::Printer;
 use super::names::identifiers;
 
 /// A file defines the `kernlift_` names that stand before a `(` on its unindented lines, and may use other files.
-const FILES: &[&str] = &[include_str!("../support/integer.cl"), include_str!("../support/order.cl"), include_str!("../support/rows.cl"), include_str!("../support/probe.cl"), include_str!("../support/word.cl"), include_str!("../support/add_float.cl"), include_str!("../support/add_double.cl")];
+const FILES: &[&str] = &[
+    include_str!("../support/integer.cl"),
+    include_str!("../support/order.cl"),
+    include_str!("../support/rows.cl"),
+    include_str!("../support/probe.cl"),
+    include_str!("../support/word.cl"),
+    include_str!("../support/add_float.cl"),
+    include_str!("../support/add_double.cl"),
+];
 
 fn defines(file: &str, name: &str) -> bool {
     identifiers(file).into_iter().any(|(before, found)| {

@@ -26,7 +26,12 @@ pub fn promote_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let place = write.place;
             // The cell must be one that the original surely writes, if the loop runs.
             let before = &trace.accesses[..info.accesses.start];
-            let was_written = before.iter().any(|earlier| earlier.is_write && earlier.same_cell(write) && info.outer.starts_with(&earlier.loops) && info.path.starts_with(&earlier.path));
+            let was_written = before.iter().any(|earlier| {
+                earlier.is_write
+                    && earlier.same_cell(write)
+                    && info.outer.starts_with(&earlier.loops)
+                    && info.path.starts_with(&earlier.path)
+            });
             let is_sure = |own: &&Access| own.is_write && own.path == info.path && own.loops.last() == Some(&id);
             let is_plain = place.ty.is_arithmetic()
                 && !matches!(trace.arrays[write.array], Array::Private(_))
@@ -60,7 +65,8 @@ pub fn promote_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
 pub fn forward_stores(stmts: &mut Vec<Stmt>, held: &BTreeSet<Var>) {
     stmts.iter_mut().flat_map(Stmt::bodies_mut).for_each(|body| forward_stores(body, held));
     for at in (1..stmts.len()).rev() {
-        if let (StmtKind::Assign(place, value), StmtKind::Declare(var, Some(loaded))) = (&stmts[at - 1].kind, &stmts[at].kind)
+        if let (StmtKind::Assign(place, value), StmtKind::Declare(var, Some(loaded))) =
+            (&stmts[at - 1].kind, &stmts[at].kind)
             && place == loaded
             && held.contains(var)
             && !address_loads(place).iter().any(|part| part.is_indirect() && !part.ty.is_pointer())

@@ -49,17 +49,25 @@ fn find(prepared: &Prepared, checks: &mut Checks) -> Vec<Found> {
         if !access.offset.is_invariant() || !is_first {
             continue;
         }
-        let (uses, others): (Vec<&Access>, Vec<&Access>) =
-            trace.accesses.iter().filter(|other| other.array == access.array).partition(|other| other.same_cell(access));
+        let (uses, others): (Vec<&Access>, Vec<&Access>) = trace
+            .accesses
+            .iter()
+            .filter(|other| other.array == access.array)
+            .partition(|other| other.same_cell(access));
         let is_written = uses.iter().any(|other| other.is_write);
         let is_constant = access.offset.as_constant().is_some();
         let ty = &access.place.ty;
         // A pointer that is one row among others stays with its table.
-        let is_disturbed = others.iter().any(|other| other.may_meet(access) && (is_written || other.is_write || ty.is_pointer()));
-        let is_worth_it = is_written || ty.is_int() || ty.is_pointer() || (is_constant && others.iter().all(|other| other.offset.is_invariant()));
+        let is_disturbed =
+            others.iter().any(|other| other.may_meet(access) && (is_written || other.is_write || ty.is_pointer()));
+        let is_worth_it = is_written
+            || ty.is_int()
+            || ty.is_pointer()
+            || (is_constant && others.iter().all(|other| other.offset.is_invariant()));
         let is_simple = ty.is_scalar() || (!is_written && ty.size() <= Some(128) && !ty.holds(&Type::is_pointer));
         let means_only_this = |own: &&Access| {
-            own.place.ty == *ty && trace.accesses.iter().all(|other| !std::ptr::eq(other.place, own.place) || other.same_cell(access))
+            own.place.ty == *ty
+                && trace.accesses.iter().all(|other| !std::ptr::eq(other.place, own.place) || other.same_cell(access))
         };
         if is_disturbed || !is_worth_it || !is_simple || !uses.iter().all(means_only_this) {
             continue;
@@ -67,7 +75,12 @@ fn find(prepared: &Prepared, checks: &mut Checks) -> Vec<Found> {
 
         let is_member = is_constant && !trace.arrays[access.array].element().fields().is_empty();
         let size = prepared.sizes.get(base).map(|size| i128::from(*size));
-        let when = if access.offset.as_constant().zip(size).is_some_and(|(offset, size)| offset >= 0 && offset + access.size <= size) {
+        let when = if access
+            .offset
+            .as_constant()
+            .zip(size)
+            .is_some_and(|(offset, size)| offset >= 0 && offset + access.size <= size)
+        {
             1.into()
         } else if let Some(when) = uses.iter().map(|own| surely_when(&prover, own)).collect::<Option<Vec<_>>>() {
             checks.condition(&Cond::any(when))
@@ -77,12 +90,27 @@ fn find(prepared: &Prepared, checks: &mut Checks) -> Vec<Found> {
         } else {
             continue;
         };
-        let is_spelled = |own: &&&Access| !own.place.any(&|part| part.as_var().is_some_and(|var| !fixed.contains(var)) || (!std::ptr::eq(part, own.place) && part.is_indirect() && part.ty.is_scalar()));
+        let is_spelled = |own: &&&Access| {
+            !own.place.any(&|part| {
+                part.as_var().is_some_and(|var| !fixed.contains(var))
+                    || (!std::ptr::eq(part, own.place) && part.is_indirect() && part.ty.is_scalar())
+            })
+        };
         let place = match uses.iter().find(is_spelled) {
             Some(own) => own.place.clone(),
-            None => base.get().cast(&Type::UCHAR.pointer()).offset(checks.value(&access.offset)).cast(&ty.clone().pointer()).index(0),
+            None => base
+                .get()
+                .cast(&Type::UCHAR.pointer())
+                .offset(checks.value(&access.offset))
+                .cast(&ty.clone().pointer())
+                .index(0),
         };
-        found.push(Found { place, when, is_written, uses: uses.iter().map(|own| std::ptr::from_ref(own.place)).collect() });
+        found.push(Found {
+            place,
+            when,
+            is_written,
+            uses: uses.iter().map(|own| std::ptr::from_ref(own.place)).collect(),
+        });
     }
     if !found.is_empty() {
         trace.assumptions.iter().for_each(|assumption| checks.require(assumption, super::WRAPS));
@@ -106,21 +134,40 @@ fn needed(trace: &Trace, access: &Access) -> Cond {
 pub fn unroll_small_accumulator(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
     trace.loops.iter().enumerate().rev().find_map(|(id, info)| {
         let (counted, trips) = (info.counted()?, info.trips()?.as_constant()?);
-        let is_short = |id: &usize| trace.loops[*id].trips().and_then(|trips| trips.as_constant()).is_some_and(|trips| trips <= LONGEST_UNROLLED);
+        let is_short = |id: &usize| {
+            trace.loops[*id]
+                .trips()
+                .and_then(|trips| trips.as_constant())
+                .is_some_and(|trips| trips <= LONGEST_UNROLLED)
+        };
         let short: Vec<usize> = (1..trace.loops.len()).filter(is_short).collect();
         let accumulates = |access: &Access| {
             let varies = access.address_varies();
-            let is_small = |other: &Access| other.array != access.array || (other.address_is_known() && other.address_varies() & !loop_set(&short) == 0);
-            let is_read = trace.accesses_in(id).iter().find(|other| other.same_cell(access)).is_some_and(|first| !first.is_write);
-            access.is_write && is_read && matches!(trace.arrays[access.array], Array::Host(_)) && varies >> id & 1 == 1 && trace.accesses.iter().all(is_small)
+            let is_small = |other: &Access| {
+                other.array != access.array
+                    || (other.address_is_known() && other.address_varies() & !loop_set(&short) == 0)
+            };
+            let is_read =
+                trace.accesses_in(id).iter().find(|other| other.same_cell(access)).is_some_and(|first| !first.is_write);
+            access.is_write
+                && is_read
+                && matches!(trace.arrays[access.array], Array::Host(_))
+                && varies >> id & 1 == 1
+                && trace.accesses.iter().all(is_small)
         };
-        if !short.contains(&id) || !jumps_out(&counted.body).is_empty() || !trace.accesses_in(id).iter().any(accumulates) {
+        if !short.contains(&id)
+            || !jumps_out(&counted.body).is_empty()
+            || !trace.accesses_in(id).iter().any(accumulates)
+        {
             return None;
         }
         let start = counted.start.as_int().map(|_| counted.start.clone())?;
         let copy = |step: i128| {
             let value = advanced(counted, start.clone(), Expr::number(step, Type::INT));
-            Stmt::from(StmtKind::Block(None, fresh_copy(&counted.body, BTreeMap::from([(counted.counter.clone(), value)]))))
+            Stmt::from(StmtKind::Block(
+                None,
+                fresh_copy(&counted.body, BTreeMap::from([(counted.counter.clone(), value)])),
+            ))
         };
         Some(Rewrite::of(info.stmt, (0..trips).map(copy).collect()))
     })

@@ -29,7 +29,8 @@ pub fn close_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             before.push(Stmt::declare(&first, std::mem::replace(&mut counted.start, first.get())));
         }
         let (counter, start) = (counted.counter.get().cast(&Type::LONG), counted.start.clone().cast(&Type::LONG));
-        let number = (if counted.down { start - counter } else { counter - start }) / counted.step.clone().cast(&Type::LONG);
+        let number =
+            (if counted.down { start - counter } else { counter - start }) / counted.step.clone().cast(&Type::LONG);
         let after = |iterations: Expr| match var.ty.is_pointer() {
             true => var.get().offset(iterations * &step),
             false => (var.get().cast(&Type::LONG) + iterations * &step).cast(&var.ty),

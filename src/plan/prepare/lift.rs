@@ -31,7 +31,8 @@ pub fn outer_variables(prepared: &mut Prepared, in_memory: &BTreeSet<Var>) {
         }
         if matches!(var.ty, Type::Record(_)) && !is_reachable && !assigned.contains(&var) {
             name_members(prepared, &var);
-            let is_plain = size <= LARGEST_BY_VALUE && !var.ty.holds(&|ty| ty.is_pointer() || matches!(ty, Type::Unsupported(_)));
+            let is_plain =
+                size <= LARGEST_BY_VALUE && !var.ty.holds(&|ty| ty.is_pointer() || matches!(ty, Type::Unsupported(_)));
             if is_plain || !prepared.body[0].mentions(&var) {
                 continue;
             }
@@ -81,7 +82,9 @@ fn name_pointer_relations(prepared: &mut Prepared) {
     };
     name_each(prepared, |expr| match &expr.kind {
         ExprKind::Distance(a, b) if is_fixed(a) && is_fixed(b) => Some("length".into()),
-        ExprKind::Binary(op, a, b) if op.is_comparison() && a.ty.is_pointer() && is_fixed(a) && is_fixed(b) => Some("compared".into()),
+        ExprKind::Binary(op, a, b) if op.is_comparison() && a.ty.is_pointer() && is_fixed(a) && is_fixed(b) => {
+            Some("compared".into())
+        }
         _ => None,
     });
 }

@@ -59,7 +59,12 @@ const MOST_REWRITES: usize = 48;
 
 impl Prepared {
     /// `in_memory` are the function's locals that are reached by address.
-    pub fn new(nest: &Stmt, live: BTreeSet<Var>, in_memory: &BTreeSet<Var>, overflow: Overflow) -> Result<Prepared, Diagnostic> {
+    pub fn new(
+        nest: &Stmt,
+        live: BTreeSet<Var>,
+        in_memory: &BTreeSet<Var>,
+        overflow: Overflow,
+    ) -> Result<Prepared, Diagnostic> {
         let mut prepared = Prepared {
             body: vec![nest.clone()],
             setup: Vec::new(),
@@ -128,7 +133,14 @@ pub const WRAPS: &str = "a subscript or a bound would wrap around";
 /// The same loop around another body.
 pub fn with_body(counted: &Counted, body: Vec<Stmt>) -> Counted {
     let Counted { counter, start, test, step, down, .. } = counted;
-    Counted { counter: counter.clone(), start: start.clone(), test: test.clone(), step: step.clone(), down: *down, body }
+    Counted {
+        counter: counter.clone(),
+        start: start.clone(),
+        test: test.clone(),
+        step: step.clone(),
+        down: *down,
+        body,
+    }
 }
 
 fn at_start(counted: &Counted, expr: &Expr) -> Expr {

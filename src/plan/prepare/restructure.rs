@@ -42,7 +42,12 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
         let mut items = Vec::new();
         for (at, stmt) in stmts.iter().enumerate() {
             let own = std::slice::from_ref(stmt);
-            let reads_writes = || trace.accesses_of(own).iter().any(|read| trace.accesses_in(id).iter().any(|write| write.is_write && write.may_meet(read)));
+            let reads_writes = || {
+                trace
+                    .accesses_of(own)
+                    .iter()
+                    .any(|read| trace.accesses_in(id).iter().any(|write| write.is_write && write.may_meet(read)))
+            };
             let reassigned = &liveness::assigned(stmts) - &declared_vars(stmts);
             let is_name = matches!(&stmt.kind, StmtKind::Declare(var, Some(_))
                 if var.ty.is_scalar() && !changing.contains(var) && !liveness::assigned(&stmts[at + 1..]).contains(var))
@@ -62,7 +67,10 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
 
     fn piece(&self, items: &[usize]) -> Vec<Stmt> {
         let last = items.last().copied().unwrap_or(0);
-        (0..=last).filter(|at| items.contains(at) || !self.items.contains(at)).map(|at| self.stmts[at].clone()).collect()
+        (0..=last)
+            .filter(|at| items.contains(at) || !self.items.contains(at))
+            .map(|at| self.stmts[at].clone())
+            .collect()
     }
 
     fn shared_scalars(&self, items: &[usize]) -> BTreeSet<Var> {
@@ -83,7 +91,9 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
         let trace = self.prover.trace;
         let [only] = items else { return None };
         let inner = trace.loop_of(&self.stmts[*only])?;
-        let counted = trace.loops[inner].counted().filter(|_| trace.loops[inner].trips().is_some() && !is_short(&trace.loops[inner]))?;
+        let counted = trace.loops[inner]
+            .counted()
+            .filter(|_| trace.loops[inner].trips().is_some() && !is_short(&trace.loops[inner]))?;
         let header = [StmtKind::Counted(with_body(counted, Vec::new())).into()];
         let mut own = liveness::assigned(self.stmts);
         own.extend(trace.loops[self.id].stmt.declared().cloned());
@@ -94,11 +104,13 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
 
     fn interchange(&self) -> Option<Rewrite> {
         let trace = self.prover.trace;
-        let (inner, checks) = self.liftable(&self.items).filter(|_| self.independent(&self.items, self.id).is_none())?;
+        let (inner, checks) =
+            self.liftable(&self.items).filter(|_| self.independent(&self.items, self.id).is_none())?;
         let (outer, lifted) = (&trace.loops[self.id], trace.loops[inner].counted()?);
         // The outer loop's bounds are now read once for each inner iteration, while others write.
         let bounds_change = trace.accesses[..outer.accesses.start].iter().any(|read| {
-            outer.stmt.exprs().iter().any(|expr| expr.any(&|part| std::ptr::eq(part, read.place))) && trace.is_written(read.array)
+            outer.stmt.exprs().iter().any(|expr| expr.any(&|part| std::ptr::eq(part, read.place)))
+                && trace.is_written(read.array)
         });
         if bounds_change {
             return None;
@@ -115,13 +127,21 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
     fn can_cut(&self, cut: usize) -> Option<Checks> {
         let (early, late) = self.items.split_at(cut);
         let only = |items: &[usize]| items.iter().map(|&at| self.stmts[at].clone()).collect::<Vec<_>>();
-        let mentions = |stmts: &[Stmt], vars: BTreeSet<Var>| vars.iter().any(|var| stmts.iter().any(|stmt| stmt.mentions(var)));
+        let mentions =
+            |stmts: &[Stmt], vars: BTreeSet<Var>| vars.iter().any(|var| stmts.iter().any(|stmt| stmt.mentions(var)));
         let (first, second) = (only(early), only(late));
         if mentions(&second, liveness::assigned(&first)) || mentions(&first, liveness::assigned(&second)) {
             return None;
         }
         let same = loop_set(&self.prover.trace.loops[self.id].outer);
-        prove_all_apart(self.prover, &self.accesses(late), &self.accesses(early), self.id, same, Order::Earlier(self.id))
+        prove_all_apart(
+            self.prover,
+            &self.accesses(late),
+            &self.accesses(early),
+            self.id,
+            same,
+            Order::Earlier(self.id),
+        )
     }
 
     fn distribute(&self) -> Option<Rewrite> {
@@ -132,18 +152,22 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
             return None;
         }
         let is_parallel = self.independent(&self.items, self.id).is_some();
-        let cuts: BTreeMap<usize, Checks> = (1..self.items.len()).filter_map(|cut| Some((cut, self.can_cut(cut)?))).collect();
+        let cuts: BTreeMap<usize, Checks> =
+            (1..self.items.len()).filter_map(|cut| Some((cut, self.can_cut(cut)?))).collect();
         let ends: Vec<usize> = [0].into_iter().chain(cuts.keys().copied()).chain([self.items.len()]).collect();
         let gains = |items: &[usize]| match (is_parallel, items) {
             (true, [only]) => trace.loop_of(&self.stmts[*only]).is_some_and(|inner| self.widens_band(inner)),
             (true, _) => false,
             (false, _) => {
-                let has_work = items.iter().any(|&at| trace.loop_of(&self.stmts[at]).is_some_and(|inner| !is_short(&trace.loops[inner])));
+                let has_work = items
+                    .iter()
+                    .any(|&at| trace.loop_of(&self.stmts[at]).is_some_and(|inner| !is_short(&trace.loops[inner])));
                 has_work && (self.independent(items, self.id).is_some() || self.liftable(items).is_some())
             }
         };
         // Each piece that gains stands alone; what lies between them stays together.
-        let mut chosen: BTreeSet<usize> = ends.windows(2).filter(|pair| gains(&self.items[pair[0]..pair[1]])).flatten().copied().collect();
+        let mut chosen: BTreeSet<usize> =
+            ends.windows(2).filter(|pair| gains(&self.items[pair[0]..pair[1]])).flatten().copied().collect();
         chosen.retain(|cut| cuts.contains_key(cut));
         if chosen.is_empty() {
             return None;
@@ -161,9 +185,14 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
     /// Whether an inner loop is parallel, and long enough to be worth its own kernel.
     fn widens_band(&self, inner: LoopId) -> bool {
         let info = &self.prover.trace.loops[inner];
-        let Some(counted) = info.counted().filter(|_| info.trips().is_some_and(|trips| trips.is_known()) && !is_short(info)) else { return false };
+        let Some(counted) =
+            info.counted().filter(|_| info.trips().is_some_and(|trips| trips.is_known()) && !is_short(info))
+        else {
+            return false;
+        };
         let accesses: Vec<&Access> = self.prover.trace.accesses_in(inner).iter().collect();
         liveness::assigned(&counted.body).is_subset(&declared_vars(&counted.body))
-            && prove_all_apart(self.prover, &accesses, &accesses, inner, loop_set(&info.outer), Order::Differ(inner)).is_some()
+            && prove_all_apart(self.prover, &accesses, &accesses, inner, loop_set(&info.outer), Order::Differ(inner))
+                .is_some()
     }
 }

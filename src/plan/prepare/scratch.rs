@@ -16,9 +16,12 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
     trace.arrays.iter().enumerate().find_map(|(array, kind)| {
         let Array::Host(base) = kind else { return None };
         let accesses: Vec<&Access> = trace.accesses.iter().filter(|access| access.array == array).collect();
-        let first = accesses.first().filter(|first| first.is_write && accesses.iter().any(|access| !access.is_write))?;
+        let first =
+            accesses.first().filter(|first| first.is_write && accesses.iter().any(|access| !access.is_write))?;
         let shared = first.loops.iter().enumerate().take_while(|(depth, id)| {
-            accesses.iter().all(|access| access.loops.get(*depth) == Some(id) && (!access.is_write || access.address_varies() >> **id & 1 == 0))
+            accesses.iter().all(|access| {
+                access.loops.get(*depth) == Some(id) && (!access.is_write || access.address_varies() >> **id & 1 == 0)
+            })
         });
         (1..=shared.count()).rev().find_map(|depth| {
             let (loops, owner) = (&first.loops[..depth], &trace.loops[first.loops[depth - 1]]);
@@ -27,12 +30,23 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let is_steady = |cond: &Cond| cond.is_known() && cond.varies() & loop_set(loops) == 0;
             let writes_alike = accesses.iter().filter(|access| access.is_write).all(|write| {
                 let inner = write.loops[depth..].iter().map(|&id| trace.loops[id].trips().map(Cond::positive));
-                write.offset.is_known() && write.path.iter().all(is_steady) && inner.into_iter().all(|runs| runs.is_some_and(|runs| is_steady(&runs)))
+                write.offset.is_known()
+                    && write.path.iter().all(is_steady)
+                    && inner.into_iter().all(|runs| runs.is_some_and(|runs| is_steady(&runs)))
             });
-            let is_rectangle = loops.iter().all(|&id| trace.loops[id].trips().is_some_and(|trips| trips.is_invariant()));
+            let is_rectangle =
+                loops.iter().all(|&id| trace.loops[id].trips().is_some_and(|trips| trips.is_invariant()));
             let inside = crate::ir::declared_vars(&counted.body);
-            let is_only_name = trace.pointees.iter().all(|(var, arrays)| var == base || inside.contains(var) || !arrays.contains(&array));
-            if changing.contains(base) || !writes_alike || !is_rectangle || !is_only_name || !prover.reads_are_covered(&accesses, depth) {
+            let is_only_name = trace
+                .pointees
+                .iter()
+                .all(|(var, arrays)| var == base || inside.contains(var) || !arrays.contains(&array));
+            if changing.contains(base)
+                || !writes_alike
+                || !is_rectangle
+                || !is_only_name
+                || !prover.reads_are_covered(&accesses, depth)
+            {
                 return None;
             }
 
@@ -43,18 +57,27 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let (low, end) = (trace.symbols.floor(&low, &size), trace.symbols.floor(&(end + &size - 1), &size));
             let mut checks = Checks::default();
             let (length, low) = (checks.value(&(end - &low)), checks.value(&-low));
-            if [&length, &low].iter().any(|expr| expr.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)))) {
+            if [&length, &low]
+                .iter()
+                .any(|expr| expr.any(&|part| part.as_var().is_some_and(|var| changing.contains(var))))
+            {
                 return None;
             }
-            let is_last = loops.iter().filter_map(|&id| trace.loops[id].counted()).fold(Expr::from(1), |all, around| {
-                let next = advanced(around, around.counter.get(), 1.into());
-                all.and(!substituted(&around.test, &BTreeMap::from([(around.counter.clone(), next)])))
-            });
-            let (own, chosen) = (Var::temporary(format!("own_{}", base.name), Type::pointer(element)), base.copy_as(base.ty.clone()));
+            let is_last =
+                loops.iter().filter_map(|&id| trace.loops[id].counted()).fold(Expr::from(1), |all, around| {
+                    let next = advanced(around, around.counter.get(), 1.into());
+                    all.and(!substituted(&around.test, &BTreeMap::from([(around.counter.clone(), next)])))
+                });
+            let (own, chosen) =
+                (Var::temporary(format!("own_{}", base.name), Type::pointer(element)), base.copy_as(base.ty.clone()));
             let mut body = counted.body.clone();
             substitute(&mut body, &BTreeMap::from([(base.clone(), chosen.get())]));
             let choice = Expr::select(is_last, base.get(), own.get().offset(low).cast(&base.ty));
-            body.splice(0..0, [StmtKind::DeclareArray(own, length).into(), Stmt::declare(&chosen, choice)].map(|stmt: Stmt| stmt.at(owner.stmt.span)));
+            body.splice(
+                0..0,
+                [StmtKind::DeclareArray(own, length).into(), Stmt::declare(&chosen, choice)]
+                    .map(|stmt: Stmt| stmt.at(owner.stmt.span)),
+            );
             let new = vec![StmtKind::Counted(with_body(counted, body)).into()];
             Some(Rewrite { checks, reordered: vec![base.clone()], ..Rewrite::of(owner.stmt, new) })
         })

@@ -68,12 +68,18 @@ fn standard(stmt: Stmt) -> Stmt {
         // With the target last, what is read no longer depends on the iterations before.
         ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), ..) if operator(target, &value).is_some() => {
             let mut terms = vec![value.without_casts()];
-            while let Some(at) = terms.iter().position(|term| matches!(&term.kind, ExprKind::Binary(inner, ..) if inner == op)) {
+            while let Some(at) =
+                terms.iter().position(|term| matches!(&term.kind, ExprKind::Binary(inner, ..) if inner == op))
+            {
                 let operands = terms[at].operands();
                 terms.splice(at..=at, operands);
             }
             terms.sort_by_key(|term| holds(term));
-            terms.into_iter().cloned().reduce(|a, b| Expr::binary(*op, a, b)).map(|all| Stmt::assign(target, recast(all)))
+            terms
+                .into_iter()
+                .cloned()
+                .reduce(|a, b| Expr::binary(*op, a, b))
+                .map(|all| Stmt::assign(target, recast(all)))
         }
         _ => operator(target, &value).map(|_| Stmt::assign(target, &value)),
     };
@@ -85,7 +91,11 @@ pub fn first_value(info: &LoopInfo, value: &Expr) -> Option<Expr> {
     let counted = info.counted()?;
     let surely_runs = info.trips()?.range().0 > 0;
     let value = at_start(counted, value);
-    Some(if surely_runs { value } else { Expr::select(at_start(counted, &counted.test), value.clone(), zero(&value.ty)) })
+    Some(if surely_runs {
+        value
+    } else {
+        Expr::select(at_start(counted, &counted.test), value.clone(), zero(&value.ty))
+    })
 }
 
 /// `if (x[i] > x[best]) best = i` keeps `x[best]` in a variable.
@@ -94,7 +104,9 @@ pub fn name_best_value(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
         let counted = info.counted()?;
         counted.body.iter().enumerate().find_map(|(at, stmt)| {
             let StmtKind::If(test, taken, otherwise) = &stmt.kind else { return None };
-            let (ExprKind::Binary(op, a, b), [update], []) = (&test.kind, &taken[..], &otherwise[..]) else { return None };
+            let (ExprKind::Binary(op, a, b), [update], []) = (&test.kind, &taken[..], &otherwise[..]) else {
+                return None;
+            };
             let StmtKind::Assign(place, index) = &update.kind else { return None };
             let best = place.as_var()?;
             let (candidate, held) = if b.mentions(best) { (a, b) } else { (b, a) };
@@ -102,7 +114,10 @@ pub fn name_best_value(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let mut changing = liveness::assigned(&others);
             changing.insert(counted.counter.clone());
             let taken_value = substituted(held, &BTreeMap::from([(best.clone(), index.clone())]));
-            let is_stable = trace.accesses_of(std::slice::from_ref(stmt)).iter().all(|read| !trace.accesses_in(id).iter().any(|write| write.is_write && write.array == read.array));
+            let is_stable = trace
+                .accesses_of(std::slice::from_ref(stmt))
+                .iter()
+                .all(|read| !trace.accesses_in(id).iter().any(|write| write.is_write && write.array == read.array));
             let applies = op.is_comparison()
                 && held.without_casts().as_var().is_none()
                 && !candidate.mentions(best)
@@ -114,7 +129,8 @@ pub fn name_best_value(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
             }
             let value = Var::temporary(format!("{}_value", best.name), held.ty.clone());
             let mut body = counted.body.clone();
-            let (left, right) = if b.mentions(best) { ((**a).clone(), value.get()) } else { (value.get(), (**b).clone()) };
+            let (left, right) =
+                if b.mentions(best) { ((**a).clone(), value.get()) } else { (value.get(), (**b).clone()) };
             let taken = vec![Stmt::assign(&value, &**candidate).at(update.span), update.clone()];
             body[at] = Stmt::when(Expr::binary(*op, left, right), taken).at(stmt.span);
             let before = Stmt::declare(&value, first_value(info, held)?);
@@ -128,34 +144,50 @@ pub fn carry_recurrence(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
     trace.loops.iter().enumerate().find_map(|(id, info)| {
         let (counted, accesses) = (info.counted()?, trace.accesses_in(id));
         let is_direct = |access: &&Access| access.loops.last() == Some(&id) && access.path == info.path;
-        accesses.iter().enumerate().filter(|(_, write)| write.is_write && is_direct(write)).find_map(|(write_at, write)| {
-            let (slope, _) = write.offset.linear_in(&info.counter).filter(|(slope, _)| slope.as_constant().is_some_and(|slope| slope.abs() >= write.size))?;
-            let is_previous = |read: &&Access| !read.is_write && (read.array, &read.rows, read.size) == (write.array, &write.rows, write.size) && read.offset == &write.offset - &slope;
-            let previous = accesses[..write_at].iter().filter(is_previous).find(is_direct)?.place;
-            let at = counted.body.iter().position(|stmt| matches!(&stmt.kind, StmtKind::Assign(place, _) if std::ptr::eq(place, write.place)))?;
-            let changing = liveness::assigned(&counted.body);
-            let is_only_write = accesses.iter().filter(|other| other.is_write && other.may_meet(write)).count() == 1;
-            let is_read_later = counted.body[at + 1..].iter().any(|stmt| stmt.any_expr(&|part| part == previous));
-            if !is_only_write || is_read_later || previous.ty != write.place.ty || previous.any(&|part| part.as_var().is_some_and(|var| changing.contains(var))) {
-                return None;
-            }
-
-            let carry = Var::temporary("running", previous.ty.clone());
-            let mut body = counted.body.clone();
-            rewrite_exprs(&mut body, &mut |part| {
-                if part == previous {
-                    *part = carry.get().at(part.span);
+        accesses.iter().enumerate().filter(|(_, write)| write.is_write && is_direct(write)).find_map(
+            |(write_at, write)| {
+                let (slope, _) = write
+                    .offset
+                    .linear_in(&info.counter)
+                    .filter(|(slope, _)| slope.as_constant().is_some_and(|slope| slope.abs() >= write.size))?;
+                let is_previous = |read: &&Access| {
+                    !read.is_write
+                        && (read.array, &read.rows, read.size) == (write.array, &write.rows, write.size)
+                        && read.offset == &write.offset - &slope
+                };
+                let previous = accesses[..write_at].iter().filter(is_previous).find(is_direct)?.place;
+                let at = counted.body.iter().position(
+                    |stmt| matches!(&stmt.kind, StmtKind::Assign(place, _) if std::ptr::eq(place, write.place)),
+                )?;
+                let changing = liveness::assigned(&counted.body);
+                let is_only_write =
+                    accesses.iter().filter(|other| other.is_write && other.may_meet(write)).count() == 1;
+                let is_read_later = counted.body[at + 1..].iter().any(|stmt| stmt.any_expr(&|part| part == previous));
+                if !is_only_write
+                    || is_read_later
+                    || previous.ty != write.place.ty
+                    || previous.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)))
+                {
+                    return None;
                 }
-            });
-            let (span, value) = (body[at].span, body[at].exprs()[1].clone());
-            let update = standard(Stmt::assign(&carry, &value).at(span));
-            if choice(&update).is_none() && operator(&carry.get(), update.exprs().last()?).is_none() {
-                return None;
-            }
-            body.splice(at..=at, [update, Stmt::assign(write.place, &carry).at(span)]);
-            let before = Stmt::declare(&carry, first_value(info, previous)?);
-            let new = vec![before, StmtKind::Counted(with_body(counted, body)).into()];
-            Some(Rewrite { reordered: super::accumulators::base_of(trace, write), ..Rewrite::of(info.stmt, new) })
-        })
+
+                let carry = Var::temporary("running", previous.ty.clone());
+                let mut body = counted.body.clone();
+                rewrite_exprs(&mut body, &mut |part| {
+                    if part == previous {
+                        *part = carry.get().at(part.span);
+                    }
+                });
+                let (span, value) = (body[at].span, body[at].exprs()[1].clone());
+                let update = standard(Stmt::assign(&carry, &value).at(span));
+                if choice(&update).is_none() && operator(&carry.get(), update.exprs().last()?).is_none() {
+                    return None;
+                }
+                body.splice(at..=at, [update, Stmt::assign(write.place, &carry).at(span)]);
+                let before = Stmt::declare(&carry, first_value(info, previous)?);
+                let new = vec![before, StmtKind::Counted(with_body(counted, body)).into()];
+                Some(Rewrite { reordered: super::accumulators::base_of(trace, write), ..Rewrite::of(info.stmt, new) })
+            },
+        )
     })
 }
