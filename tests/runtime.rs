@@ -120,6 +120,38 @@ fn random_calls_match_a_model() {
 }
 
 #[test]
+fn random_regions_match_a_model() {
+    pass_both_ways("random_regions");
+}
+
+#[test]
+fn a_region_keeps_arrays_on_the_device() {
+    let copying = |names, more| {
+        let mut command = scenario(&PLAIN, names);
+        command.env("KERNLIFT_SIZES", format!("{COPYING},{more}"));
+        command
+    };
+    assert_eq!(succeed(&mut copying("resident_loop element_by_element", "")).1, "");
+    assert_eq!(succeed(&mut copying("eviction", "resident_mb=3")).1, "");
+    assert_eq!(succeed(&mut copying("ways_out", "")).0, "2\n");
+    let (status, output, errors) = run(&mut copying("lost_results", ""));
+    assert_eq!((status, output.as_str()), (Some(1), ""));
+    assert!(only_line(&errors).contains("the region at lost.c:1 cannot go on"));
+}
+
+#[test]
+fn a_region_probes_only_when_the_indices_change() {
+    pass_both_ways("kept_probes kept_rows");
+}
+
+#[test]
+fn auto_weighs_a_region_as_a_whole() {
+    let sizes = "share_memory=0,startup_us=100000,link_mb_s=400,parallel_items=16,item_percent=100";
+    let mut command = scenario(&PLAIN, "region_estimates");
+    assert_eq!(succeed(command.env("KERNLIFT_OFFLOAD", "auto").env("KERNLIFT_SIZES", sizes)).1, "");
+}
+
+#[test]
 fn threads_do_not_race() {
     let program = build("threads", &["-fsanitize=thread"]);
     for sizes in ["share_memory=1", COPYING] {
@@ -133,7 +165,8 @@ fn shared_memory_is_written_in_place_only_when_nothing_can_fail() {
     let log_with_sharing = |name| log_of(scenario(&PLAIN, name).env("KERNLIFT_DEVICE", "cpu"));
     let log = log_with_sharing("axpy");
     assert!(log.contains("ran on the device, in place") && !log.contains("bytes to the device"), "{log}");
-    assert!(!log_with_sharing("gather_scatter").contains("in place"));
+    assert!(log_with_sharing("gather_scatter").contains("in place"));
+    assert!(!log_with_sharing("rows").contains("in place"));
 }
 
 #[test]
@@ -283,7 +316,7 @@ fn verification_reports_each_mark() {
     let program = build("verify", &[ADDRESS, "-DKERNLIFT_VERIFY"]);
     let report = |sizes: &str, tolerance: &str| -> Vec<Value> {
         let path = folder.path().join(format!("report{}{tolerance}", sizes.len()));
-        let mut command = scenario(&program, "verified");
+        let mut command = scenario(&program, "verified stale_copy");
         command.env("KERNLIFT_SIZES", sizes).env("KERNLIFT_VERIFY_TOLERANCE", tolerance);
         succeed(command.env("KERNLIFT_VERIFY_REPORT", &path));
         fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -297,6 +330,8 @@ fn verification_reports_each_mark() {
         assert_eq!(total(&lines, "equal", "device_calls"), 3.0);
         let marks = ["equal", "close", "nested", "inexact", "far", "stored", "scenario"];
         assert_eq!(marks.map(|mark| total(&lines, mark, "mismatches")), [0.0, 0.0, 0.0, 8.0, 1.0, 1.0, 1.0]);
+        assert_eq!(["told", "untold"].map(|mark| total(&lines, mark, "mismatches")), [0.0, 1.0]);
+        assert_eq!(first_mismatch("refuted")["array"], "iterations are independent");
         assert!((0.9e-5..1.1e-5).contains(&total(&lines, "close", "worst_error")));
         let mismatch = |array, index, member, host, device| json!({"array": array, "index": index, "member": member, "host": host, "device": device});
         assert_eq!(first_mismatch("far"), mismatch("items", 9, "w[1]", "4.75", "4.5"));

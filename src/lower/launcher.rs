@@ -132,7 +132,9 @@ impl Launcher<'_> {
         };
         let mut body: Vec<Stmt> =
             result.iter().map(|result| Stmt::declare(result, zero(&result.ty))).chain(drive).collect();
-        body.push(Stmt::when(!commit, vec![original.into(), Stmt::run("kernlift_compare", Vec::new())]));
+        let [suspend, resume, compare] =
+            ["kernlift_suspend", "kernlift_resume", "kernlift_compare"].map(|name| Stmt::run(name, Vec::new()));
+        body.push(Stmt::when(!commit, vec![suspend, original.into(), resume, compare]));
         body.extend(result.map(|result| StmtKind::Return(Some(result.get())).into()));
         let linkage = if function.is_static { Linkage::Static } else { Linkage::External };
         let summary = format!("{} on a device, or else as it is written", function.name);

@@ -1,5 +1,5 @@
 /* The course of a call: rehearsal, decision, real attempt, commit. */
-#include "run.h"
+#include "region.h"
 
 KERNLIFT_LOCAL void kernlift_clear_forecast(kernlift_forecast *forecast)
 {
@@ -30,6 +30,7 @@ KERNLIFT_LOCAL int kernlift_rehearse(kernlift_run *run)
     kernlift_clear_forecast(&run->forecast);
     kernlift_close_ledger(&run->ledger);
     run->ledger.is_rehearsal = 1;
+    run->is_foreseen = 0;
     run->tally = (kernlift_tally){0};
     run->sizes = KERNLIFT_GET(kernlift_global.sizes);
     return 1;
@@ -39,8 +40,10 @@ KERNLIFT_LOCAL int kernlift_open_run(kernlift_call *call)
 {
     kernlift_entry *entry = kernlift_start_process() ? kernlift_entry_of(call->mark) : 0;
     kernlift_run *run = entry ? kernlift_allocate(KERNLIFT_SIZEOF(*run)) : 0;
-    if (!run)
+    if (!run) {
+        kernlift_host_writes_all();
         return 0;
+    }
     call->state = run;
     run->mark = call->mark;
     run->task.entry = entry;
@@ -53,6 +56,7 @@ KERNLIFT_LOCAL int kernlift_open_run(kernlift_call *call)
         return kernlift_decline(&run->task, "KERNLIFT_OFFLOAD is never");
     if (KERNLIFT_GET(kernlift_global.has_no_device))
         return kernlift_decline(&run->task, "there is no device");
+    run->region = kernlift_open_region();
     return kernlift_rehearse(run);
 }
 
@@ -68,8 +72,7 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
 {
     kernlift_forecast *forecast = &run->forecast;
     kernlift_ledger *ledger = &run->ledger;
-    for (kernlift_int i = 0; i < ledger->stored.count; i++)
-        kernlift_add(&ledger->written, ledger->stored.at[i]);
+    kernlift_add_all(&ledger->written, &ledger->stored);
     forecast->uploads = ledger->missing;
     forecast->changes = ledger->written;
     forecast->work = run->tally.work;
@@ -84,9 +87,13 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
 #ifdef KERNLIFT_VERIFY
     if (run->trial)
         run->trial->device_ms = kernlift_global.build_ms - kernlift_now_ms();
-#else
-    ledger->is_in_place = run->sizes->share_memory && !forecast->is_late;
 #endif
+    ledger->is_in_place = kernlift_works_in_place(run);
+    /* Verification keeps copies on any device, so that a stale one shows. */
+    if (run->region && (!run->sizes->share_memory || kernlift_verifying()))
+        kernlift_lend_ledger(run);
+    if (!kernlift_is_going(&run->task))
+        return 0;
     for (kernlift_int i = 0; i < forecast->windows.count; i++)
         if (!kernlift_cover(ledger, forecast->windows.at[i],
                             kernlift_meets(&forecast->changes, forecast->windows.at[i])))
@@ -99,6 +106,8 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
 KERNLIFT_LOCAL void kernlift_unlock_device(kernlift_run *run)
 {
     run->holds_device = 0;
+    if (kernlift_here.region)
+        kernlift_here.region->is_busy = 0;
     kernlift_mutex_unlock(&kernlift_global.device_lock);
 }
 
@@ -108,6 +117,7 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
     kernlift_process *process = &kernlift_global;
     if (!kernlift_is_going(&run->task))
         return 0;
+    run->is_foreseen = !run->forecast.is_late;
     if (!run->tally.launches && !run->forecast.was_steered)
         return kernlift_decline(&run->task, "there is nothing to launch");
     if (process->mode == KERNLIFT_MODE_AUTO && !kernlift_is_worthwhile(run))
@@ -116,6 +126,8 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
         return kernlift_decline(&run->task, "the host does not round to nearest");
     kernlift_mutex_lock(&process->device_lock);
     run->holds_device = 1;
+    if (kernlift_here.region)
+        kernlift_here.region->is_busy = 1;
     if (!kernlift_start_device(&run->task)) {
         if (process->mode == KERNLIFT_MODE_ALWAYS && run->task.is_troubled) {
             kernlift_say("KERNLIFT_OFFLOAD is always, but %s", kernlift_string(&run->task.reason));
@@ -158,13 +170,20 @@ KERNLIFT_LOCAL int kernlift_deliver(kernlift_run *run)
     if (!kernlift_make_shadows(run))
         return 0;
     trial->device_ms -= kernlift_now_ms() - start;
-    trial->has_results = kernlift_download(&run->ledger, &trial->shadows, &has_begun);
+    trial->has_results = kernlift_download(&run->ledger, KERNLIFT_EVERYWHERE, &trial->shadows, &has_begun);
     trial->device_ms += kernlift_now_ms() - kernlift_global.build_ms;
     return trial->has_results;
 #else
     const kernlift_shadows none = {0};
-    return kernlift_download(&run->ledger, &none, &run->has_committed);
+    return run->ledger.is_resident || kernlift_download(&run->ledger, KERNLIFT_EVERYWHERE, &none, &run->has_committed);
 #endif
+}
+
+KERNLIFT_INTERNAL void kernlift_stop_midway(const kernlift_run *run)
+{
+    kernlift_say("%s (%s) cannot go on, since its results are partly written: %s", run->mark->name, run->mark->place,
+                 run->task.reason.count ? run->task.reason.at : "a check failed");
+    kernlift_stop();
 }
 
 KERNLIFT_LOCAL int kernlift_leave_device(kernlift_run *run)
@@ -173,11 +192,10 @@ KERNLIFT_LOCAL int kernlift_leave_device(kernlift_run *run)
     /* Queued commands may still read the user's memory. */
     if (run->is_real && !is_done)
         kernlift_finish(&run->task);
-    if (!is_done && run->has_committed) {
-        kernlift_say("%s (%s) cannot go on, since its results are partly written: %s", run->mark->name,
-                     run->mark->place, run->task.reason.count ? run->task.reason.at : "a check failed");
-        kernlift_stop();
-    }
+    if (!is_done && run->has_committed)
+        kernlift_stop_midway(run);
+    if (run->ledger.is_resident)
+        (is_done ? kernlift_keep_results : kernlift_undo_call)(run);
     kernlift_drop_mirrors(&run->ledger);
     if (run->task.is_troubled)
         kernlift_shrink_pool(0);
@@ -194,6 +212,8 @@ KERNLIFT_ENTRY int kernlift_run_commit(void *state)
     kernlift_run_release(run);
     int is_done = run->holds_device && kernlift_leave_device(run);
     kernlift_learn(run);
+    if (run->region)
+        kernlift_settle_call(run, is_done);
     if (!is_done && kernlift_global.stats_file)
         KERNLIFT_ADD(run->task.entry->host_calls, 1);
     if (is_done)

@@ -1,5 +1,5 @@
 /* Whether a call gains from the device. It reads no clock, so the same calls always get the same answers. */
-#include "run.h"
+#include "region.h"
 
 #define KERNLIFT_OPERATION_NS (1.0 / 3)
 
@@ -42,7 +42,7 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
         const kernlift_window *window = &nest->windows.at[i];
         if (!kernlift_is_empty(window->range))
             bytes += (double)kernlift_bytes(window->range);
-        if (!window->array->probed_how)
+        if (!window->array->probed_how || !nest->is_vague)
             continue;
         /* Without its extent: two elements for each work-item, and as much again if it comes back. */
         double guess =
@@ -59,39 +59,62 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
         kernlift_decline(&run->task, "its nests are too small to pay for their launches");
 }
 
+KERNLIFT_INTERNAL double kernlift_link_ns(const kernlift_sizes *sizes, double bytes)
+{
+    return bytes * 1000 / (double)sizes->link_mb_s;
+}
+
+/* The call's transfers, beyond those that its region has made or must make anyway. */
 KERNLIFT_LOCAL double kernlift_transfer_ns(const kernlift_run *run)
 {
-    const kernlift_ledger *ledger = &run->ledger;
-    double up = (double)kernlift_total(&ledger->missing), down = (double)kernlift_total(&ledger->written);
+    static const kernlift_ledger nothing = {0};
+    const kernlift_ledger *ledger = &run->ledger, *held = run->region ? &run->region->ledger : &nothing;
+    double up = (double)kernlift_total_out(&ledger->missing, &held->valid);
+    double down = (double)kernlift_total_out(&ledger->written, &held->written);
     double commands = (double)kernlift_min(ledger->missing.count + ledger->written.count, 64);
+    if (kernlift_works_in_place(run))
+        return (double)run->sizes->wait_ns;
     if (run->sizes->share_memory)
-        up = run->forecast.is_late ? down : (down = 0);
-    return (up + down + run->tally.unknown_bytes) * 1000 / (double)run->sizes->link_mb_s +
+        up = down;
+    return kernlift_link_ns(run->sizes, up + down + run->tally.unknown_bytes) +
            commands * (double)run->sizes->launch_ns + (double)run->sizes->wait_ns;
+}
+
+KERNLIFT_INTERNAL void kernlift_add_savings(double saving_ns)
+{
+    if (saving_ns > 0)
+        KERNLIFT_ADD(kernlift_global.savings_ns, (kernlift_int)kernlift_least(saving_ns, 1e15));
+}
+
+KERNLIFT_INTERNAL int kernlift_pays_for_start(const kernlift_run *run, double saving_ns)
+{
+    return (double)KERNLIFT_GET(kernlift_global.savings_ns) + saving_ns >= 1e3 * (double)run->sizes->startup_us;
 }
 
 KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
 {
-    /* An estimate is rough, and a loss is worse than a missed gain. */
-    const double caution = 1.25;
-    kernlift_process *process = &kernlift_global;
     kernlift_int learnt = KERNLIFT_GET(run->task.entry->repeats);
     double repeats = !run->forecast.was_steered ? 1 : (double)(learnt ? learnt : run->sizes->steered_repeats);
     double host = repeats * kernlift_host_ns(run), transfers = kernlift_transfer_ns(run);
     double commands = repeats * kernlift_command_ns(run), kernels = repeats * run->tally.kernel_ns;
-    double saving = host - caution * (transfers + commands + kernels);
+    double saving = host - KERNLIFT_CAUTION * (transfers + commands + kernels);
     KERNLIFT_LOG(
         "%s: estimated %.3f ms on the host; on a %s device, %.3f ms of transfers, %.3f of launches and %.3f of "
         "kernels",
         run->mark->name, host * 1e-6, run->sizes->is_cpu ? "CPU" : "GPU", transfers * 1e-6, commands * 1e-6,
         kernels * 1e-6);
+    /* A device that shares the host's memory keeps nothing between calls. */
+    if (run->region &&
+        kernlift_region_gains(run, host, commands + kernels + (run->sizes->share_memory ? transfers : 0)))
+        return 1;
     if (saving <= 0)
         return kernlift_decline(&run->task, "the device would not be faster");
-    if (run->sizes != &process->assumed_sizes)
+    if (run->sizes != &kernlift_global.assumed_sizes || kernlift_pays_for_start(run, saving))
         return 1;
-    kernlift_int saved_us = KERNLIFT_ADD(process->savings_ns, (kernlift_int)kernlift_least(saving, 1e15)) / 1000;
-    return saved_us >= run->sizes->startup_us ||
-           kernlift_decline(&run->task, "savings of %ld us so far do not pay for a start-up of %ld us", saved_us,
+    /* A region adds its own when it ends. */
+    if (!run->region)
+        kernlift_add_savings(saving);
+    return kernlift_decline(&run->task, "the savings so far do not pay for a start-up of %ld us",
                             run->sizes->startup_us);
 }
 

@@ -89,6 +89,7 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
         sizes->parallel_items = 64 * device->units;
     }
     sizes->pool_mb = kernlift_min(sizes->pool_mb, device->memory_bytes >> 22);
+    sizes->resident_mb = 3 * (device->memory_bytes >> 22);
     sizes->copy_threads = kernlift_min(sizes->copy_threads, kernlift_global.cores);
     kernlift_override_sizes(sizes, kernlift_string(&device->name), 0);
     sizes->share_memory = sizes->share_memory && kernlift_works_in_host_memory(device);

@@ -40,6 +40,12 @@ typedef struct kernlift_kernel {
     kernlift_int releases;                        /* the device's count at that time */
 } kernlift_kernel;
 
+/* A launch that is still to be timed. */
+typedef struct kernlift_timing {
+    kernlift_handle event;
+    kernlift_entry *entry;
+} kernlift_timing;
+
 typedef struct kernlift_device {
     kernlift_opencl cl;
     kernlift_handle platform, handle, context, queue;
@@ -51,8 +57,9 @@ typedef struct kernlift_device {
     kernlift_int pooled_bytes, held_bytes, releases;
     kernlift_block placeholder;
     kernlift_lane lanes[KERNLIFT_MOST_LANES];
-    KERNLIFT_LIST(kernlift_handle) events; /* of launches that are still to be timed */
+    KERNLIFT_LIST(kernlift_timing) events;
     kernlift_int queued_launches, commands;
+    kernlift_int faults; /* failures that may have damaged what the device holds */
 } kernlift_device;
 
 extern KERNLIFT_SHARED kernlift_device kernlift_the_device;

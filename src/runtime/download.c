@@ -51,8 +51,9 @@ KERNLIFT_LOCAL void kernlift_pick_written(const kernlift_transfer *transfer, ker
     kernlift_range own = kernlift_common(chunk, parcel->range), rest, piece;
     for (rest = own; kernlift_next_in(&ledger->dense, &rest, &piece);)
         kernlift_move((char *)(piece.first + to), (char *)(piece.first + from), kernlift_bytes(piece));
-    for (kernlift_int i = 0; i < ledger->boxes.count; i++)
-        kernlift_box_copy(&ledger->boxes.at[i], own, to, from);
+    for (rest = own; ledger->boxes.count && kernlift_next_in(&ledger->written, &rest, &piece);)
+        for (kernlift_int i = 0; i < ledger->boxes.count; i++)
+            kernlift_box_copy(&ledger->boxes.at[i], piece, to, from);
     for (rest = own; transfer->mask && kernlift_next_in(&ledger->maybe, &rest, &piece);)
         kernlift_merge_changes(piece, chunk.first, mask, transfer->grain, to, from);
 }
@@ -78,14 +79,15 @@ KERNLIFT_LOCAL kernlift_parcel *kernlift_new_parcel(kernlift_parcels *parcels, k
 }
 
 /* Copying threads must not meet, so the runs of a packed box must be distinct. */
-KERNLIFT_LOCAL int kernlift_is_thin(const kernlift_ledger *ledger, const kernlift_box *box)
+KERNLIFT_LOCAL int kernlift_is_thin(const kernlift_ledger *ledger, const kernlift_box *box, kernlift_range clip)
 {
     kernlift_axis axis[KERNLIFT_BOX_AXES + 1] = {{box->run, 1}};
     const kernlift_mirror *mirror = kernlift_mirror_of(ledger, box->span);
     kernlift_int span = kernlift_bytes(box->span);
     __builtin_memcpy(axis + 1, box->axis, sizeof box->axis);
     return span > 32 * KERNLIFT_NEAR && kernlift_box_bytes(box) < span / kernlift_the_device.sizes.thin_ratio &&
-           kernlift_distinct(box->axes + 1, axis) && mirror->range.end >= box->span.end;
+           kernlift_distinct(box->axes + 1, axis) && mirror->range.end >= box->span.end &&
+           kernlift_bytes(kernlift_common(box->span, clip)) == span && kernlift_covers(&ledger->written, box->span);
 }
 
 KERNLIFT_LOCAL void kernlift_pack_box(kernlift_ledger *ledger, kernlift_parcel *parcel, const kernlift_box *box)
@@ -134,21 +136,26 @@ KERNLIFT_LOCAL void kernlift_pack_range(kernlift_ledger *ledger, kernlift_parcel
     transfer->grain = ledger->grain;
 }
 
-KERNLIFT_LOCAL void kernlift_pack_parcels(kernlift_ledger *ledger, const kernlift_shadows *shadows,
+KERNLIFT_LOCAL void kernlift_gather_ranges(kernlift_set *ranges, const kernlift_set *set, kernlift_range clip)
+{
+    for (kernlift_range piece; kernlift_next_in(set, &clip, &piece);)
+        kernlift_add_near(ranges, piece, KERNLIFT_NEAR);
+}
+
+KERNLIFT_LOCAL void kernlift_pack_parcels(kernlift_ledger *ledger, kernlift_range clip, const kernlift_shadows *shadows,
                                           kernlift_parcels *parcels)
 {
     kernlift_set ranges = {0};
     const kernlift_mirror *mirror;
-    for (kernlift_int i = 0; i < ledger->dense.count; i++)
-        kernlift_add_near(&ranges, ledger->dense.at[i], KERNLIFT_NEAR);
-    for (kernlift_int i = 0; i < ledger->maybe.count; i++)
-        kernlift_add_near(&ranges, ledger->maybe.at[i], KERNLIFT_NEAR);
+    kernlift_gather_ranges(&ranges, &ledger->dense, clip);
+    kernlift_gather_ranges(&ranges, &ledger->maybe, clip);
     for (kernlift_int i = 0; i < ledger->boxes.count; i++)
-        if (!kernlift_is_thin(ledger, &ledger->boxes.at[i]))
-            kernlift_add_near(&ranges, ledger->boxes.at[i].span, KERNLIFT_NEAR);
+        if (!kernlift_is_thin(ledger, &ledger->boxes.at[i], clip))
+            kernlift_gather_ranges(&ranges, &ledger->written, kernlift_common(ledger->boxes.at[i].span, clip));
     for (kernlift_int i = 0; i < ledger->boxes.count; i++) {
         const kernlift_box *box = &ledger->boxes.at[i];
-        if (!kernlift_covers(&ranges, box->span) && kernlift_is_going(ledger->task))
+        if (kernlift_is_thin(ledger, box, clip) && !kernlift_covers(&ranges, box->span) &&
+            kernlift_is_going(ledger->task))
             kernlift_pack_box(ledger, kernlift_new_parcel(parcels, kernlift_shift(shadows, box->span.first), box), box);
     }
     for (kernlift_int i = 0; i < ranges.count && kernlift_is_going(ledger->task); i++)
@@ -159,12 +166,13 @@ KERNLIFT_LOCAL void kernlift_pack_parcels(kernlift_ledger *ledger, const kernlif
     kernlift_free(ranges.at);
 }
 
-KERNLIFT_INTERNAL int kernlift_download(kernlift_ledger *ledger, const kernlift_shadows *shadows, int *has_begun)
+KERNLIFT_INTERNAL int kernlift_download(kernlift_ledger *ledger, kernlift_range clip, const kernlift_shadows *shadows,
+                                        int *has_begun)
 {
     kernlift_task *task = ledger->task;
     kernlift_parcels parcels = {0};
     if (!ledger->is_in_place)
-        kernlift_pack_parcels(ledger, shadows, &parcels);
+        kernlift_pack_parcels(ledger, clip, shadows, &parcels);
     for (kernlift_int i = 0; i < parcels.count; i++)
         kernlift_prepare_transfer(task, &parcels.at[i].transfer);
     if (kernlift_finish(task) && kernlift_is_going(task))

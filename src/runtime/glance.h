@@ -5,10 +5,6 @@
 
 #include "kernlift.h"
 
-/* Weak, so that the copies in a program's translation units are one runtime. */
-#define KERNLIFT_SHARED __attribute__((__weak__))
-#define KERNLIFT_ENTRY __attribute__((__weak__, __cold__))
-
 enum { KERNLIFT_STEP_REHEARSE, KERNLIFT_STEP_GLANCE, KERNLIFT_STEP_GLANCING, KERNLIFT_STEP_HOST };
 /* Less work than this takes the host about as long as a device takes for an empty call. */
 enum { KERNLIFT_TRIFLE = 100000, KERNLIFT_NEST_WORK = 100 };
@@ -57,7 +53,8 @@ KERNLIFT_INLINE void kernlift_begin(kernlift_call *call, kernlift_mark *mark)
 {
     call->mark = mark;
     call->state = 0;
-    call->step = __atomic_load_n(&kernlift_first_step, __ATOMIC_RELAXED);
+    call->step =
+        kernlift_here.is_holding ? KERNLIFT_STEP_REHEARSE : __atomic_load_n(&kernlift_first_step, __ATOMIC_RELAXED);
     call->has_effects = 0;
     call->work = 0;
 }

@@ -68,8 +68,8 @@ KERNLIFT_INLINE void kernlift_begin(kernlift_call *call, kernlift_mark *mark);
 KERNLIFT_INLINE int kernlift_attempt(kernlift_call *call);
 /* Ends the call. 1: user memory holds the device's results. 0: it is unchanged, and the original must run. */
 KERNLIFT_INLINE int kernlift_commit(kernlift_call *call);
-/* Follows the original. Under KERNLIFT_VERIFY, where kernlift_commit keeps the device's results aside and returns 0,
- * it compares them for this thread's latest call. Otherwise it is empty. */
+/* Follows the original. Under KERNLIFT_VERIFY, where kernlift_commit keeps the device's results aside and returns
+ * 0, it compares them for this thread's latest call. Otherwise it is empty. */
 KERNLIFT_INLINE void kernlift_compare(void);
 
 /* A run-time check. If it does not hold, the call goes to the host, and the log gives `otherwise`. */
@@ -202,6 +202,34 @@ KERNLIFT_INLINE kernlift_int kernlift_lanes(kernlift_call *call, kernlift_int ro
 KERNLIFT_INLINE int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args,
                                    const kernlift_arg *arg);
 
+/* ---- Resident regions ---- */
+
+/* While a region is open on a thread, kernlift_commit may leave results on the device, and inputs stay there. So host
+ * code in it must give notice before it touches any memory that a marked call has touched, before such memory's life
+ * ends, and before another thread may touch it. Regions nest, and leaving the outermost brings everything back. */
+KERNLIFT_INLINE void kernlift_enter(const char *place);
+KERNLIFT_INLINE void kernlift_leave(void);
+/* Go around an original that may reach another marked call. It gives no notices, so that call must leave nothing on
+ * the device. Where they cannot be placed, such an original must not run in a region. */
+KERNLIFT_INLINE void kernlift_suspend(void);
+KERNLIFT_INLINE void kernlift_resume(void);
+/* After kernlift_enter: about how many times the region's loop repeats. */
+KERNLIFT_INLINE void kernlift_expect(double calls);
+/* The host is about to read these bytes; or to read and write them. */
+KERNLIFT_INLINE void kernlift_host_reads(const void *first, kernlift_int bytes);
+KERNLIFT_INLINE void kernlift_host_writes(const void *first, kernlift_int bytes);
+/* The host has just overwritten these bytes, with no marked call or notice since. */
+KERNLIFT_INLINE void kernlift_host_wrote(const void *first, kernlift_int bytes);
+/* Notice of any part of the object that the pointer points into, if it is not null. Its bounds are unknown, so
+ * this reaches all memory of its kind: the stack; mappings and large allocations; or static data and small ones. */
+KERNLIFT_INLINE void kernlift_host_reads_object(const void *inside);
+KERNLIFT_INLINE void kernlift_host_writes_object(const void *inside);
+/* The same for all memory. */
+KERNLIFT_INLINE void kernlift_host_reads_all(void);
+KERNLIFT_INLINE void kernlift_host_writes_all(void);
+/* Returns when the queued work has finished. */
+KERNLIFT_INLINE void kernlift_host_waits(void);
+
 /* ---- Arithmetic for checks, which never overflows or faults ---- */
 
 /* Whether the product of the magnitudes, each at least 1, is below 2^56. */
@@ -216,6 +244,7 @@ KERNLIFT_INLINE kernlift_int kernlift_remainder(kernlift_int a, kernlift_int b);
 KERNLIFT_INLINE kernlift_int kernlift_floor(kernlift_int a, kernlift_int b);
 
 #include "checks.h"
+#include "resident.h"
 #include "glance.h"
 
 #endif

@@ -1,5 +1,5 @@
 /* Group shapes and kernel arguments. */
-#include "run.h"
+#include "region.h"
 
 KERNLIFT_LOCAL kernlift_kernel *kernlift_kernel_of(kernlift_run *run, const char *name)
 {
@@ -45,7 +45,8 @@ KERNLIFT_INTERNAL int kernlift_launch(kernlift_run *run, const char *name, int d
             return kernlift_decline(&run->task, "%s has too many work-items", name);
     kernlift_int earlier_commands = kernlift_the_device.commands;
     int is_queued = kernlift_enqueue(&run->task, kernel, dimensions, groups, group);
-    run->has_committed |= run->ledger.is_in_place && kernlift_the_device.commands != earlier_commands;
+    int is_final = run->ledger.is_resident ? run->region->journal.is_irreversible : run->ledger.is_in_place;
+    run->has_committed |= is_final && !table && kernlift_the_device.commands != earlier_commands;
     if (!is_queued)
         return 0;
     entry->launches++;
@@ -101,6 +102,7 @@ KERNLIFT_ENTRY int kernlift_run_map(void *state, const char *name, int dimension
 {
     kernlift_run *run = state;
     kernlift_int items[3] = {1, 1, 1}, group[3] = {1, 1, 1}, groups[3];
+    run->forecast.has_begun = 1;
     for (int d = 0; d < dimensions && d < 3; d++) {
         if (count[d] < 1)
             return !run->task.has_failed;
@@ -165,6 +167,7 @@ KERNLIFT_ENTRY int kernlift_run_groups(void *state, const char *name, kernlift_i
 {
     kernlift_run *run = state;
     kernlift_int groups[3] = {count, 1, 1}, group[3] = {kernlift_max(group_size, 1), 1, 1};
+    run->forecast.has_begun = 1;
     if (count < 1 || !kernlift_announce(run, name, (double)count * (double)group[0]))
         return !run->task.has_failed;
     /* An offset would not move the group ids, so this grid cannot be split. */

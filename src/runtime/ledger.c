@@ -35,7 +35,7 @@ KERNLIFT_LOCAL void kernlift_fill_chunk(const kernlift_transfer *transfer, kernl
 /* Pieces that lie close together go as one, with junk between them, if the device holds nothing there. */
 KERNLIFT_INTERNAL int kernlift_upload(kernlift_ledger *ledger)
 {
-    kernlift_range rest = {0, KERNLIFT_INT_MAX}, piece;
+    kernlift_range rest = KERNLIFT_EVERYWHERE, piece;
     if (ledger->is_rehearsal)
         return 1;
     while (kernlift_is_going(ledger->task) && kernlift_next_in(&ledger->missing, &rest, &piece)) {
@@ -45,7 +45,7 @@ KERNLIFT_INTERNAL int kernlift_upload(kernlift_ledger *ledger)
                                       .origin = mirror->origin,
                                       .range = kernlift_common(piece, mirror->range),
                                       .context = &ledger->missing,
-                                      .may_return_early = 1};
+                                      .may_return_early = !ledger->is_resident};
         for (kernlift_range more = {piece.end, mirror->range.end}; kernlift_next_in(&ledger->missing, &more, &piece);) {
             kernlift_range gap = {transfer.range.end, piece.first};
             if (kernlift_bytes(gap) > KERNLIFT_NEAR || kernlift_meets(&ledger->valid, gap) ||
@@ -103,6 +103,19 @@ KERNLIFT_INTERNAL int kernlift_note_maybe_written(kernlift_ledger *ledger, kernl
     return ledger->is_rehearsal || kernlift_save(ledger, range);
 }
 
+KERNLIFT_INTERNAL void kernlift_note_clean(kernlift_ledger *ledger, kernlift_range range)
+{
+    kernlift_remove(&ledger->written, range);
+    kernlift_remove(&ledger->dense, range);
+    kernlift_remove(&ledger->maybe, range);
+    kernlift_remove(&ledger->saved, range);
+    for (kernlift_int i = ledger->boxes.count - 1; i >= 0; i--)
+        if (!kernlift_meets(&ledger->written, ledger->boxes.at[i].span))
+            ledger->boxes.at[i] = ledger->boxes.at[--ledger->boxes.count];
+    if (!ledger->maybe.count)
+        ledger->grain = 0;
+}
+
 KERNLIFT_INTERNAL int kernlift_read_current(kernlift_ledger *ledger, kernlift_range range, void *value)
 {
     kernlift_int shift = (kernlift_int)value - range.first;
@@ -126,10 +139,8 @@ KERNLIFT_INTERNAL int kernlift_read_current(kernlift_ledger *ledger, kernlift_ra
 
 KERNLIFT_INTERNAL void kernlift_drop_mirrors(kernlift_ledger *ledger)
 {
-    for (kernlift_int i = 0; i < ledger->mirrors.count; i++) {
-        kernlift_return_block(&ledger->mirrors.at[i].block);
-        kernlift_return_block(&ledger->mirrors.at[i].before);
-    }
+    for (kernlift_int i = 0; i < ledger->mirrors.count; i++)
+        kernlift_drop_mirror(&ledger->mirrors.at[i]);
     ledger->mirrors.count = ledger->heap_used = 0;
     kernlift_return_block(&ledger->heap);
 }

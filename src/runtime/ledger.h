@@ -31,12 +31,13 @@ typedef struct kernlift_ledger {
     kernlift_task *task;
     int is_rehearsal;
     int is_in_place; /* kernels write the host's memory */
+    int is_resident; /* it outlasts the call, so it shares no memory and leaves no upload pending */
     KERNLIFT_LIST(kernlift_mirror) mirrors;
     kernlift_block heap;
     kernlift_int heap_used;
     kernlift_set valid;   /* current on the device, or about to be */
     kernlift_set missing; /* the part of `valid` that awaits its upload */
-    kernlift_set written; /* the spans of `dense`, `boxes` and `maybe` */
+    kernlift_set written; /* the spans of `dense`, `boxes` and `maybe`; a box counts only within this */
     kernlift_set dense;
     KERNLIFT_LIST(kernlift_box) boxes;
     kernlift_set maybe; /* goes back where it differs from `before` */
@@ -60,8 +61,9 @@ enum { KERNLIFT_FOR_WRITING = 1, KERNLIFT_FOR_PACKING = 2 };
 
 KERNLIFT_INLINE kernlift_int kernlift_aligned(kernlift_int address) { return address & -KERNLIFT_ALIGNMENT; }
 
-/* Makes one mirror hold all of the range. It uploads nothing. */
+/* Makes one mirror hold all of the range. It uploads nothing, and if it fails, the old mirrors stay. */
 KERNLIFT_INTERNAL int kernlift_cover(kernlift_ledger *ledger, kernlift_range range, int purpose);
+KERNLIFT_INTERNAL void kernlift_drop_mirror(kernlift_mirror *mirror);
 /* Takes from `rest` its next piece that lies in a mirror. */
 KERNLIFT_INTERNAL kernlift_mirror *kernlift_next_mirrored(const kernlift_ledger *ledger, kernlift_range *rest,
                                                           kernlift_range *piece);
@@ -81,6 +83,8 @@ KERNLIFT_INTERNAL int kernlift_upload(kernlift_ledger *ledger);
 KERNLIFT_INTERNAL int kernlift_note_written(kernlift_ledger *ledger, const kernlift_box *box);
 /* The range must be valid. */
 KERNLIFT_INTERNAL int kernlift_note_maybe_written(kernlift_ledger *ledger, kernlift_range range, kernlift_int grain);
+/* The host has the range's current values. */
+KERNLIFT_INTERNAL void kernlift_note_clean(kernlift_ledger *ledger, kernlift_range range);
 KERNLIFT_INTERNAL int kernlift_read_current(kernlift_ledger *ledger, kernlift_range range, void *value);
 /* Returns the mirrors to the pool. The sets stay. */
 KERNLIFT_INTERNAL void kernlift_drop_mirrors(kernlift_ledger *ledger);
@@ -91,13 +95,15 @@ KERNLIFT_INTERNAL void kernlift_close_ledger(kernlift_ledger *ledger);
 KERNLIFT_INTERNAL void kernlift_put_store(kernlift_ledger *ledger, kernlift_range range, const void *value);
 /* Copies each pending byte of the range to its address plus `shift`. */
 KERNLIFT_INTERNAL void kernlift_get_stores(const kernlift_ledger *ledger, kernlift_range range, kernlift_int shift);
+KERNLIFT_INTERNAL void kernlift_drop_stores(kernlift_ledger *ledger);
 KERNLIFT_INTERNAL int kernlift_send_stores(kernlift_ledger *ledger, kernlift_range range);
 
 /* ---- download.c ---- */
 
-/* Writes all that has changed to the host, or to the shadows if there are any. It sets `has_begun` once only the
- * transfers themselves can fail. */
-KERNLIFT_INTERNAL int kernlift_download(kernlift_ledger *ledger, const kernlift_shadows *shadows, int *has_begun);
+/* Writes all that has changed within `clip` to the host, or to the shadows if there are any. It sets `has_begun` once
+ * only the transfers themselves can fail. */
+KERNLIFT_INTERNAL int kernlift_download(kernlift_ledger *ledger, kernlift_range clip, const kernlift_shadows *shadows,
+                                        int *has_begun);
 /* From a host address to its shadow. */
 KERNLIFT_INTERNAL kernlift_int kernlift_shift(const kernlift_shadows *shadows, kernlift_int address);
 

@@ -38,8 +38,11 @@ KERNLIFT_INTERNAL int kernlift_reserve_heap(kernlift_ledger *ledger, kernlift_in
     kernlift_int ample = kernlift_min(needed + ledger->heap_used, kernlift_the_device.largest_buffer);
     if (!kernlift_take_block(ledger->task, &larger, kernlift_max(needed, ample)))
         return 0;
-    if (ledger->heap_used)
-        kernlift_copy_on_device(ledger->task, larger.buffer, 0, ledger->heap.buffer, 0, ledger->heap_used);
+    if (ledger->heap_used &&
+        !kernlift_copy_on_device(ledger->task, larger.buffer, 0, ledger->heap.buffer, 0, ledger->heap_used)) {
+        kernlift_return_block(&larger);
+        return 0;
+    }
     kernlift_return_block(&ledger->heap);
     ledger->heap = larger;
     return !ledger->task->has_failed;
@@ -67,17 +70,24 @@ KERNLIFT_LOCAL int kernlift_make_before(kernlift_ledger *ledger, kernlift_mirror
            kernlift_take_block(ledger->task, &mirror->before, kernlift_room_for(mirror->range));
 }
 
-KERNLIFT_LOCAL void kernlift_absorb_mirror(kernlift_ledger *ledger, kernlift_mirror *mirror, kernlift_mirror *old)
+KERNLIFT_LOCAL int kernlift_absorb_mirror(kernlift_ledger *ledger, kernlift_mirror *mirror, const kernlift_mirror *old)
 {
     kernlift_int first = old->range.first, bytes = kernlift_bytes(old->range);
-    if (!old->is_shared && (kernlift_meets(&ledger->valid, old->range) || kernlift_meets(&ledger->written, old->range)))
-        kernlift_copy_on_device(ledger->task, kernlift_buffer_of(ledger, mirror), first - mirror->origin,
-                                kernlift_buffer_of(ledger, old), first - old->origin, bytes);
-    if (old->before.buffer && kernlift_make_before(ledger, mirror))
-        kernlift_copy_on_device(ledger->task, mirror->before.buffer, first - kernlift_aligned(mirror->range.first),
-                                old->before.buffer, first - kernlift_aligned(first), bytes);
-    kernlift_return_block(&old->block);
-    kernlift_return_block(&old->before);
+    int has_data = kernlift_meets(&ledger->valid, old->range) || kernlift_meets(&ledger->written, old->range);
+    if (has_data && !old->is_shared &&
+        !kernlift_copy_on_device(ledger->task, kernlift_buffer_of(ledger, mirror), first - mirror->origin,
+                                 kernlift_buffer_of(ledger, old), first - old->origin, bytes))
+        return 0;
+    return !old->before.buffer ||
+           (kernlift_make_before(ledger, mirror) &&
+            kernlift_copy_on_device(ledger->task, mirror->before.buffer, first - kernlift_aligned(mirror->range.first),
+                                    old->before.buffer, first - kernlift_aligned(first), bytes));
+}
+
+KERNLIFT_INTERNAL void kernlift_drop_mirror(kernlift_mirror *mirror)
+{
+    kernlift_return_block(&mirror->block);
+    kernlift_return_block(&mirror->before);
 }
 
 /* A window that creeps outward would otherwise be copied again for each nest. */
@@ -96,7 +106,7 @@ KERNLIFT_LOCAL kernlift_range kernlift_with_slack(const kernlift_ledger *ledger,
 
 KERNLIFT_INTERNAL int kernlift_cover(kernlift_ledger *ledger, kernlift_range range, int purpose)
 {
-    int may_share = kernlift_the_device.sizes.share_memory && (ledger->is_in_place || !purpose);
+    int may_share = kernlift_the_device.sizes.share_memory && !ledger->is_resident && (ledger->is_in_place || !purpose);
     kernlift_mirror fresh = {range, {0, 0}, 0, {0, 0}, may_share, (purpose & KERNLIFT_FOR_PACKING) != 0};
     kernlift_int first = KERNLIFT_SEARCH(ledger->mirrors, range.first), last = first;
     for (; last < ledger->mirrors.count && ledger->mirrors.at[last].range.first < range.end; last++) {
@@ -116,7 +126,12 @@ KERNLIFT_INTERNAL int kernlift_cover(kernlift_ledger *ledger, kernlift_range ran
     if (!KERNLIFT_RESERVE(ledger->mirrors, ledger->mirrors.count + 1) || !kernlift_place_mirror(ledger, &fresh))
         return kernlift_is_going(ledger->task);
     for (kernlift_int i = first; i < last; i++)
-        kernlift_absorb_mirror(ledger, &fresh, &ledger->mirrors.at[i]);
+        if (!kernlift_absorb_mirror(ledger, &fresh, &ledger->mirrors.at[i])) {
+            kernlift_drop_mirror(&fresh);
+            return 0;
+        }
+    for (kernlift_int i = first; i < last; i++)
+        kernlift_drop_mirror(&ledger->mirrors.at[i]);
     KERNLIFT_SPLICE(ledger->mirrors, first, last - first, 1);
     ledger->mirrors.at[first] = fresh;
     return !ledger->task->has_failed;

@@ -1,5 +1,5 @@
 /* The arrays of one loop nest. */
-#include "run.h"
+#include "region.h"
 
 enum { KERNLIFT_ANY_WRITE = KERNLIFT_WRITE | KERNLIFT_MAY_WRITE };
 
@@ -36,7 +36,8 @@ KERNLIFT_ENTRY kernlift_array *kernlift_run_rows(const char *name, kernlift_arra
     rows->stride = kernlift_max(stride, -stride);
     rows->offset = offset;
     rows->probed_how = KERNLIFT_READ;
-    table->has_rows = table->run->nest.has_rows = table->run->forecast.is_late = 1;
+    table->has_rows = table->run->nest.has_rows = table->run->forecast.has_rows = 1;
+    kernlift_foresee_surprise(table->run);
     return rows;
 }
 
@@ -88,6 +89,8 @@ KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int h
 {
     kernlift_run *run = state;
     kernlift_axis axis = {0, 1};
+    run->forecast.has_begun = 1;
+    kernlift_foresee_surprise(run);
     if (!kernlift_is_going(&run->task) || end_byte <= first_byte)
         return !run->task.has_failed;
     if (__builtin_sub_overflow(end_byte, first_byte, &axis.count))
@@ -106,13 +109,14 @@ KERNLIFT_ENTRY void kernlift_run_int_indexed(kernlift_array *array, kernlift_int
 KERNLIFT_ENTRY kernlift_int kernlift_run_bound(const kernlift_array *array, int is_end)
 {
     const kernlift_window *window = &array->run->nest.windows.at[array->number];
+    /* The launcher may branch on it. */
+    array->run->forecast.may_fail_midway |= array->run->nest.is_vague;
     return kernlift_is_empty(window->range) ? 0 : (is_end ? window->range.end : window->range.first) - window->base;
 }
 
 KERNLIFT_ENTRY void kernlift_run_probed(kernlift_array *array, int how)
 {
     array->probed_how |= KERNLIFT_READ | (how & KERNLIFT_ANY_WRITE ? KERNLIFT_MAY_WRITE : 0);
-    array->run->forecast.is_late = 1;
 }
 
 KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b)
@@ -177,6 +181,18 @@ KERNLIFT_LOCAL int kernlift_cover_arrays(kernlift_run *run)
     return !run->is_real || !run->nest.has_rows || kernlift_cover_rows(run);
 }
 
+KERNLIFT_LOCAL int kernlift_send_window_stores(kernlift_run *run, kernlift_range window)
+{
+    kernlift_ledger *ledger = &run->ledger;
+    for (kernlift_range rest = window, piece;
+         ledger->is_resident && kernlift_next_in(&ledger->unsent, &rest, &piece);) {
+        if (!kernlift_journal_write(&run->region->journal, ledger, piece))
+            return 0;
+        run->has_committed |= run->region->journal.is_irreversible;
+    }
+    return kernlift_send_stores(ledger, window);
+}
+
 KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
 {
     const kernlift_nest *nest = &run->nest;
@@ -188,14 +204,14 @@ KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
         /* The gaps of a box go up only if something may read them later. */
         if (window->array->has_rows)
             kernlift_need(&run->ledger, window->range);
-        else if (access->how & KERNLIFT_READ || (access->box.axes && run->is_real && run->forecast.is_late))
+        else if (access->how & KERNLIFT_READ ||
+                 (access->box.axes && (run->region || (run->is_real && run->forecast.is_late))))
             kernlift_need(&run->ledger, access->box.span);
     }
     if (!kernlift_upload(&run->ledger))
         return 0;
     for (kernlift_int i = 0; i < nest->windows.count && run->ledger.unsent.count; i++)
-        if (kernlift_is_mirrored(&nest->windows.at[i]) &&
-            !kernlift_send_stores(&run->ledger, nest->windows.at[i].range))
+        if (kernlift_is_mirrored(&nest->windows.at[i]) && !kernlift_send_window_stores(run, nest->windows.at[i].range))
             return 0;
     return 1;
 }
@@ -261,6 +277,10 @@ KERNLIFT_LOCAL int kernlift_note_write(kernlift_run *run, const kernlift_access 
 #endif
     if (!run->is_real)
         kernlift_add(&run->forecast.unknown, span);
+    else if (run->region)
+        kernlift_forget_findings(run->region, span);
+    if (run->ledger.is_resident && !kernlift_journal_write(&run->region->journal, &run->ledger, span))
+        return 0;
     if (!(access->how & KERNLIFT_MAY_WRITE) && kernlift_note_written(&run->ledger, &access->box))
         return 1;
     kernlift_need(&run->ledger, span);
@@ -297,6 +317,7 @@ KERNLIFT_ENTRY void kernlift_run_release(void *state)
     kernlift_run *run = state;
     kernlift_nest *nest = &run->nest;
     kernlift_pause(run);
+    run->forecast.has_begun |= nest->is_bound;
     if (nest->is_bound)
         kernlift_tally_nest(run);
     for (kernlift_scratch *scratch; (scratch = nest->scratch); kernlift_free(scratch)) {
@@ -305,6 +326,6 @@ KERNLIFT_ENTRY void kernlift_run_release(void *state)
     }
     nest->array_count = nest->stated_accesses = 0;
     nest->windows.count = nest->accesses.count = nest->coincidences.count = 0;
-    nest->is_bound = nest->has_rows = nest->has_launched = nest->has_new_stores = 0;
+    nest->is_bound = nest->is_vague = nest->has_rows = nest->has_launched = nest->has_new_stores = 0;
     nest->items = nest->elements = 0;
 }

@@ -1,5 +1,5 @@
 /* Windows that depend on the data. */
-#include "run.h"
+#include "region.h"
 
 enum { KERNLIFT_MOST_ROUNDS = 100 };
 
@@ -68,32 +68,53 @@ KERNLIFT_LOCAL int kernlift_probe_once(kernlift_run *run, const char *kernel, ke
     return has_grown && kernlift_is_going(task) && kernlift_bring(run) && has_skipped;
 }
 
-KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_int items, int args,
-                                      const kernlift_arg *arg)
+/* Runs the kernel until it misses nothing. Only what its last round could read has steered it. */
+KERNLIFT_LOCAL int kernlift_explore(kernlift_run *run, kernlift_finding *finding, const char *kernel,
+                                    kernlift_int items, int args, const kernlift_arg *arg)
 {
-    enum { usual_rounds = 2 };
-    kernlift_run *run = state;
-    run->forecast.is_late = 1;
-    if (items < 1 || !kernlift_is_going(&run->task))
-        return kernlift_is_going(&run->task);
-    if (!run->is_real) {
-        kernlift_run_group_count(run, items, 1);
-        run->tally.launches += usual_rounds;
-        run->tally.waits += 3 * usual_rounds;
-        return 1;
+    for (int round = 1; round <= KERNLIFT_MOST_ROUNDS; round++) {
+        if (finding->question.count)
+            kernlift_find_steering(&run->nest, &finding->steering, args, arg);
+        if (!kernlift_probe_once(run, kernel, items, args, arg))
+            return kernlift_is_going(&run->task);
     }
-    kernlift_pause(run);
-    /* The kernel takes all of a window as held, the gaps between extensions too. */
+    return kernlift_decline(&run->task, "its extents still grow after %d probes", KERNLIFT_MOST_ROUNDS);
+}
+
+/* The kernel takes all of a window as held, the gaps between extensions too. */
+KERNLIFT_LOCAL int kernlift_hold_whole_windows(kernlift_run *run)
+{
     int is_stale = run->nest.has_new_stores;
     for (kernlift_int i = 0; i < run->nest.array_count; i++) {
         kernlift_window *window = &run->nest.windows.at[i];
         is_stale |= window->probed.first != window->range.first || window->probed.end != window->range.end;
         window->probed = window->range;
     }
-    if (is_stale && !kernlift_bring(run))
+    return !is_stale || kernlift_bring(run);
+}
+
+KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_int items, int args,
+                                      const kernlift_arg *arg)
+{
+    enum { usual_rounds = 2 };
+    kernlift_run *run = state;
+    kernlift_finding finding = {0};
+    if (items < 1 || !kernlift_is_going(&run->task))
+        return kernlift_is_going(&run->task);
+    kernlift_pause(run);
+    if (!kernlift_hold_whole_windows(run))
         return 0;
-    for (int round = 1; kernlift_probe_once(run, kernel, items, args, arg); round++)
-        if (round == KERNLIFT_MOST_ROUNDS)
-            return kernlift_decline(&run->task, "its extents still grow after %d probes", round);
+    kernlift_pose(run, &finding.question, kernel, items, args, arg);
+    if (kernlift_recall(run, &finding.question)) {
+        kernlift_bring(run);
+    } else if (!run->is_real) {
+        kernlift_foresee_surprise(run);
+        kernlift_run_group_count(run, items, 1);
+        run->tally.launches += usual_rounds;
+        run->tally.waits += 3 * usual_rounds;
+    } else if (kernlift_explore(run, &finding, kernel, items, args, arg) && finding.question.count) {
+        kernlift_remember(run, &finding);
+    }
+    kernlift_free_finding(&finding);
     return kernlift_is_going(&run->task);
 }

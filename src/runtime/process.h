@@ -18,6 +18,7 @@
     X(most_groups, 65535, 65535, 1, 65535)                                                                             \
     X(share_memory, 0, 1, 0, 1)                                                                                        \
     X(pool_mb, 4096, 16, 0, 1L << 30)                                                                                  \
+    X(resident_mb, 1L << 30, 1L << 30, 0, 1L << 30)                                                                    \
     X(staged_kb, 8192, 1L << 40, 0, 1L << 40)                                                                          \
     X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
     X(copy_chunk_kb, 2048, 256, 1, 8192)                                                                               \
@@ -48,6 +49,7 @@ typedef struct kernlift_entry {
     double kernel_ms, transfer_ms;
     kernlift_int futile_nests; /* rehearsed in calls that stayed on the host */
     kernlift_int repeats;      /* of the rehearsed work, in the latest call that was steered; 0 before it */
+    int has_lost_in_region;    /* its latest rounds there were slower on the device */
     void *verification;
 } kernlift_entry;
 
@@ -63,7 +65,7 @@ typedef struct kernlift_process {
     const kernlift_sizes *sizes; /* the assumed ones, until the device has started */
     kernlift_mutex device_lock;
     kernlift_entry *entries;
-    int has_warned, has_no_device, has_ended;
+    int has_warned, has_no_device, has_ended, guards_regions;
     kernlift_int savings_ns; /* that a started device would have brought so far */
     const char *device_name;
     double startup_ms, build_ms;

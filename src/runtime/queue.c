@@ -29,14 +29,15 @@ KERNLIFT_INTERNAL int kernlift_finish(kernlift_task *task)
     kernlift_device *device = &kernlift_the_device;
     int status = KERNLIFT_CL(Finish)(device->queue);
     for (kernlift_int i = 0; i < device->events.count; i++) {
-        kernlift_handle event = device->events.at[i];
+        kernlift_handle event = device->events.at[i].event;
         kernlift_int start, end;
         if (!KERNLIFT_CL(GetEventProfilingInfo)(event, KERNLIFT_CL_PROFILING_COMMAND_START, sizeof start, &start, 0) &&
             !KERNLIFT_CL(GetEventProfilingInfo)(event, KERNLIFT_CL_PROFILING_COMMAND_END, sizeof end, &end, 0))
-            task->entry->kernel_ms += (double)(end - start) * 1e-6;
+            device->events.at[i].entry->kernel_ms += (double)(end - start) * 1e-6;
         KERNLIFT_CL(ReleaseEvent)(event);
     }
     device->events.count = device->queued_launches = 0;
+    device->faults += status != 0;
     return kernlift_ok(task, status, "running the kernels");
 }
 
@@ -56,7 +57,7 @@ KERNLIFT_LOCAL int kernlift_enqueue_part(kernlift_task *task, kernlift_kernel *k
         return KERNLIFT_TROUBLE(task, "launching %s failed with OpenCL error %d", kernel->name, status);
     device->commands++;
     if (is_timed)
-        device->events.at[device->events.count++] = event;
+        device->events.at[device->events.count++] = (kernlift_timing){event, task->entry};
     return ++device->queued_launches < most_queued || kernlift_finish(task);
 }
 

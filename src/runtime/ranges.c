@@ -84,3 +84,23 @@ KERNLIFT_INTERNAL kernlift_int kernlift_total(const kernlift_set *set)
         total += kernlift_bytes(set->at[i]);
     return total;
 }
+
+KERNLIFT_INTERNAL kernlift_int kernlift_total_in(const kernlift_set *set, const kernlift_set *other)
+{
+    kernlift_int total = 0;
+    for (kernlift_int i = 0; i < set->count && other->count; i++)
+        for (kernlift_range rest = set->at[i], piece; kernlift_next_in(other, &rest, &piece);)
+            total += kernlift_bytes(piece);
+    return total;
+}
+
+KERNLIFT_INTERNAL kernlift_int kernlift_total_out(const kernlift_set *set, const kernlift_set *other)
+{
+    return kernlift_total(set) - kernlift_total_in(set, other);
+}
+
+KERNLIFT_INTERNAL void kernlift_add_all(kernlift_set *set, const kernlift_set *more)
+{
+    for (kernlift_int i = 0; i < more->count; i++)
+        kernlift_add(set, more->at[i]);
+}

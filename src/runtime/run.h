@@ -5,6 +5,7 @@
 #include "ledger.h"
 
 typedef struct kernlift_run kernlift_run;
+typedef struct kernlift_region kernlift_region;
 
 struct kernlift_array {
     kernlift_run *run;
@@ -55,7 +56,7 @@ typedef struct kernlift_nest {
     KERNLIFT_LIST(kernlift_pair) coincidences;
     kernlift_int array_count, stated_accesses;
     kernlift_scratch *scratch;
-    int is_bound, has_rows, has_launched, has_new_stores;
+    int is_bound, is_vague, has_rows, has_launched, has_new_stores;
     double work;
     double items, elements; /* the most work-items of a launch, and the most that they loop over */
 } kernlift_nest;
@@ -74,7 +75,8 @@ typedef struct kernlift_forecast {
     int has_guessed; /* it has read zeros for a value from the device */
     int is_blind;    /* a probed array is written, so any cell may be unknown */
     int is_late;     /* the real attempt may take another course, or end on the host */
-    int was_steered;
+    int has_begun;   /* the real attempt may have written something by now */
+    int may_fail_midway, has_rows, was_steered;
     double work;
 } kernlift_forecast;
 
@@ -83,12 +85,28 @@ struct kernlift_run {
     kernlift_mark *mark;
     const kernlift_sizes *sizes;
     int is_real, holds_device, has_committed, saved_errno;
+    kernlift_region *region; /* null outside one */
+    int is_foreseen;         /* the rehearsal has seen all the memory that the call touches */
+    int is_accounted;        /* in its region's estimate */
     kernlift_ledger ledger;
     kernlift_nest nest;
     kernlift_tally tally;
     kernlift_forecast forecast;
     struct kernlift_trial *trial; /* under verification */
 };
+
+/* From here on the real attempt may take another course than the rehearsal, or end on the host. */
+KERNLIFT_INLINE void kernlift_foresee_surprise(kernlift_run *run)
+{
+    run->forecast.is_late = run->nest.is_vague = 1;
+    run->forecast.may_fail_midway |= run->forecast.has_begun;
+}
+
+KERNLIFT_INLINE int kernlift_works_in_place(const kernlift_run *run)
+{
+    return run->sizes->share_memory && !run->forecast.may_fail_midway && !run->forecast.has_rows &&
+           !kernlift_verifying();
+}
 
 /* ---- nest.c ---- */
 
@@ -122,6 +140,14 @@ KERNLIFT_INTERNAL int kernlift_launch(kernlift_run *run, const char *name, int d
 
 /* ---- cost.c ---- */
 
+/* An estimate is rough, and a loss is worse than a missed gain. */
+#define KERNLIFT_CAUTION 1.25
+
+KERNLIFT_INLINE double kernlift_greater(double a, double b) { return a > b ? a : b; }
+KERNLIFT_INTERNAL double kernlift_link_ns(const kernlift_sizes *sizes, double bytes);
+KERNLIFT_INTERNAL void kernlift_add_savings(double saving_ns);
+/* Whether this saving does, with those of earlier calls. */
+KERNLIFT_INTERNAL int kernlift_pays_for_start(const kernlift_run *run, double saving_ns);
 /* Adds the nest to the tally, and ends a rehearsal that costs more than it can bring. */
 KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run);
 KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run);
@@ -166,5 +192,7 @@ KERNLIFT_INTERNAL void kernlift_compare_results(const kernlift_trial *trial, ker
 /* ---- call.c ---- */
 
 KERNLIFT_INTERNAL void kernlift_free_run(kernlift_run *run);
+/* Ends the program after a failure that cannot be undone. */
+KERNLIFT_INTERNAL void kernlift_stop_midway(const kernlift_run *run);
 
 #endif

@@ -74,3 +74,10 @@ KERNLIFT_INTERNAL int kernlift_send_stores(kernlift_ledger *ledger, kernlift_ran
     kernlift_remove(&ledger->unsent, range);
     return kernlift_is_going(ledger->task);
 }
+
+KERNLIFT_INTERNAL void kernlift_drop_stores(kernlift_ledger *ledger)
+{
+    kernlift_free(ledger->words.at);
+    ledger->words.at = 0;
+    ledger->words.count = ledger->words.room = ledger->stored.count = ledger->unsent.count = 0;
+}

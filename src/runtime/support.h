@@ -36,6 +36,10 @@ extern KERNLIFT_SHARED int kernlift_failed_allocations;
     (kernlift_move((list).at + (index) + (added), (list).at + (index) + (removed),                                     \
                    ((list).count - (index) - (removed)) * KERNLIFT_SIZEOF(*(list).at)),                                \
      (list).count += (added) - (removed))
+#define KERNLIFT_COPY_LIST(to, from)                                                                                   \
+    ((to).count = KERNLIFT_RESERVE(to, (from).count) ? (from).count : 0,                                               \
+     kernlift_move((to).at, (from).at, (to).count * KERNLIFT_SIZEOF(*(to).at)))
+#define KERNLIFT_MOVE_LIST(to, from) (kernlift_free((to).at), (to) = (from), __builtin_memset(&(from), 0, sizeof(from)))
 
 KERNLIFT_INTERNAL void *kernlift_allocate(kernlift_int bytes); /* zeroed */
 KERNLIFT_INTERNAL int kernlift_grow(void *items, kernlift_int *room, kernlift_int wanted, kernlift_int item_bytes);
@@ -63,11 +67,6 @@ KERNLIFT_INTERNAL const char *kernlift_skip_bom(const char *text);
 
 /* ---- ranges.c ---- */
 
-/* Host addresses, from `first` up to but without `end`. */
-typedef struct kernlift_range {
-    kernlift_int first, end;
-} kernlift_range;
-
 /* Sorted and disjoint. */
 typedef KERNLIFT_LIST(kernlift_range) kernlift_set;
 
@@ -88,6 +87,7 @@ KERNLIFT_INLINE kernlift_int kernlift_divide_up(kernlift_int a, kernlift_int b) 
 
 /* The empty range that leaves a hull as it is. */
 #define KERNLIFT_NOWHERE ((kernlift_range){KERNLIFT_INT_MAX, KERNLIFT_INT_MIN})
+#define KERNLIFT_EVERYWHERE ((kernlift_range){0, KERNLIFT_INT_MAX})
 
 /* The index of the first item that ends after `address`, in any sorted list whose items start with a range. */
 KERNLIFT_INTERNAL kernlift_int kernlift_search(const void *items, kernlift_int count, kernlift_int item_bytes,
@@ -104,6 +104,10 @@ KERNLIFT_INTERNAL int kernlift_next_out(const kernlift_set *set, kernlift_range 
 KERNLIFT_INTERNAL int kernlift_meets(const kernlift_set *set, kernlift_range range);
 KERNLIFT_INTERNAL int kernlift_covers(const kernlift_set *set, kernlift_range range);
 KERNLIFT_INTERNAL kernlift_int kernlift_total(const kernlift_set *set);
+/* The bytes of `set` that are in the other, and that are not. */
+KERNLIFT_INTERNAL kernlift_int kernlift_total_in(const kernlift_set *set, const kernlift_set *other);
+KERNLIFT_INTERNAL kernlift_int kernlift_total_out(const kernlift_set *set, const kernlift_set *other);
+KERNLIFT_INTERNAL void kernlift_add_all(kernlift_set *set, const kernlift_set *more);
 
 /* ---- box.c ---- */
 

@@ -81,6 +81,7 @@ int kernlift_executable_path(char *, unsigned *) KERNLIFT_LINKED("_NSGetExecutab
     X(unsigned, getuid, (void))                                                                                        \
     X(int, mkdir, (const char *, unsigned))                                                                            \
     X(int, mkstemp, (char *))                                                                                          \
+    X(int, msync, (void *, kernlift_size_t, int))                                                                      \
     X(void, qsort, (void *, kernlift_size_t, kernlift_size_t, int (*)(const void *, const void *)))                    \
     X(long, read, (int, void *, kernlift_size_t))                                                                      \
     X(long, readlink, (const char *, char *, kernlift_size_t))                                                         \

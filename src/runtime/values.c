@@ -1,9 +1,10 @@
 /* Checks, single values and scratch memory. */
-#include "run.h"
+#include "region.h"
 
 KERNLIFT_ENTRY int kernlift_run_require(void *state, int holds, const char *otherwise)
 {
     kernlift_run *run = state;
+    run->forecast.may_fail_midway |= run->forecast.is_late && run->forecast.has_begun;
     return holds ? !run->task.has_failed : kernlift_decline(&run->task, "%s", otherwise);
 }
 
@@ -23,7 +24,10 @@ KERNLIFT_LOCAL int kernlift_guess(kernlift_run *run, void *value, kernlift_int b
     __builtin_memset(value, 0, (kernlift_size_t)bytes);
     run->tally.waits++;
     run->forecast.has_guessed = 1;
-    run->forecast.is_late |= use != KERNLIFT_RESULT;
+    if (use != KERNLIFT_RESULT) {
+        run->forecast.has_begun = 1;
+        kernlift_foresee_surprise(run);
+    }
     run->forecast.was_steered |= use == KERNLIFT_STEERS;
     return use != KERNLIFT_STEERS;
 }
@@ -36,6 +40,8 @@ KERNLIFT_ENTRY int kernlift_run_load(void *state, void *value, const void *cell,
         return 0;
     if (run->is_real)
         return kernlift_read_current(&run->ledger, range, value);
+    if (run->region && !kernlift_covers(&run->ledger.dense, range))
+        kernlift_host_reads(cell, bytes);
     if (run->forecast.is_blind || kernlift_meets(&run->forecast.unknown, range)) {
         for (kernlift_range piece; kernlift_next_in(&run->ledger.written, &range, &piece);)
             kernlift_need(&run->ledger, piece);
@@ -54,6 +60,9 @@ KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell,
         return kernlift_decline(&run->task, "%s is null", name);
     if (!kernlift_is_going(&run->task))
         return 0;
+    run->forecast.has_begun = 1;
+    if (run->is_real && run->region)
+        kernlift_forget_findings(run->region, range);
     if (run->ledger.is_in_place) {
         if (kernlift_mirror_of(&run->ledger, range) && !kernlift_finish(&run->task))
             return 0;

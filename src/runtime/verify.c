@@ -1,5 +1,5 @@
 /* Under KERNLIFT_VERIFY: keeps a call's device results until the original has run, and reports how they compare. */
-#include "run.h"
+#include "region.h"
 
 #ifdef KERNLIFT_VERIFY
 
@@ -150,6 +150,8 @@ KERNLIFT_ENTRY void kernlift_run_compare(void)
     double host_ms = kernlift_now_ms() - trial->host_start;
     kernlift_mutex_lock(&kernlift_global.device_lock);
     kernlift_judge(trial, host_ms);
+    if (trial->has_results && trial->run->region && kernlift_here.region)
+        kernlift_refresh(trial->run);
     kernlift_mutex_unlock(&kernlift_global.device_lock);
     if (!(kernlift_latest_trial = trial->outer))
         KERNLIFT_SET(kernlift_turn, ((KERNLIFT_GET(kernlift_turn) | 1) + 1) & 0xFFFFFF);

@@ -69,19 +69,30 @@ void page_edges(void)
         CHECK(y[i] == 3 * i);
 }
 
+int offload_sweep(kernlift_call *call, long n, const int *from, int *to)
+{
+    kernlift_array *old = kernlift_array_at(call, "from", from, 4, "i32"),
+                   *new = kernlift_array_at(call, "to", to, 4, "i32");
+    kernlift_touch(old, KERNLIFT_READ, 1, AXES({n * n - 2, 1}));
+    kernlift_touch(new, KERNLIFT_WRITE, n + 1, AXES({n - 2, n}, {n - 2, 1}));
+    if (!kernlift_bind(call, 1) || !kernlift_map(call, "average", 2, COUNTS(n - 2, n - 2), 0,
+                                                 ARGS(VALUE(n), kernlift_buffer(old), kernlift_buffer(new))))
+        return 0;
+    kernlift_release(call);
+    return 1;
+}
+
+void sweep(long n, const int *from, int *to)
+{
+    for (long i = n; i < n * n - n; i++)
+        if (i % n > 0 && i % n < n - 1)
+            to[i] = (from[i - 1] + from[i + 1] + from[i - n] + from[i + n]) / 4;
+}
+
 static void offload_sweeps(kernlift_call *call, long n, int steps, int *a, int *b)
 {
-    for (int t = 0; t < steps; t++) {
-        kernlift_array *from = kernlift_array_at(call, "from", t % 2 ? b : a, 4, "i32");
-        kernlift_array *to = kernlift_array_at(call, "to", t % 2 ? a : b, 4, "i32");
-        kernlift_touch(from, KERNLIFT_READ, 1, AXES({n * n - 2, 1}));
-        kernlift_touch(to, KERNLIFT_WRITE, n + 1, AXES({n - 2, n}, {n - 2, 1}));
-        if (!kernlift_bind(call, 1) || !kernlift_map(call, "average", 2, COUNTS(n - 2, n - 2), 0,
-                                                     ARGS(VALUE(n), kernlift_buffer(from), kernlift_buffer(to))))
-            return;
-        kernlift_release(call);
+    for (int t = 0; t < steps && offload_sweep(call, n, t % 2 ? b : a, t % 2 ? a : b); t++)
         CHECK(((kernlift_run *)call->state)->ledger.boxes.count <= 2);
-    }
 }
 
 void time_loop(void)
@@ -91,9 +102,7 @@ void time_loop(void)
     for (int i = 0; i < N; i++)
         grid[0][i] = grid[1][i] = want[0][i] = want[1][i] = 1000000 + i;
     for (int t = 0; t < STEPS; t++)
-        for (int i = 1; i < N - 1; i++)
-            for (int j = 1, *p; p = want[t % 2] + i * N + j, j < N - 1; j++)
-                want[1 - t % 2][i * N + j] = (p[-1] + p[1] + p[-N] + p[N]) / 4;
+        sweep(N, want[t % 2], want[1 - t % 2]);
     take_uploaded(), take_downloaded();
     ON_DEVICE(offload_sweeps(call, N, STEPS, grid[0], grid[1]));
     CHECK(memcmp(grid, want, sizeof grid) == 0);

@@ -25,6 +25,12 @@ long take_downloaded(void)
     return take(&kernlift_entry_of(&mark)->bytes_from_device, &seen);
 }
 
+long take_launches(void)
+{
+    static long seen;
+    return take(&kernlift_entry_of(&mark)->launches, &seen);
+}
+
 int *counting(long count)
 {
     int *values = malloc(sizeof *values * (size_t)count);

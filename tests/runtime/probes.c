@@ -34,7 +34,7 @@ void gather_scatter(void)
     free(out);
 }
 
-static int offload_rows(kernlift_call *call, long height, long width, int **in, int **out)
+int offload_rows(kernlift_call *call, long height, long width, int **in, int **out)
 {
     kernlift_array *ins = kernlift_array_at(call, "in", in, 8, "p");
     kernlift_array *in_rows = kernlift_rows_of(call, "in", ins, 8, 0, "i32");

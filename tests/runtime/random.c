@@ -67,7 +67,7 @@ static int offload_paint(kernlift_call *call, const step *s)
     return 1;
 }
 
-static void offload_steps(kernlift_call *call, const step *steps, long count)
+static int offload_steps(kernlift_call *call, const step *steps, long count)
 {
     kernlift_run *run = call->state;
     for (const step *s = steps; s < steps + count; s++) {
@@ -75,37 +75,108 @@ static void offload_steps(kernlift_call *call, const step *steps, long count)
         if (s->kind == STORE  ? !kernlift_store(call, "cell", memory + s->target, &value, "u32")
             : s->kind == LOAD ? !kernlift_load(call, &value, memory + s->target, 4, s->use)
                               : !offload_paint(call, s))
-            return;
+            return 0;
         CHECK(s->kind != LOAD || value == s->seen || (!run->is_real && value == 0));
     }
-    /* Another thread changes each cell that the call does not write, and its changes must survive. */
-    if (run->is_real && kernlift_finish(&run->task))
+    return 1;
+}
+
+/* Another thread changes each cell that the call does not write, and its changes must survive. */
+static void offload_beside_thread(kernlift_call *call, const step *steps, long count)
+{
+    kernlift_run *run = call->state;
+    if (offload_steps(call, steps, count) && run->is_real && kernlift_finish(&run->task))
         for (long i = 0; i < CELLS; i++)
             if (!is_written[i])
                 memory[i]++, model[i]++;
 }
 
+/* Invents a call, and applies it to the model. */
+static void invent_call(step *steps, long count, long scale)
+{
+    int may_steer = (int)pick(2);
+    for (long i = 0; i < count; i++) {
+        step *s = &steps[i];
+        *s = invent(scale, may_steer);
+        s->kind = i == count - 1 ? PAINT : s->kind;
+        s->seen = model[s->target];
+        if (s->kind == STORE)
+            model[s->target] = (unsigned)s->salt, is_written[s->target] = 1;
+        else if (s->kind != LOAD)
+            paint_model(s);
+    }
+}
+
+static long start_round(long round)
+{
+    seed = (unsigned long)round;
+    pick(1);
+    memset(is_written, 0, sizeof is_written);
+    return pick(2) ? 128 + pick(300) : HALF;
+}
+
+static long rounds(long usual) { return getenv("CALLS") ? atol(getenv("CALLS")) : usual; }
+
 void random_calls(void)
 {
-    const char *chosen = getenv("CALLS");
-    for (long round = 0; round < (chosen ? atol(chosen) : 300); round++) {
+    for (long round = 0; round < rounds(300); round++) {
         step steps[MOST_STEPS];
-        seed = (unsigned long)round;
-        pick(1);
-        long count = 1 + pick(pick(3) ? 8 : MOST_STEPS), scale = pick(2) ? 128 + pick(300) : HALF;
-        int may_steer = (int)pick(2);
-        memset(is_written, 0, sizeof is_written);
-        for (long i = 0; i < count; i++) {
-            step *s = &steps[i];
-            *s = invent(scale, may_steer);
-            s->kind = i == count - 1 ? PAINT : s->kind;
-            s->seen = model[s->target];
-            if (s->kind == STORE)
-                model[s->target] = (unsigned)s->salt, is_written[s->target] = 1;
-            else if (s->kind != LOAD)
-                paint_model(s);
+        long scale = start_round(round), count = 1 + pick(pick(3) ? 8 : MOST_STEPS);
+        invent_call(steps, count, scale);
+        ON_DEVICE(offload_beside_thread(call, steps, count));
+        CHECK(memcmp(memory, model, sizeof memory) == 0);
+    }
+}
+
+/* It fails a check after all its writes, and only in the real attempt. */
+static void offload_in_vain(kernlift_call *call, const step *steps, long count)
+{
+    unsigned value;
+    if (offload_steps(call, steps, count) &&
+        kernlift_fetch(call, &value, kernlift_scratch_of(call, 4, 1), 0, 4, KERNLIFT_CHECK))
+        kernlift_require(call, !((kernlift_run *)call->state)->is_real, "a late check fails");
+}
+
+static void touch_on_host(long scale)
+{
+    long count = 1 + pick(pick(3) ? 2 : scale), first = pick(2) * HALF + pick(scale - count + 1);
+    int is_write = (int)pick(2);
+    if (!pick(5)) {
+        model[first] = memory[first] = (unsigned)pick(1000);
+        kernlift_host_wrote(memory + first, 4);
+        return;
+    }
+    if (pick(20))
+        (is_write ? kernlift_host_writes : kernlift_host_reads)(memory + first, 4 * count);
+    else
+        (is_write ? kernlift_host_writes_object : kernlift_host_reads_object)(memory + pick(CELLS));
+    CHECK(memcmp(memory + first, model + first, 4 * (size_t)count) == 0);
+    for (long i = first; is_write && i < first + count; i++)
+        model[i] = memory[i] += 7;
+}
+
+void random_regions(void)
+{
+    static unsigned earlier[CELLS];
+    for (long round = 0; round < rounds(60); round++) {
+        long scale = start_round(round);
+        kernlift_enter("random.c");
+        for (long left = 1 + pick(40); left--;) {
+            step steps[MOST_STEPS];
+            long count = 1 + pick(pick(8) ? 4 : MOST_STEPS);
+            memcpy(earlier, model, sizeof model);
+            invent_call(steps, count, scale);
+            if (pick(10)) {
+                ON_DEVICE(offload_steps(call, steps, count));
+            } else {
+                ON_HOST(offload_in_vain(call, steps, count));
+                CHECK(memcmp(memory, earlier, sizeof memory) == 0);
+                memcpy(memory, model, sizeof model);
+            }
+            for (long touches = pick(pick(10) ? 3 : 30); touches--;)
+                touch_on_host(scale);
         }
-        ON_DEVICE(offload_steps(call, steps, count));
+        kernlift_leave();
         CHECK(memcmp(memory, model, sizeof memory) == 0);
     }
 }

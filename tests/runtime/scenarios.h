@@ -47,18 +47,25 @@ extern kernlift_mark mark;
 /* Bytes that have crossed since the last call. */
 long take_uploaded(void);
 long take_downloaded(void);
+long take_launches(void);
 int *counting(long count);
 /* y[i] = a * x[i] + y[i], with `work` for each element. */
 int offload_axpy(kernlift_call *call, long n, int a, const int *x, int *y, double work);
 /* Adds 1 to a block of a matrix. */
 int offload_bump(kernlift_call *call, long rows, long columns, long stride, int *block);
+/* The inner cells of `to` get the average of their neighbours in `from`. */
+int offload_sweep(kernlift_call *call, long n, const int *from, int *to);
+void sweep(long n, const int *from, int *to);
+/* out[y][x] = in[y][x] + 1 */
+int offload_rows(kernlift_call *call, long height, long width, int **in, int **out);
 int offload_scatter(kernlift_call *call, long n, const int *index, const int *in, int *out);
 
 #define SCENARIOS(X)                                                                                                   \
     X(axpy) X(overlaps) X(page_edges) X(time_loop) X(thin_box) X(wavefront) X(steering) X(grids) X(large)              \
     X(random_calls) X(gather_scatter) X(rows) X(deep_rows) X(written_table) X(threads) X(forked) X(rounding)           \
     X(fallback) X(estimates) X(faults) X(arithmetic) X(structure) X(verified) X(own_arrays) X(no_driver) X(huge)       \
-    X(boxes) X(growing_windows)
+    X(boxes) X(growing_windows) X(random_regions) X(resident_loop) X(element_by_element) X(eviction) X(kept_probes) \
+    X(ways_out) X(lost_results) X(region_estimates) X(stale_copy) X(kept_rows)
 
 #define DECLARE(name) void name(void);
 SCENARIOS(DECLARE)

@@ -60,3 +60,32 @@ void verified(void)
     out[4] = 9, out[0] = 7, out[2] = 1;
     kernlift_compare();
 }
+
+static void bump_in_region(const char *name, int gives_notice)
+{
+    kernlift_mark own = {name, "verified.c:2", mark.program, 1, 0, 0};
+    int m[8] = {0}, on_device;
+    kernlift_enter("verified.c:2");
+    for (int t = 0; t < 4; t++) {
+        CALL(on_device, &own, offload_bump(call, 1, 8, 0, m));
+        for (int i = 0; !on_device && i < 8; i++)
+            m[i]++;
+        kernlift_compare();
+        if (gives_notice)
+            kernlift_host_writes(m + 3, 4);
+        m[3] += t == 1;
+    }
+    kernlift_leave();
+    CHECK(m[0] == 4 && m[3] == 5);
+}
+
+void stale_copy(void)
+{
+    kernlift_mark refuted = {"refuted", "verified.c:3", mark.program, 1, 0, 0};
+    int on_device;
+    bump_in_region("told", 1);
+    bump_in_region("untold", 0);
+    CALL(on_device, &refuted, CHECK(!kernlift_refute(call, 1, "iterations are independent")));
+    CHECK(!on_device);
+    kernlift_compare();
+}

@@ -1,0 +1,140 @@
+/* The estimate for a whole region.
+ *
+ * The account follows the calls and the host's notices as if the region ran on the device, so it sees the transfers
+ * that host code forces before any driver is loaded. The region moves once the gain of its remaining rounds pays for
+ * moving its arrays; if their number is unknown, once the gain so far would have. It moves back if its rounds lose. */
+#include "region.h"
+
+KERNLIFT_LOCAL void kernlift_charge(kernlift_account *account, double bytes)
+{
+    if (bytes > 0)
+        account->gain_ns -=
+            KERNLIFT_CAUTION * (kernlift_link_ns(account->sizes, bytes) + (double)account->sizes->wait_ns);
+}
+
+KERNLIFT_INTERNAL void kernlift_account_notice(kernlift_account *account, kernlift_range range, int is_write)
+{
+    const kernlift_set touched = {&range, 1, 1};
+    kernlift_charge(account, (double)kernlift_total_in(&touched, &account->written));
+    kernlift_remove(&account->written, range);
+    if (is_write)
+        kernlift_remove(&account->valid, range);
+}
+
+KERNLIFT_INTERNAL void kernlift_account_unknown(kernlift_account *account)
+{
+    kernlift_charge(account, account->unknown_bytes);
+    account->unknown_bytes = 0;
+}
+
+KERNLIFT_INTERNAL void kernlift_account_windows(kernlift_account *account, const kernlift_ledger *ledger)
+{
+    if (!account->sizes)
+        return;
+    kernlift_add_all(&account->valid, &ledger->valid);
+    kernlift_add_all(&account->seen, &ledger->valid);
+    kernlift_add_all(&account->written, &ledger->written);
+    account->unknown_bytes = 0;
+}
+
+/* What it costs to get from the region's real state to the account's, and back to the host in the end. */
+KERNLIFT_LOCAL double kernlift_moving_ns(const kernlift_account *account, const kernlift_ledger *real)
+{
+    kernlift_int bytes =
+        kernlift_total_out(&account->valid, &real->valid) + kernlift_total_out(&account->written, &real->written);
+    return KERNLIFT_CAUTION * kernlift_link_ns(account->sizes, (double)bytes + account->unknown_bytes);
+}
+
+KERNLIFT_INTERNAL void kernlift_close_account(kernlift_account *account)
+{
+    const kernlift_ledger nothing = {0};
+    if (account->sizes == &kernlift_global.assumed_sizes)
+        kernlift_add_savings(account->gain_ns - kernlift_moving_ns(account, &nothing));
+    kernlift_free(account->valid.at);
+    kernlift_free(account->written.at);
+    kernlift_free(account->seen.at);
+    kernlift_free(account->habits.at);
+    *account = (kernlift_account){0};
+}
+
+KERNLIFT_LOCAL kernlift_habit *kernlift_habit_of(kernlift_account *account, const kernlift_entry *entry)
+{
+    for (kernlift_int i = 0; i < account->habits.count; i++)
+        if (account->habits.at[i].entry == entry)
+            return &account->habits.at[i];
+    kernlift_habit fresh = {entry, 0, 0};
+    return KERNLIFT_PUSH(account->habits, fresh) ? &account->habits.at[account->habits.count - 1] : 0;
+}
+
+/* Returns whether the call is better off on the device once its arrays are there. `novel_ns` gets the transfers of
+ * those that the region has not seen yet. */
+KERNLIFT_LOCAL int kernlift_book_call(kernlift_run *run, double gain_ns, double *novel_ns)
+{
+    kernlift_account *account = &run->region->account;
+    const kernlift_ledger *call = &run->ledger;
+    kernlift_int forced = run->is_foreseen ? kernlift_total_in(&call->valid, &account->written) +
+                                                 kernlift_total_in(&call->written, &account->valid)
+                                           : kernlift_total(&account->written) + kernlift_total(&account->valid);
+    double forced_ns = forced ? kernlift_link_ns(run->sizes, (double)forced) + (double)run->sizes->wait_ns : 0;
+    if (gain_ns + forced_ns <= 0) {
+        if (!run->is_foreseen)
+            kernlift_account_notice(account, KERNLIFT_EVERYWHERE, 1);
+        for (kernlift_int i = 0; i < call->valid.count; i++)
+            kernlift_account_notice(account, call->valid.at[i], 0);
+        for (kernlift_int i = 0; i < call->written.count; i++)
+            kernlift_account_notice(account, call->written.at[i], 1);
+        return 0;
+    }
+    account->gain_ns += gain_ns;
+    if (run->sizes->share_memory)
+        return 1;
+    kernlift_int unseen = kernlift_total_out(&call->missing, &account->seen);
+    double unknown_bytes = account->unknown_bytes;
+    kernlift_charge(account, (double)(kernlift_total_out(&call->missing, &account->valid) - unseen));
+    *novel_ns = KERNLIFT_CAUTION *
+                kernlift_link_ns(run->sizes, (double)(unseen + kernlift_total_out(&call->written, &account->seen)));
+    kernlift_account_windows(account, call);
+    account->unknown_bytes = unknown_bytes > run->tally.unknown_bytes ? unknown_bytes : run->tally.unknown_bytes;
+    return 1;
+}
+
+KERNLIFT_INTERNAL int kernlift_region_gains(kernlift_run *run, double host_ns, double device_ns)
+{
+    /* New arrays after this many calls of a mark are a stream, whose transfers never end. */
+    enum { settling_calls = 8 };
+    kernlift_account *account = &run->region->account;
+    kernlift_entry *entry = run->task.entry;
+    if (account->sizes != run->sizes)
+        kernlift_close_account(account);
+    account->sizes = run->sizes;
+    run->is_accounted = 1;
+    kernlift_habit *habit = kernlift_habit_of(account, entry);
+    if (!habit)
+        return 0;
+    double rounds = habit->calls++, gain_ns = host_ns - KERNLIFT_CAUTION * device_ns, novel_ns = 0;
+    int suits = kernlift_book_call(run, gain_ns, &novel_ns);
+    int has_started = run->sizes != &kernlift_global.assumed_sizes;
+    if (rounds >= settling_calls)
+        account->gain_ns -= novel_ns;
+    /* A first call shows nothing of the host code around it, so it cannot justify a start-up. */
+    double round_ns = has_started && !KERNLIFT_GET(entry->has_lost_in_region) ? gain_ns : 0;
+    if (rounds < 1) {
+        habit->first_gain = account->gain_ns;
+    } else {
+        round_ns = (account->gain_ns - habit->first_gain) / rounds;
+        KERNLIFT_SET(entry->has_lost_in_region, round_ns < 0);
+    }
+    double expected = kernlift_here.expected[kernlift_min(kernlift_here.depth, KERNLIFT_COUNTED_DEPTH) - 1];
+    double left = expected - rounds, future_ns = expected > 1 && left > 0 ? round_ns * left : account->gain_ns;
+    double moving_ns = kernlift_moving_ns(account, &run->region->ledger);
+    KERNLIFT_LOG("%s: estimated that the region at %s gains %.3f ms a round and %.3f to come, for %.3f of transfers",
+                 run->mark->name, kernlift_here.place, round_ns * 1e-6, future_ns * 1e-6, moving_ns * 1e-6);
+    if (rounds >= 1 + account->is_engaged && round_ns < 0)
+        return account->is_engaged = 0;
+    if (account->is_engaged)
+        return suits &&
+               (novel_ns <= 0 || novel_ns < kernlift_greater(gain_ns, round_ns) * kernlift_greater(left, rounds + 1) ||
+                gain_ns <= 0);
+    return account->is_engaged =
+               suits && future_ns > moving_ns && (has_started || kernlift_pays_for_start(run, future_ns - moving_ns));
+}

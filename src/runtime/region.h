@@ -1,0 +1,131 @@
+/* What a thread's open regions keep between calls.
+ *
+ * A region lends its ledger to each call that runs on the device. In that ledger all that is written is also valid, so
+ * a box's gaps never pass for data, and there are no stores between calls. */
+#ifndef KERNLIFT_REGION_H
+#define KERNLIFT_REGION_H
+
+#include "run.h"
+
+/* Device memory as it was before the present call. */
+typedef struct kernlift_snapshot {
+    kernlift_range range;
+    kernlift_block block;
+} kernlift_snapshot;
+
+/* What it takes to undo the present call. */
+typedef struct kernlift_journal {
+    kernlift_ledger earlier; /* only its books of what is written */
+    int takes_snapshots;
+    int is_irreversible; /* once a launch follows */
+    kernlift_set kept;
+    KERNLIFT_LIST(kernlift_snapshot) snapshots;
+} kernlift_journal;
+
+/* The calls of one mark in a region. */
+typedef struct kernlift_habit {
+    const kernlift_entry *entry;
+    double calls, first_gain;
+} kernlift_habit;
+
+/* The region as it would have gone on the device, wherever its calls really ran. */
+typedef struct kernlift_account {
+    const kernlift_sizes *sizes; /* null before the first estimate */
+    kernlift_set valid, written, seen;
+    double unknown_bytes; /* on the device, at addresses that no rehearsal knows */
+    double gain_ns;       /* without the first and the last transfer of each array */
+    int is_engaged;
+    KERNLIFT_LIST(kernlift_habit) habits;
+} kernlift_account;
+
+typedef struct kernlift_found_window {
+    kernlift_window window;
+    kernlift_int array;
+    int probed_how;
+} kernlift_found_window;
+
+/* The result of a probe, which holds while nothing in `steering` changes. */
+typedef struct kernlift_finding {
+    kernlift_text question;
+    kernlift_set steering;
+    KERNLIFT_LIST(kernlift_found_window) windows;
+} kernlift_finding;
+
+enum { KERNLIFT_KNOWN_NEIGHBOURHOODS = 4 };
+
+struct kernlift_region {
+    kernlift_ledger ledger;
+    kernlift_entry *entry; /* of the latest call on the device; it is charged with the transfers between calls */
+    kernlift_int faults;   /* the device's count when the ledger was last clean */
+    int is_busy;           /* this thread is in the driver, which may fork */
+    kernlift_int notices;  /* that have had an effect since the latest call */
+    kernlift_range neighbourhoods[KERNLIFT_KNOWN_NEIGHBOURHOODS];
+    kernlift_journal journal;
+    kernlift_account account;
+    KERNLIFT_LIST(kernlift_finding) findings;
+};
+
+/* ---- region.c ---- */
+
+/* Null outside a region, or if memory is short. */
+KERNLIFT_INTERNAL kernlift_region *kernlift_open_region(void);
+/* Under the device lock: gives the run the region's ledger, with room for its windows. */
+KERNLIFT_INTERNAL void kernlift_lend_ledger(kernlift_run *run);
+/* Under the device lock: takes the ledger back, with the call's results or as it was before the call. */
+KERNLIFT_INTERNAL void kernlift_keep_results(kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_undo_call(kernlift_run *run);
+/* Ends a call in a region. If the original runs next, the host gets what that may touch. */
+KERNLIFT_INTERNAL void kernlift_settle_call(kernlift_run *run, int is_done);
+#ifdef KERNLIFT_VERIFY
+/* Under the device lock: gives the device the original's results, which the program goes on with. */
+KERNLIFT_INTERNAL void kernlift_refresh(kernlift_run *run);
+#endif
+
+/* ---- notice.c ---- */
+
+/* Under the device lock. It stops the program if the device has lost the data. */
+KERNLIFT_INTERNAL void kernlift_bring_back(kernlift_region *region, kernlift_range range);
+/* Under the device lock, once nothing is left to bring back. */
+KERNLIFT_INTERNAL void kernlift_forget_mirrors(kernlift_region *region);
+/* Makes the range the host's to read, or to write. */
+KERNLIFT_INTERNAL void kernlift_hand_over(kernlift_region *region, kernlift_range range, int is_write);
+/* Tells the inline half what the region now holds. */
+KERNLIFT_INTERNAL void kernlift_publish(const kernlift_region *region);
+
+/* ---- journal.c ---- */
+
+KERNLIFT_INTERNAL void kernlift_open_journal(kernlift_journal *journal, const kernlift_ledger *ledger,
+                                             int takes_snapshots);
+/* Comes before the device's copy of the range changes. */
+KERNLIFT_INTERNAL int kernlift_journal_write(kernlift_journal *journal, kernlift_ledger *ledger, kernlift_range range);
+/* Afterwards the ledger is good only for bringing back what it had before the call. */
+KERNLIFT_INTERNAL void kernlift_roll_back(kernlift_journal *journal, kernlift_ledger *ledger);
+KERNLIFT_INTERNAL void kernlift_close_journal(kernlift_journal *journal);
+
+/* ---- account.c ---- */
+
+/* Books the rehearsed call, and says whether it should run on the device for the region's sake. */
+KERNLIFT_INTERNAL int kernlift_region_gains(kernlift_run *run, double host_ns, double device_ns);
+KERNLIFT_INTERNAL void kernlift_account_notice(kernlift_account *account, kernlift_range range, int is_write);
+KERNLIFT_INTERNAL void kernlift_account_unknown(kernlift_account *account);
+/* Books the windows that a call turned out to have. */
+KERNLIFT_INTERNAL void kernlift_account_windows(kernlift_account *account, const kernlift_ledger *ledger);
+/* Adds what the region would have gained to the savings that pay for a start-up. */
+KERNLIFT_INTERNAL void kernlift_close_account(kernlift_account *account);
+
+/* ---- findings.c ---- */
+
+/* Leaves the question empty if the probe's result cannot be kept. */
+KERNLIFT_INTERNAL void kernlift_pose(const kernlift_run *run, kernlift_text *question, const char *kernel,
+                                     kernlift_int items, int args, const kernlift_arg *arg);
+/* Gives the nest the windows that the same probe found before, if they still hold. */
+KERNLIFT_INTERNAL int kernlift_recall(kernlift_run *run, const kernlift_text *question);
+/* Finds what a probe with these arguments can read now. */
+KERNLIFT_INTERNAL void kernlift_find_steering(const kernlift_nest *nest, kernlift_set *steering, int args,
+                                              const kernlift_arg *arg);
+/* Adds the nest's windows to the finding, and takes it over. */
+KERNLIFT_INTERNAL void kernlift_remember(kernlift_run *run, kernlift_finding *finding);
+KERNLIFT_INTERNAL void kernlift_free_finding(kernlift_finding *finding);
+KERNLIFT_INTERNAL void kernlift_forget_findings(kernlift_region *region, kernlift_range changed);
+
+#endif
