@@ -19,6 +19,8 @@ pub struct Selection {
     pub is_function: bool,
     /// With their macros expanded.
     pub clauses: ClauseText,
+    /// The clauses of the marks inside this one, each with the token whose scope it is written in.
+    pub inner_clauses: Vec<(u32, ClauseText)>,
     pub vouched_loops: Vec<(Span, Trust)>,
     /// The user asked for this one, so a refusal is a failure.
     pub is_required: bool,
@@ -28,7 +30,7 @@ impl Selection {
     fn required(span: Span, is_function: bool, clauses: ClauseText) -> Selection {
         let vouched_loops =
             Vec::from_iter((clauses.is_independent && !is_function).then_some((span, Trust::Independent)));
-        Selection { span, is_function, clauses, vouched_loops, is_required: true }
+        Selection { span, is_function, clauses, inner_clauses: Vec::new(), vouched_loops, is_required: true }
     }
 }
 
@@ -179,8 +181,8 @@ fn outermost(mut found: Vec<Selection>) -> Vec<Selection> {
         match outer.last_mut() {
             Some(last) if last.span.contains(each.span) => {
                 last.vouched_loops.append(&mut each.vouched_loops);
-                last.clauses.extents.append(&mut each.clauses.extents);
                 last.clauses.is_independent |= each.is_function && each.clauses.is_independent;
+                last.inner_clauses.push((each.span.start, each.clauses));
             }
             _ => outer.push(each),
         }

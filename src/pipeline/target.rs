@@ -126,26 +126,29 @@ fn mark(project: &Project, translator: &Translator, selection: &Selection, name:
     let (function_name, body) = (declaration.function_name().unwrap_or_default(), declaration.body.unwrap_or_default());
     let function = translator.function(unit.index, function_name)?;
 
-    let scope = if selection.is_function { body } else { span.start };
     let mut clauses = Clauses::default();
-    for parts in &text.extents {
-        clauses.extents.push(translator.extent_at(
-            unit.index,
-            function_name,
-            scope,
-            parts.each_ref().map(String::as_bytes),
-        )?);
+    let inner = selection.inner_clauses.iter().map(|(token, text)| (*token, text));
+    // The outer mark comes last, so its sizes win.
+    for (token, text) in inner.chain([(span.start, text)]) {
+        for parts in &text.extents {
+            let parts = parts.each_ref().map(String::as_bytes);
+            clauses.extents.push(translator.extent_at(unit.index, function_name, token.max(body), parts)?);
+        }
+        let size =
+            |text: &String| match translator.integer_at(unit.index, function_name, token.max(body), text.as_bytes())? {
+                Some(size @ 1..=0xFFFF) => Ok(size as u32),
+                _ => Err(Diagnostic::error(
+                    Code::BadMark,
+                    Span::NONE,
+                    format!("the size `{text}` is no constant from 1 to 65535"),
+                )),
+            };
+        for (sizes, texts) in [(&mut clauses.group, &text.group), (&mut clauses.tile, &text.tile)] {
+            if !texts.is_empty() {
+                *sizes = texts.iter().map(size).collect::<Result<_, _>>()?;
+            }
+        }
     }
-    let size = |text: &String| match translator.integer_at(unit.index, function_name, scope, text.as_bytes())? {
-        Some(size @ 1..=0xFFFF) => Ok(size as u32),
-        _ => Err(Diagnostic::error(
-            Code::BadMark,
-            Span::NONE,
-            format!("the size `{text}` is no constant from 1 to 65535"),
-        )),
-    };
-    clauses.group = text.group.iter().map(size).collect::<Result<_, _>>()?;
-    clauses.tile = text.tile.iter().map(size).collect::<Result<_, _>>()?;
     let (own, vouched_loops): (Vec<_>, _) = selection.vouched_loops.iter().partition(|(vouched, _)| *vouched == span);
     clauses.trust = text.is_independent.then_some(Trust::Independent).or(own.first().map(|(_, trust)| *trust));
 
