@@ -41,6 +41,9 @@ pub fn verify(mut args: Verify, console: &mut Console) -> Result<bool, Stop> {
     let trial = Trial { build, input, limit: Duration::from_secs_f64(args.timeout), tolerance: args.tolerance };
     let verdict = trial.verify(&request, &outcome)?;
 
+    for name in verdict.stale_kernel_files.iter().map(|path| console.name(path)) {
+        console.note(&format!("{name} comes from other source or options, so a fresh rewrite is verified instead"));
+    }
     console.print(&text(&verdict, console));
     console.field("device", verdict.device());
     console.field("kernels", Value::from_iter(verdict.kernels.iter().map(|kernel| kernel_json(kernel, console))));
@@ -73,7 +76,7 @@ fn text(verdict: &Verdict, console: &Console) -> String {
         verdict.differences.iter().partition(|difference| difference.is_harmless);
     lines.push(match (real.len(), harmless.len()) {
         (0, 0) => "the output is the same".into(),
-        (0, varying) => format!("the output is the same, but for {} that can vary by itself", count(varying, "line")),
+        (0, varying) => format!("the output is the same, but for {}", count(varying, "varying line")),
         (differing, _) => format!("the output differs in {}", count(differing, "line")),
     });
     for difference in if real.is_empty() { &harmless } else { &real }.iter().take(SHOWN_DIFFERENCES) {

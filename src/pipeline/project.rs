@@ -174,7 +174,10 @@ impl<'a> Project<'a> {
         let (mut seen, mut done) = (BTreeSet::new(), 0);
         while let Some(&span) = spans.get(done) {
             let unit = &self.units[span.unit as usize];
-            for token in (span.start..span.end).filter(|&token| unit.is_word(token) && unit.text(token + 1) == b"(") {
+            let body = unit.declaration_at(span.start).and_then(|at| unit.declarations[at].body).unwrap_or(0);
+            for token in
+                (span.start.max(body)..span.end).filter(|&token| unit.is_word(token) && unit.text(token + 1) == b"(")
+            {
                 if seen.insert((span.unit, unit.text(token))) {
                     spans.extend(self.definition(span.unit as usize, &unit.string(token)));
                 }

@@ -7,7 +7,7 @@ use super::{Message, Request};
 use crate::base::{Code, Diagnostic, Edit, Span};
 use crate::emit::print_host_args;
 use crate::ir::{Dispatch, Guarded};
-use crate::source::{edits, foreign, statements};
+use crate::source::{edits, foreign};
 
 pub struct Placed<'a> {
     pub lifted: &'a Lifted,
@@ -61,16 +61,13 @@ fn place_one<'a>(
             Diagnostic::error(Code::CannotEdit, lifted.target.head, text).help("move the function into a source file")
         },
     )?;
-    let pragmas = statements::pragmas(&project.units[unit]);
-    for span in offloaded_code(lifted) {
-        let inside = pragmas.iter().filter(|pragma| (span.start..span.end).contains(&pragma.next_token));
-        let is_barrier_before =
-            |pragma: &&statements::Pragma| pragma.next_token == span.start && foreign::stands_alone(&pragma.words);
-        if foreign::needs_outer_team(&project.units[unit], inside.filter(|pragma| !is_barrier_before(pragma))) {
-            let text = "this code shares its work among the threads of an enclosing OpenMP region";
-            let help = "each thread would run all of it; give the loop its own `omp parallel for`";
-            return Err(Diagnostic::error(Code::UnsupportedConstruct, span, text).help(help));
-        }
+    let outside_teams = |span: Span| foreign::outside_teams(&project.units[span.unit as usize], span);
+    let own = offloaded_code(lifted).into_iter().flat_map(outside_teams).collect();
+    let mut reached = project.with_callees(own).into_iter().flat_map(outside_teams);
+    if let Some(span) = reached.find_map(|span| foreign::first_teamwork(&project.units[span.unit as usize], span)) {
+        let text = "this statement works with the other threads of an enclosing OpenMP region";
+        let help = "each thread would offload all of the code by itself; mark code that holds the `omp parallel` too";
+        return Err(Diagnostic::error(Code::UnsupportedConstruct, span, text).help(help));
     }
     let mut placed = Placed { lifted, end, edits: Vec::new(), uses: Vec::new() };
     if let Dispatch::Inside(all) = &lifted.offload.dispatch {

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::marks::{Clause, clauses};
 use super::statements::{self, Pragma};
+use crate::base::Span;
 use crate::front::Unit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,21 +85,40 @@ pub fn stands_alone(words: &[String]) -> bool {
     is(0, &["scop", "endscop", "STDC", "once", "pack", "message", "push_macro", "pop_macro"]) || is(1, &["diagnostic"])
 }
 
-/// Whether these pragmas, in order, divide work among threads that were started before them.
-pub fn needs_outer_team<'a>(unit: &Unit, pragmas: impl Iterator<Item = &'a Pragma>) -> bool {
-    let mut team_end = 0;
-    for pragma in pragmas.filter(|pragma| pragma.words[0] == "omp") {
-        let said = clauses(&pragma.words).unwrap_or_default();
-        let has = |wanted: &[&str]| said.iter().any(|(name, _)| wanted.contains(name));
-        if has(&["parallel", "teams", "target"]) {
-            team_end = team_end.max(statements::end(unit, pragma.next_token) + 1);
-        } else if pragma.next_token >= team_end
-            && has(&["for", "loop", "distribute", "sections", "single", "master", "masked", "barrier"])
+/// The tokens of a span that lie outside the OpenMP parallel regions that it starts.
+pub fn outside_teams(unit: &Unit, span: Span) -> Vec<Span> {
+    let (mut outside, mut from) = (Vec::new(), span.start);
+    for pragma in statements::pragmas(unit) {
+        if (from..span.end).contains(&pragma.next_token)
+            && says(&pragma, &["parallel", "teams", "target"])
+            && !stands_alone(&pragma.words)
         {
-            return true;
+            outside.push(unit.span(from..pragma.next_token));
+            from = statements::end(unit, pragma.next_token).max(pragma.next_token);
         }
     }
-    false
+    outside.push(unit.span(from.min(span.end)..span.end));
+    outside
+}
+
+/// The first statement of a span that shares work or takes turns with other threads.
+pub fn first_teamwork(unit: &Unit, span: Span) -> Option<Span> {
+    let sharing = ["for", "loop", "distribute", "sections", "single", "master", "masked", "barrier"];
+    let is_teamwork = |pragma: &Pragma| {
+        let is_before = pragma.next_token == span.start && stands_alone(&pragma.words);
+        (span.start..span.end).contains(&pragma.next_token)
+            && !is_before
+            && (says(pragma, &sharing) || pragma.words[0] == "omp" && synchronises(&pragma.words))
+    };
+    statements::pragmas(unit)
+        .into_iter()
+        .find(is_teamwork)
+        .map(|pragma| unit.span(pragma.next_token..pragma.next_token + 1))
+}
+
+/// Whether it is an OpenMP pragma with one of these words outside its parentheses.
+fn says(pragma: &Pragma, wanted: &[&str]) -> bool {
+    pragma.words[0] == "omp" && clauses(&pragma.words).unwrap_or_default().iter().any(|(name, _)| wanted.contains(name))
 }
 
 fn is_parallel_family(words: &[String]) -> bool {

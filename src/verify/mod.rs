@@ -12,6 +12,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use serde::Serialize;
 
 pub use build::Build;
@@ -41,6 +42,8 @@ pub struct Verdict<'a> {
     pub runtime_messages: Vec<String>,
     /// Kernel files in the tree that were verified in place of the freshly generated ones.
     pub edited_kernel_files: Vec<PathBuf>,
+    /// Those that were not, because they come from other source or options.
+    pub stale_kernel_files: Vec<PathBuf>,
 }
 
 pub struct KernelResult<'a> {
@@ -77,7 +80,7 @@ impl Trial {
         let reverted = pipeline::revert(&Disk::default(), &request.sources)?;
         let original = self.program("original", scratch.path(), request, &reverted)?;
         let first = self.run(&original, &[])?;
-        let edited_kernel_files: Vec<_> = edited_kernels(outcome).map(|(path, _)| path.into()).collect();
+        let edited_kernel_files: Vec<_> = edited_kernels(outcome).map(|kernels| kernels.path.into()).collect();
         let (mut rewritten, calls) = self.run_rewritten("rewritten", scratch.path(), request, outcome)?;
         let runtime_messages = output::take_runtime_messages(&mut rewritten);
 
@@ -90,8 +93,18 @@ impl Trial {
         if edited_kernel_files.is_empty() && request.float_mode != Some(FloatMode::Strict) {
             self.judge_rounding(scratch.path(), request, &mut kernels);
         }
+        let stale = changed_kernels(outcome).filter(|kernels| !kernels.has_same_key);
+        let stale_kernel_files = stale.map(|kernels| kernels.path.into()).collect();
         let (original_status, rewritten_status) = (first.status, rewritten.status);
-        Ok(Verdict { kernels, original_status, rewritten_status, differences, runtime_messages, edited_kernel_files })
+        Ok(Verdict {
+            kernels,
+            original_status,
+            rewritten_status,
+            differences,
+            runtime_messages,
+            edited_kernel_files,
+            stale_kernel_files,
+        })
     }
 
     /// Also gives the calls of each of the outcome's kernels.
@@ -105,7 +118,7 @@ impl Trial {
         let program = self.program(name, scratch, request, outcome)?;
         let (kernel_folder, report) = (scratch.join(format!("{name}-kernels")), scratch.join(format!("{name}.jsonl")));
         fs::create_dir(&kernel_folder).map_err(failed(&kernel_folder))?;
-        for (path, text) in edited_kernels(outcome) {
+        for SavedKernels { path, text, .. } in edited_kernels(outcome) {
             fs::write(kernel_folder.join(path.file_name().unwrap_or_default()), text)
                 .map_err(failed(&kernel_folder))?;
         }
@@ -144,11 +157,21 @@ impl Trial {
     }
 }
 
-/// The kernel files on disk that differ from the generated ones, but have their interface key and so can be loaded.
-fn edited_kernels(outcome: &Outcome) -> impl Iterator<Item = (&Path, &[u8])> {
-    let first_line = |text: &[u8]| text.split(|&byte| byte == b'\n').next().map(<[u8]>::to_vec);
-    outcome.changes().filter(|file| file.path.to_string_lossy().ends_with(KERNEL_SUFFIX)).filter_map(move |file| {
-        let (before, after) = (file.before.as_deref()?, file.after.as_deref()?);
-        (first_line(before) == first_line(after)).then_some((file.path.as_path(), before))
+/// A kernel file on disk that differs from the generated one.
+struct SavedKernels<'a> {
+    path: &'a Path,
+    text: &'a [u8],
+    /// It has the generated file's interface key, so the program can load it.
+    has_same_key: bool,
+}
+
+fn changed_kernels(outcome: &Outcome) -> impl Iterator<Item = SavedKernels<'_>> {
+    outcome.changes().filter(|file| file.path.to_string_lossy().ends_with(KERNEL_SUFFIX)).filter_map(|file| {
+        let (text, generated) = (file.before.as_deref()?, file.after.as_deref()?);
+        Some(SavedKernels { path: &file.path, text, has_same_key: text.lines().next() == generated.lines().next() })
     })
+}
+
+fn edited_kernels(outcome: &Outcome) -> impl Iterator<Item = SavedKernels<'_>> {
+    changed_kernels(outcome).filter(|kernels| kernels.has_same_key)
 }

@@ -4,10 +4,17 @@ use std::path::Path;
 
 use similar::{Algorithm, ChangeTag, TextDiff};
 
-use crate::pipeline::File;
+use crate::pipeline::{File, is_generated};
+use crate::runtime;
 
 /// The changes to files below `root`, named from there.
 pub fn unified<'a>(changes: impl Iterator<Item = &'a File>, root: &Path) -> Vec<u8> {
+    let mut changes: Vec<&File> = changes.collect();
+    // What a reviewer reads comes first: the user's own files, then the kernels, and the runtime last.
+    changes.sort_by_key(|file| {
+        let is_generated = file.after.as_deref().is_none_or(is_generated);
+        (is_generated, file.path.ends_with(runtime::FILE_NAME))
+    });
     let mut patch = Vec::new();
     for file in changes {
         let name = file.path.strip_prefix(root).unwrap_or(&file.path);

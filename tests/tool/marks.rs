@@ -86,6 +86,17 @@ fn work_shared_among_outer_threads_is_refused() {
 }
 
 #[test]
+fn an_update_that_is_atomic_among_outer_threads_is_refused() {
+    let declarations = "static void add(int *cell) {\n#pragma omp atomic\n*cell += 1;\n}\n// kernlift kernel\n\
+                        static void count(int n, int *v) {\nfor (int i = 0; i < n; i++) add(&v[i]);\n}";
+    let project = single(declarations, "#pragma omp parallel\ncount(100, v);");
+    project.sh("kernlift rewrite a.c").exits(1).says("enclosing OpenMP region").says("a.c:4:1");
+    project.replace("a.c", "\nfor (int i", "\n#pragma omp parallel for\nfor (int i");
+    project.replace("a.c", "#pragma omp parallel\n", "");
+    project.ok("kernlift rewrite a.c").says("count_kernlift(100, v)");
+}
+
+#[test]
 fn places_are_those_of_the_file_on_disk() {
     let project = single(&format!("{TWICE}#define PREVIOUS (i - 1)\n"), "twice(100, v);");
     project.ok("kernlift rewrite a.c --write");

@@ -21,6 +21,7 @@ fn patches_apply_with_git_and_patch() {
             let project = fresh();
             project.ok(&format!("kernlift rewrite '{name}' > ../patch"));
             assert!(project.files() == fresh().files(), "printing a patch changes nothing");
+            assert!(!project.read("../patch").starts_with("--- /dev/null"), "the user's file comes first");
             project.ok(&format!("{apply} ../patch"));
             assert!(project.files() == written.files(), "{apply} gives other bytes for {name}");
 

@@ -23,6 +23,8 @@ fn a_planted_wrong_kernel_fails() {
     project.replace("a.kernlift.cl", "2 * ", "3 * ");
     let done = project.sh("kernlift verify a.c").exits(1).says("FAILED").says("a.kernlift.cl as it is on disk");
     done.says("v[1] is 3 on the host and 4 on the device");
+    project.replace("a.c", "2 * v[i]", "5 * v[i]");
+    project.ok("kernlift verify a.c").says("a fresh rewrite is verified instead");
 }
 
 #[test]
@@ -60,7 +62,7 @@ fn lines_that_vary_by_themselves_pass_and_others_fail() {
     let declarations = format!("#include <stdlib.h>\n#include <unistd.h>\n{TWICE}");
     single(&declarations, "twice(100, v); printf(\"%d\\n\", (int)getpid());")
         .ok("kernlift verify a.c")
-        .says("vary by itself");
+        .says("but for 1 varying line");
     let is_rewritten = "!!getenv(\"KERNLIFT_VERIFY_REPORT\")";
     let project = single(&declarations, &format!("twice(100, v); printf(\"flag %d\\n\", {is_rewritten});"));
     project.sh("kernlift verify a.c").exits(1).says("stdout:1 - flag 0").says("stdout:1 + flag 1");
