@@ -44,7 +44,7 @@ struct Fixture<'a> {
 
 #[derive(Deserialize)]
 struct Stats {
-    device: String,
+    device: Option<String>,
     kernels: Vec<Kernel>,
 }
 
@@ -53,6 +53,7 @@ struct Kernel {
     name: String,
     device_calls: u64,
     host_calls: u64,
+    empty_calls: u64,
     max_work_items: u64,
     bytes_to_device: u64,
     bytes_from_device: u64,
@@ -220,11 +221,12 @@ impl<'a> Fixture<'a> {
     }
 
     fn check_device_use(&self, Stats { device, kernels }: &Stats) -> Checked {
+        let device = device.as_deref().unwrap_or("no device");
         let is_mark = |line: &&str| line.split_whitespace().skip(1).take(2).eq(["kernlift", "kernel"]);
         let marks = self.text.lines().filter(is_mark).count();
         let parallel = kernels.iter().filter(|kernel| kernel.device_calls > 0 && kernel.max_work_items > 1);
         let parallel: Vec<_> = parallel.map(|kernel| &kernel.name).collect();
-        let host_calls: u64 = kernels.iter().map(|kernel| kernel.host_calls).sum();
+        let host_calls: u64 = kernels.iter().map(|kernel| kernel.host_calls - kernel.empty_calls).sum();
         let expected_host_calls = self.number("host-calls")?.unwrap_or(0);
         let moved: u64 = kernels.iter().map(|kernel| kernel.bytes_to_device + kernel.bytes_from_device).sum();
         let most_moved = self.number("max-bytes")?.unwrap_or(u64::MAX);

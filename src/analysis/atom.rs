@@ -109,21 +109,39 @@ impl Symbols {
     }
 
     pub fn min(&self, a: &Poly, b: &Poly) -> Poly {
-        let ((a_low, a_high), (b_low, b_high)) = (a.range(), b.range());
-        match (a - b).range() {
-            (_, ..=0) => a.clone(),
-            (0.., _) => b.clone(),
-            _ => self.define(AtomKind::Min(a.min(b).clone(), a.max(b).clone()), (a_low.min(b_low), a_high.min(b_high))),
-        }
+        self.extreme(a, b, false)
     }
 
     pub fn max(&self, a: &Poly, b: &Poly) -> Poly {
-        let ((a_low, a_high), (b_low, b_high)) = (a.range(), b.range());
-        match (a - b).range() {
-            (_, ..=0) => b.clone(),
-            (0.., _) => a.clone(),
-            _ => self.define(AtomKind::Max(a.min(b).clone(), a.max(b).clone()), (a_low.max(b_low), a_high.max(b_high))),
+        self.extreme(a, b, true)
+    }
+
+    /// Flattens nested extremes, and keeps only the candidates that can win.
+    fn extreme(&self, a: &Poly, b: &Poly, is_max: bool) -> Poly {
+        let (mut open, mut kept) = (vec![a.clone(), b.clone()], Vec::<Poly>::new());
+        let beats = |a: &Poly, b: &Poly| if is_max { (a - b).range().0 >= 0 } else { (a - b).range().1 <= 0 };
+        while let Some(next) = open.pop() {
+            let shift = next.constant_part();
+            let alone = next.atoms().next().filter(|atom| &next - shift == Poly::from(*atom)).cloned();
+            match alone.as_ref().map(|atom| &atom.kind) {
+                Some(AtomKind::Max(a, b)) if is_max => open.extend([a + shift, b + shift]),
+                Some(AtomKind::Min(a, b)) if !is_max => open.extend([a + shift, b + shift]),
+                _ if kept.iter().any(|other| beats(other, &next)) => {}
+                _ => {
+                    kept.retain(|other| !beats(&next, other));
+                    kept.push(next);
+                }
+            }
         }
+        kept.sort();
+        let join = |a: Poly, b: Poly| {
+            let ((a_low, a_high), (b_low, b_high)) = (a.range(), b.range());
+            match is_max {
+                true => self.define(AtomKind::Max(a, b), (a_low.max(b_low), a_high.max(b_high))),
+                false => self.define(AtomKind::Min(a, b), (a_low.min(b_low), a_high.min(b_high))),
+            }
+        };
+        kept.into_iter().reduce(join).unwrap_or_default()
     }
 
     /// `a / b` rounded down, for a positive `b`.

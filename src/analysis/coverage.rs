@@ -14,10 +14,7 @@ impl Prover<'_, '_> {
     /// Whether each read among `accesses` (one array's, in program order) follows a write of its element, within one
     /// iteration of the `outer` loops that they all share.
     pub fn reads_are_covered(&self, accesses: &[&Access], outer: usize) -> bool {
-        let reaches: Vec<Reach> = accesses
-            .iter()
-            .map(|access| Reach { offset: access.offset.clone(), size: access.size, path: &access.path })
-            .collect();
+        let reaches: Vec<Reach> = accesses.iter().map(|access| Reach::of(access)).collect();
         let shape = Shape::recover(&reaches);
         (0..accesses.len()).filter(|&at| !accesses[at].is_write).all(|at| {
             let read = accesses[at];

@@ -163,8 +163,17 @@ impl<'t, 'a> Prover<'t, 'a> {
         if !is_regular || !access.rows.is_empty() || !access.offset.is_known() || !domain.iter().all(Cond::is_known) {
             return None;
         }
-        let reach = [Reach { offset: access.offset.clone(), size: access.size, path: &access.path }];
-        let shape = Shape::recover(&reach);
+        // The array's other accesses show its rows, which one along a diagonal or a column does not.
+        let others = self.trace.accesses.iter().filter(|other| other.array == access.array && other.offset.is_known());
+        let reaches: Vec<Reach> = [access].into_iter().chain(others).map(Reach::of).collect();
+        let (rows, plain) = (Shape::recover(&reaches).first(), Shape::by_run_time_strides(&reaches).first());
+        let as_box = (rows.strides != plain.strides).then(|| self.image(access, &rows, how, None)).flatten();
+        as_box.or_else(|| self.image(access, &plain, how, Some(checks)))
+    }
+
+    /// Without `checks`, only a box will do.
+    fn image(&self, access: &Access, shape: &Shape, how: How, checks: Option<&mut Checks>) -> Option<Vec<Touch>> {
+        let domain = self.trace.domain(access);
         let names: Vec<String> = (0..shape.strides.len()).map(|at| format!("e{at}")).collect();
         let mut formula = Formula::new(0, false);
         let mut constraints: Vec<String> = domain.iter().map(|cond| formula.condition(cond, Side::First)).collect();
@@ -205,11 +214,15 @@ impl<'t, 'a> Prover<'t, 'a> {
         }
 
         // The first and last subscripts are the first and last address only while each row ends before the next.
+        let checks = checks?;
         let (first, last) = (corner(&set.extreme_point(false), false)?, corner(&set.extreme_point(true), true)?);
         let (mut inner, mut ordered) = (Poly::default(), Vec::new());
-        for (count, stride) in shape.axes(self.trace, &reach).iter().rev() {
+        for (at, stride) in strides.iter().enumerate().rev() {
             ordered.push(Cond::non_negative(stride - &inner));
-            inner = inner + (count - 1) * stride;
+            if at > 0 {
+                let end = |greatest| set.extreme(at, greatest, symbols, &meaning);
+                inner = inner + (end(true)? - end(false)?) * stride;
+            }
         }
         let rows = format!("the rows of {} overlap or run backward", self.trace.arrays[access.array].name());
         checks.require(&Cond::any([when.negated(), Cond::all(ordered).given(&when)]), rows);

@@ -9,13 +9,24 @@ use super::atom::Atom;
 use super::bounds::{Bounds, typical};
 use super::cond::Cond;
 use super::poly::{Monomial, Poly, gcd};
-use super::trace::Trace;
+use super::trace::{Access, Trace};
+
+/// The invariant factor of each product of varying atoms.
+type Slopes = BTreeMap<Monomial, Poly>;
+
+const MOST_DIMENSIONS: usize = 6;
 
 /// One access's offset and size in bytes, and the conditions on the way to it.
 pub struct Reach<'p> {
     pub offset: Poly,
     pub size: i128,
     pub path: &'p [Cond],
+}
+
+impl<'p> Reach<'p> {
+    pub fn of(access: &'p Access) -> Reach<'p> {
+        Reach { offset: access.offset.clone(), size: access.size, path: &access.path }
+    }
 }
 
 pub struct Shape {
@@ -44,13 +55,38 @@ impl Shape {
     }
 
     pub fn recover(reaches: &[Reach]) -> Shape {
-        let mut shape = Shape::flat(reaches);
-        while shape.strides.len() < 6
-            && let Some(stride) = shape.next_stride()
-        {
-            shape.split_off(stride);
+        let mut shape = Shape::by_run_time_strides(reaches);
+        if shape.strides.len() == 1 {
+            shape.split_all(Shape::next_constant_stride);
         }
         shape
+    }
+
+    /// Only the dimensions without which the offsets are not affine.
+    pub fn by_run_time_strides(reaches: &[Reach]) -> Shape {
+        let mut shape = Shape::flat(reaches);
+        shape.split_all(Shape::next_run_time_stride);
+        shape
+    }
+
+    fn split_all(&mut self, next: fn(&[Slopes]) -> Option<Poly>) {
+        while self.strides.len() < MOST_DIMENSIONS {
+            let rests: Vec<Slopes> = self.subscripts.iter().filter_map(|all| all.last().map(slopes)).collect();
+            let Some(stride) = next(&rests).filter(|stride| !self.strides.contains(stride)) else { return };
+            self.split_off(stride);
+        }
+    }
+
+    /// The shape of the first access alone, without the dimensions that it does not use.
+    pub fn first(mut self) -> Shape {
+        self.subscripts.truncate(1);
+        for dimension in (0..self.strides.len() - 1).rev() {
+            if self.subscripts[0][dimension].is_zero() {
+                self.subscripts[0].remove(dimension);
+                self.strides.remove(dimension);
+            }
+        }
+        self
     }
 
     /// The (count, stride) of each dimension in which the accesses spread.
@@ -69,35 +105,41 @@ impl Shape {
         self.strides.iter().enumerate().map(axis).collect()
     }
 
-    /// The largest stride that is left in the last subscripts.
-    fn next_stride(&self) -> Option<Poly> {
-        let rests: Vec<BTreeMap<Monomial, Poly>> =
-            self.subscripts.iter().filter_map(|all| all.last().map(slopes)).collect();
+    fn next_run_time_stride(rests: &[Slopes]) -> Option<Poly> {
         let all = || rests.iter().flat_map(BTreeMap::values);
         let degree = |slope: &Poly| slope.leading().map_or(0, |(monomial, _)| monomial.len());
-        // The diagonal's `n + 1` gives way to a plain `n`.
-        if let Some(slope) = all()
+        // The largest first; and the diagonal's `n + 1` gives way to a plain `n`.
+        let slope = all()
             .filter(|slope| degree(slope) > 0)
-            .min_by_key(|slope| (std::cmp::Reverse(degree(slope)), slope.terms().count()))
-        {
-            let (lead, sign) = slope.leading().map(|(lead, coefficient)| (lead, coefficient.signum()))?;
-            let primitive = slope.divide_exactly(slope.content() * sign)?;
-            let multiple =
-                all().fold(0, |multiple, other| gcd(multiple, other.coefficient(lead) / primitive.coefficient(lead)));
-            return Some(primitive * multiple).filter(|stride| !self.strides.contains(stride));
-        }
-        // A constant is a stride only if one access also moves in much smaller steps, as rows of a fixed length do.
-        let sizes = |slopes: &BTreeMap<Monomial, Poly>| {
-            slopes.values().map(|slope| slope.constant_part().abs()).collect::<Vec<_>>()
-        };
+            .min_by_key(|slope| (std::cmp::Reverse(degree(slope)), slope.terms().count()))?;
+        let (lead, coefficient) = slope.leading()?;
+        let primitive = slope.divide_exactly(slope.content() * coefficient.signum())?;
+        let multiple =
+            all().fold(0, |multiple, other| gcd(multiple, other.coefficient(lead) / primitive.coefficient(lead)));
+        Some(primitive * multiple)
+    }
+
+    /// A constant is a stride only if one access also moves in much smaller steps, as along rows of a fixed length.
+    fn next_constant_stride(rests: &[Slopes]) -> Option<Poly> {
+        let sizes = |slopes: &Slopes| slopes.values().map(|slope| slope.constant_part().abs()).collect::<Vec<_>>();
         let rows = rests.iter().map(sizes).filter_map(|sizes| {
             let (least, most) = (*sizes.iter().min()?, *sizes.iter().max()?);
-            (most >= 8 * least).then_some(most)
+            let is_diagonal = sizes.contains(&(most - 1)) && most > 16;
+            (most >= 8 * least || is_diagonal).then_some(most)
         });
         let largest = rows.max()?;
-        let votes = |size: &i128| all().filter(|slope| slope.constant_part().abs() == *size).count();
-        let stride = [largest + 1, largest - 1, largest].into_iter().max_by_key(votes)?;
-        Some(Poly::from(stride)).filter(|stride| !self.strides.contains(stride))
+        // An inner loop steps by a row; an outer one that also shifts the columns steps by one more or less.
+        let innermost = |size: &i128| {
+            let steps = rests.iter().flatten().filter(|(_, slope)| slope.constant_part().abs() == *size);
+            steps.map(|(monomial, _)| monomial.iter().map(|atom| atom.varies).max()).max()
+        };
+        let has_both = rests.iter().map(sizes).any(|sizes| sizes.contains(&largest) && sizes.contains(&(largest - 1)));
+        let candidates = [largest + 1, largest - 1, largest].into_iter();
+        match has_both {
+            true => candidates.max_by_key(innermost),
+            false => candidates.filter(|size| innermost(size).is_some()).min(),
+        }
+        .map(Poly::from)
     }
 
     fn split_off(&mut self, stride: Poly) {
@@ -118,9 +160,8 @@ impl Shape {
     }
 }
 
-/// The invariant factor of each product of varying atoms.
-fn slopes(offset: &Poly) -> BTreeMap<Monomial, Poly> {
-    let mut slopes: BTreeMap<Monomial, Poly> = BTreeMap::new();
+fn slopes(offset: &Poly) -> Slopes {
+    let mut slopes = Slopes::new();
     for (monomial, coefficient) in offset.terms() {
         let (fixed, varying): (Vec<_>, Vec<_>) = monomial.iter().cloned().partition(Atom::is_invariant);
         if !varying.is_empty() {
@@ -148,6 +189,7 @@ impl Poly {
         let slopes = slopes(self);
         let fixed =
             slopes.iter().fold(self.clone(), |rest, (monomial, slope)| rest - slope * Poly::term(monomial.clone(), 1));
-        self.is_known().then(|| Cond::all(slopes.into_values().chain([fixed]).map(Cond::zero)))
+        let is_zero = |poly: Poly| Cond::zero(poly.divide_exactly(poly.content()).unwrap_or_default());
+        self.is_known().then(|| Cond::all(slopes.into_values().chain([fixed]).map(is_zero)))
     }
 }

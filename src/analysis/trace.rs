@@ -115,9 +115,21 @@ impl<'a> Trace<'a> {
     pub fn domain(&self, access: &Access) -> Vec<Cond> {
         let running = access.loops.iter().filter_map(|&id| {
             let counter = &self.loops[id].counter;
-            Some(Cond::NonNegative(counter.trips.get()? - counter - 1))
+            Some(is_below(&counter.into(), counter.trips.get()?))
         });
         running.chain(access.path.iter().cloned()).collect()
+    }
+}
+
+/// `value < limit`, with a limit that is a minimum or a quotient taken apart, which keeps it affine and convex.
+fn is_below(value: &Poly, limit: &Poly) -> Cond {
+    let shift = limit.constant_part();
+    match limit.atoms().next().filter(|atom| limit - shift == Poly::from(*atom)).map(|atom| &atom.kind) {
+        Some(AtomKind::Min(a, b)) => Cond::all([is_below(value, &(a + shift)), is_below(value, &(b + shift))]),
+        Some(AtomKind::Floor(whole, by)) if by.as_constant().is_some() => {
+            is_below(&((value - shift + 1) * by - 1), whole)
+        }
+        _ => Cond::NonNegative(limit - value - 1),
     }
 }
 

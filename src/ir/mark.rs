@@ -14,7 +14,7 @@ pub struct Mark {
     pub function: Arc<Function>,
     /// The marked loop, or the run of statements of a `scop`. `None` marks the whole function.
     pub statements: Option<Span>,
-    /// Calls cannot be redirected: the definition is old-style, variadic, `main`, or `inline` without `static`.
+    /// Calls cannot be redirected: the definition is variadic, `main`, or `inline` without `static`.
     pub needs_dispatch_inside: bool,
     pub clauses: Clauses,
     /// Loops inside the marked code with a mark or pragma of their own that vouches for them.

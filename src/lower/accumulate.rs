@@ -34,6 +34,11 @@ pub struct Team {
 }
 
 impl Team {
+    /// The item that is this team's lane 0.
+    pub fn first(&self) -> Expr {
+        if self.item == self.lane { 0.into() } else { self.item.clone() - self.lane.clone() * &self.step }
+    }
+
     pub fn whole_group(item: &Var, size: &Var) -> Team {
         Team { item: item.get(), lane: item.get(), count: size.get(), step: 1.into() }
     }
@@ -228,7 +233,7 @@ impl Accumulators {
             StmtKind::Block(None, vec![Stmt::declare(&gap, team.count.clone() / 2), StmtKind::Loop(halving).into()]);
         let mut code = [publish, vec![barrier(), halving.into()]].concat();
         if tell_all {
-            let first = slots(team.item.clone() - team.lane.clone() * &team.step);
+            let first = slots(team.first());
             code.extend(cells.iter().zip(first).map(|(cell, slot)| Stmt::assign(cell, slot)));
             code.push(barrier());
         }
@@ -271,12 +276,16 @@ impl Parts {
         code
     }
 
-    /// Declares the cells, and combines the first `count` parts into them.
-    pub fn gather(&self, item: &Var, size: &Var, count: Expr, tell_all: bool) -> Vec<Stmt> {
+    /// Combines some of the parts into the cells.
+    pub fn absorb(&self, first: Expr, end: Expr, step: Expr) -> Stmt {
         let (accumulators, part) = (&self.accumulators, Var::temporary("part", Type::INT));
-        let each =
-            Stmt::count(&part, item, count, size, accumulators.absorb(&accumulators.cells(), &self.slots(part.get())));
-        [accumulators.start(), vec![each], accumulators.tree(&Team::whole_group(item, size), tell_all)].concat()
+        Stmt::count(&part, first, end, step, accumulators.absorb(&accumulators.cells(), &self.slots(part.get())))
+    }
+
+    /// Has a group combine the first `count` parts.
+    pub fn gather(&self, item: &Var, size: &Var, count: Expr, tell_all: bool) -> Vec<Stmt> {
+        let tree = self.accumulators.tree(&Team::whole_group(item, size), tell_all);
+        [vec![self.absorb(item.get(), count, size.get())], tree].concat()
     }
 
     /// Host code that has one group combine all parts, and fetches the user's variables `into` these.
@@ -289,6 +298,7 @@ impl Parts {
             Stmt::declare(&item, id("local_id", 0, Type::INT)),
             Stmt::declare(&size, id("local_size", 0, Type::INT)),
         ];
+        body.extend(self.accumulators.start());
         body.extend(self.gather(&item, &size, groups.get(), false));
         body.extend(self.write(&item, self.accumulators.include_initial(), groups.get()));
         let compiled = builder.compile(role, "one group combines the parts of all", span, &[], body);

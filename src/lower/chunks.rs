@@ -143,22 +143,26 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
 
     let accumulators = Accumulators::of_host(builder, &folds);
     accumulators.instrument(builder, &mut code, &position);
-    let mut body = [chunk.declarations.clone(), accumulators.start(), scattered.prologue].concat();
-    let mut after = Vec::new();
-    if scans.is_empty() {
+    let (walk, alone, after) = if scans.is_empty() {
         let code = iteration(code, &mut || builder.raise_alarm());
-        body.push(chunk.each(&position, space.at(kernel, &position, code)));
+        (vec![chunk.each(&position, space.at(kernel, &position, code))], None, Vec::new())
     } else {
         let scanned = scan::lower(builder, kernel, space, &grid, (&chunk, &position), &scans, code);
         host.extend(scanned.before);
-        body.extend(scanned.body);
-        after = scanned.after;
-    }
-    body.extend(scattered.epilogue);
+        (scanned.tiles, Some(scanned.alone), scanned.after)
+    };
     let parts = accumulators.parts(builder);
-    body.extend(parts.store(&chunk.item, &chunk.size));
-    let compiled = builder.compile("", "each group walks one chunk of the iterations", kernel.span, &[], body);
-    host.push(builder.launch_groups(compiled, grid.groups.get(), grid.size.get()));
+    let mut launch = |role, summary, walk| {
+        let start = [chunk.declarations.clone(), accumulators.start(), scattered.prologue.clone()].concat();
+        let body = [start, walk, scattered.epilogue.clone(), parts.store(&chunk.item, &chunk.size)].concat();
+        let compiled = builder.compile(role, summary, kernel.span, &[], body);
+        builder.launch_groups(compiled, grid.groups.get(), grid.size.get())
+    };
+    let together = launch("", "each group walks one chunk of the iterations", walk);
+    host.push(match alone.map(|walk| launch("alone", "the same for groups of one work-item", walk)) {
+        Some(alone) => StmtKind::If(grid.size.get().equals(1), vec![alone], vec![together]).into(),
+        None => together,
+    });
     host.extend(parts.total(builder, "total", kernel.span, &grid.groups, &accumulators.host_vars()));
     host.extend(after);
     vec![Stmt::when(space.items().above(0), host)]

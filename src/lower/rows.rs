@@ -178,10 +178,7 @@ impl Sharer {
         for var in needed {
             let shared = group_array(format!("{}_shared", var.name), &var.ty, LARGEST_GROUP.into());
             stores.push(Stmt::assign(shared.get().index(&self.team.item), &var));
-            loads.push(Stmt::assign(
-                &var,
-                shared.get().index(self.team.item.clone() - self.team.lane.clone() * &self.team.step),
-            ));
+            loads.push(Stmt::assign(&var, shared.get().index(self.team.first())));
         }
         if stores.is_empty() { stores } else { [stores, vec![barrier()], loads, vec![barrier()]].concat() }
     }

@@ -20,7 +20,9 @@ pub struct Scanned {
     /// Host code for before and after the second pass.
     pub before: Vec<Stmt>,
     pub after: Vec<Stmt>,
-    pub body: Vec<Stmt>,
+    /// The second pass, for groups of several items and of one.
+    pub tiles: Vec<Stmt>,
+    pub alone: Vec<Stmt>,
 }
 
 pub fn lower(
@@ -126,13 +128,18 @@ pub fn lower(
     round.push(barrier());
     accumulators.instrument(builder, &mut code, position);
     let code = space.at(kernel, position, iteration(code, &mut || builder.raise_alarm()));
+    let in_order = fresh_copy(&[chunk.each(position, code.clone())], Default::default());
     round.extend(at_striped(assign(&values(&cells), &terms(striped.clone())), code, Vec::new()));
 
-    let mut body = parts.gather(&chunk.item, &chunk.size, super::device::id("group_id", 0, Type::INT), true);
-    body.extend(accumulators.include_initial());
-    body.extend(declare(&carries, &values(&cells)));
-    body.push(Stmt::count(&tile, &chunk.begin, &chunk.end, size * run, round));
-    Scanned { before, after: assign(&values(&cells), &values(&finals)), body }
+    let earlier = super::device::id("group_id", 0, Type::INT);
+    let mut tiles = parts.gather(&chunk.item, &chunk.size, earlier.clone(), true);
+    tiles.extend(accumulators.include_initial());
+    tiles.extend(declare(&carries, &values(&cells)));
+    tiles.push(Stmt::count(&tile, &chunk.begin, &chunk.end, size.clone() * run, round));
+    // A group of one, as on a CPU, has nothing to share and simply goes on from the chunks before it.
+    let alone = [vec![parts.absorb(0.into(), earlier, 1.into())], accumulators.include_initial(), in_order].concat();
+    let [tiles, alone] = [tiles, alone].map(|body| [accumulators.start(), body].concat());
+    Scanned { before, after: assign(&values(&cells), &values(&finals)), tiles, alone }
 }
 
 fn values(vars: &[Var]) -> Vec<Expr> {

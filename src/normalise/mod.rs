@@ -14,12 +14,13 @@ mod inline;
 pub mod liveness;
 mod memory;
 mod obstacle;
+mod outputs;
 mod split;
 #[cfg(test)]
 mod tests;
 
 pub use dead_code::remove_dead_code;
-pub use fold::zero;
+pub use fold::{fold_all, zero};
 pub use formulas::formula;
 pub use obstacle::device_obstacle;
 
@@ -30,7 +31,9 @@ use crate::ir::Function;
 pub fn function(function: &Function) -> Result<Function, Diagnostic> {
     let mut body = inline::helpers(function)?;
     formulas::expand(&mut body);
+    outputs::expand(&mut body);
     memory::expand(&mut body);
+    counted::test_one_counter(&mut body);
     split::pointer_structs(&mut body);
     let Function { name, result, params, .. } = function;
     let mut normal = Function { name: name.clone(), result: result.clone(), params: params.clone(), body, ..*function };

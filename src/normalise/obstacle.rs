@@ -48,7 +48,9 @@ impl Search {
     fn host_only(&mut self, stmt: &Stmt, is_normal: bool) -> Option<Diagnostic> {
         match &stmt.kind {
             StmtKind::Unsupported(what, _) => Some(unsupported(what, stmt.span)),
-            StmtKind::Call { callee: Callee::External(name), .. } if is_normal || !is_block_function(name) => {
+            StmtKind::Call { callee: Callee::External(name), .. }
+                if is_normal || !(is_block_function(name) || super::outputs::has_output(name)) =>
+            {
                 Some(library_call(name, stmt.span))
             }
             StmtKind::Call { callee: Callee::Defined(helper), .. } => {

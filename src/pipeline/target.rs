@@ -153,10 +153,8 @@ fn mark(project: &Project, translator: &Translator, selection: &Selection, name:
     clauses.trust = text.is_independent.then_some(Trust::Independent).or(own.first().map(|(_, trust)| *trust));
 
     let is_variadic = (declaration.span.start..body).any(|token| unit.text(token) == b"...");
-    let needs_dispatch_inside = declaration.is_old_style
-        || is_variadic
-        || function_name == "main"
-        || declaration.is_inline && !declaration.is_static;
+    let needs_dispatch_inside =
+        is_variadic || function_name == "main" || declaration.is_inline && !declaration.is_static;
     let statements = (!selection.is_function).then_some(span);
     Ok(Mark { name, function, statements, needs_dispatch_inside, clauses, vouched_loops })
 }

@@ -92,7 +92,7 @@ pub fn kernel<'a>(
             code = vec![Stmt::when(number.get().below(trip_count(counted).ok_or_else(unknown_count)?), code)];
         }
         let most = if follows_effects { alone.symbols.max(&most, &1.into()) } else { most };
-        band.insert(0, Level { number, count: scheduler.checks.value(&most) });
+        band.insert(0, Level { number, count: most.to_expr() });
     }
     code.splice(0..0, pointers.iter().cloned().chain(lasts.declarations()));
 
@@ -309,7 +309,7 @@ fn shared_loops(
                 && access.offset.linear_in(&trace.loops[id].counter).is_some_and(|(slope, _)| !slope.is_zero())
         });
         lengths.push(match (most(id), walked) {
-            (Some((most, _)), _) => RowLength::Known(scheduler.checks.value(&most)),
+            (Some((most, _)), _) => RowLength::Known(most.to_expr()),
             (None, Some(access)) if access.rows.is_empty() => RowLength::ShareOf(access.array),
             _ => RowLength::Known(32.into()),
         });

@@ -139,10 +139,11 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         .filter(|trips| trips.is_invariant());
     let runs = checks.condition(&only_loop.map_or(Cond::TRUE, Cond::positive));
     let checks = checks.ordered();
-    report.checks = checks.iter().map(|check| format!("not: {}", check.otherwise)).collect();
+    report.checks = checks.iter().map(|check| format!("on the host if {}", check.otherwise)).collect();
     if found.plans.iter().any(|array| array.is_written) && found.plans.len() + prepared.cells.len() > 1 {
-        report.checks.push("not: what is written overlaps another array".into());
+        report.checks.push("on the host if what is written overlaps another array".into());
     }
+    report.checks.sort();
     report.checks.dedup();
     let (loops, reasons) = (scheduler.reports, scheduler.reasons);
     drop(prover);

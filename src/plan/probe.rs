@@ -234,6 +234,17 @@ pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> 
                 let next = Stmt::when(!holds.clone(), vec![StmtKind::Return(None).into()]);
                 return [before, vec![next]].concat();
             }
+            // What the condition has just touched need not be touched again.
+            StmtKind::If(_, yes, no) => {
+                let is_repeated = |inner: &&Stmt| {
+                    before
+                        .iter()
+                        .any(|own| matches!((&own.kind, &inner.kind), (StmtKind::Run(a), StmtKind::Run(b)) if a == b))
+                };
+                for branch in [yes, no] {
+                    branch.drain(..branch.iter().take_while(is_repeated).count());
+                }
+            }
             StmtKind::Loop(repeated) => {
                 repeated.step.extend(before.clone());
                 before.retain(|_| !repeated.body_first);

@@ -317,11 +317,9 @@ impl Former<'_> {
             }
             for stmt in groups[first].iter().filter(|stmt| holds[first] && self.holds_nest(stmt)).collect::<Vec<_>>() {
                 if self.nest(stmt).is_some() {
-                    let message = "the loop is part of a helper or macro whose other statements only the host can run";
-                    self.lost.push(
-                        Diagnostic::error(Code::CannotEdit, stmt.span, message)
-                            .help("mark the loop where it is written"),
-                    );
+                    let message = "the loop cannot be handed to a launcher from where it stands";
+                    let help = "if it is in a helper or macro, mark it there; if a variable that is read afterwards is `register`, drop that word";
+                    self.lost.push(Diagnostic::error(Code::CannotEdit, stmt.span, message).help(help));
                 } else {
                     let around = if parent.contains(stmt.span) { stmt.span } else { Span::NONE };
                     stmt.bodies().into_iter().for_each(|body| self.runs(body, around, scope));

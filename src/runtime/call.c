@@ -118,8 +118,10 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
     if (!kernlift_is_going(&run->task))
         return 0;
     run->is_foreseen = !run->forecast.is_late;
-    if (!run->tally.launches && !run->forecast.was_steered)
+    if (!run->tally.launches && !run->forecast.was_steered) {
+        KERNLIFT_ADD(run->task.entry->empty_calls, 1);
         return kernlift_decline(&run->task, "there is nothing to launch");
+    }
     if (process->mode == KERNLIFT_MODE_AUTO && !kernlift_is_worthwhile(run))
         return 0;
     if (!kernlift_rounds_to_nearest())

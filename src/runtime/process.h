@@ -46,6 +46,7 @@ typedef struct kernlift_entry {
     struct kernlift_entry *next;
     const char *name, *place;
     kernlift_int device_calls, host_calls, launches, max_work_items, bytes_to_device, bytes_from_device;
+    kernlift_int empty_calls; /* those of the host calls that had nothing to launch */
     double kernel_ms, transfer_ms;
     kernlift_int futile_nests; /* rehearsed in calls that stayed on the host */
     kernlift_int repeats;      /* of the rehearsed work, in the latest call that was steered; 0 before it */

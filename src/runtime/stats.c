@@ -57,6 +57,7 @@ KERNLIFT_INTERNAL void kernlift_write_stats(void)
                        ", \"bytes_to_device\": %ld, \"bytes_from_device\": %ld",
                        entry->device_calls, entry->host_calls, entry->launches, entry->max_work_items,
                        entry->bytes_to_device, entry->bytes_from_device);
+        kernlift_print(&json, ", \"empty_calls\": %ld", entry->empty_calls);
         kernlift_json_real(&json, "kernel_ms", entry->kernel_ms);
         kernlift_json_real(&json, "transfer_ms", entry->transfer_ms);
         kernlift_print(&json, entry->next ? "}," : "}");

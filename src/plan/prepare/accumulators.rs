@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::updates::first_value;
 use super::{Prepared, Rewrite, at_start, with_body};
-use crate::analysis::{Access, Array, Order, Prover, Trace, loop_set};
-use crate::ir::{Stmt, StmtKind, Var, rewrite_exprs};
+use crate::analysis::{Access, Array, Cond, Order, Prover, Trace, loop_set};
+use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var, rewrite_exprs, rewrite_stmts};
 use crate::normalise::effects::address_loads;
 use crate::normalise::liveness;
 
@@ -36,6 +36,7 @@ pub fn promote_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let is_plain = place.ty.is_arithmetic()
                 && !matches!(trace.arrays[write.array], Array::Private(_))
                 && uses.iter().all(|own| own.place == place)
+                && !takes_address_of(&counted.body, place)
                 && accesses.iter().all(|other| other.place != place || other.same_cell(write))
                 && !place.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)));
             if !is_plain || !(was_written || uses.iter().any(is_sure)) || info.trips().is_none() {
@@ -75,4 +76,55 @@ pub fn forward_stores(stmts: &mut Vec<Stmt>, held: &BTreeSet<Var>) {
             stmts.splice(at - 1..=at, [declare]);
         }
     }
+}
+
+/// An element that an iteration stores and then steers by, as in `y[i] = f(x); if (y[i] > 0) z[i] = 1`, is also kept
+/// in a variable, where a probe can follow it.
+pub fn remember_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
+    let prover = Prover::new(trace);
+    trace.loops.iter().enumerate().find_map(|(id, info)| {
+        let (counted, accesses) = (info.counted()?, trace.accesses_in(id));
+        let is_unsure = |access: &Access| !access.address_is_known() || !access.path.iter().all(Cond::is_known);
+        counted.body.iter().enumerate().find_map(|(at, stmt)| {
+            let StmtKind::Assign(place, value) = &stmt.kind else { return None };
+            let first = accesses.iter().position(|access| std::ptr::eq(access.place, place))?;
+            let (write, later, rest) = (&accesses[first], &accesses[first + 1..], &counted.body[at + 1..]);
+            let is_read = later.iter().position(|read| !read.is_write && read.place == place)?;
+            let changing = liveness::assigned(rest);
+            let is_plain = place.ty.is_arithmetic()
+                && write.address_is_known()
+                && !matches!(trace.arrays[write.array], Array::Private(_))
+                && later.iter().all(|other| other.place != place || other.same_cell(write))
+                && !place.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)))
+                && !takes_address_of(rest, place);
+            if !is_plain || !later[is_read..].iter().any(|other| is_unsure(other) && !other.same_cell(write)) {
+                return None;
+            }
+            let others: Vec<&Access> = later
+                .iter()
+                .filter(|other| other.array == write.array && other.is_write && other.place != place)
+                .collect();
+            let checks = prover.prove_apart(&[write], &others, loop_set(&write.loops), Order::Any).ok()?;
+
+            let held = Var::temporary(super::lift::member_name(place), place.ty.clone());
+            let store = Stmt::assign(place, &held).at(stmt.span);
+            let mut rest = rest.to_vec();
+            rewrite_exprs(&mut rest, &mut |part| {
+                *part = if part == place { held.get().at(part.span) } else { part.clone() }
+            });
+            rewrite_stmts(&mut rest, &mut |stmt| match &stmt.kind {
+                StmtKind::Assign(target, _) if target.as_var() == Some(&held) => vec![stmt, store.clone()],
+                _ => vec![stmt],
+            });
+            let body = [&counted.body[..at], &[Stmt::declare(&held, value).at(stmt.span), store], &rest].concat();
+            let new = vec![StmtKind::Counted(with_body(counted, body)).into()];
+            Some(Rewrite { checks, reordered: base_of(trace, write), ..Rewrite::of(info.stmt, new) })
+        })
+    })
+}
+
+fn takes_address_of(stmts: &[Stmt], place: &Expr) -> bool {
+    stmts
+        .iter()
+        .any(|stmt| stmt.any_expr(&|part| matches!(&part.kind, ExprKind::AddressOf(inner) if **inner == *place)))
 }

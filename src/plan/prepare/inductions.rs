@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Checks, Poly, Trace};
-use crate::ir::{Expr, Stmt, StmtKind, Type, Var, free_vars};
+use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Type, Var, free_vars, jumps_out, rewrite_stmts};
 use crate::normalise::copy::substitute;
 use crate::normalise::liveness;
 
@@ -41,4 +41,37 @@ pub fn close_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
         before.extend([StmtKind::Counted(counted).into(), Stmt::assign(var, after(trips.cast(&Type::LONG)))]);
         Some(Rewrite { checks, ..Rewrite::of(info.stmt, before) })
     })
+}
+
+/// A pointer that moves irregularly, as in `if (keep) *out++ = x`, stays put, and an index moves instead.
+pub fn index_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
+    trace.loops.iter().find_map(|info| {
+        let nest = std::slice::from_ref(info.stmt);
+        let moved = &liveness::assigned(nest) & &liveness::exposed_reads(nest);
+        let only_moves = |var: &&Var| {
+            let is_other = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Assign(place, value) if place.as_var() == Some(var) && step_of(value, var).is_none());
+            var.ty.is_pointer() && !info.stmt.any(&is_other)
+        };
+        let var = moved.iter().find(only_moves).filter(|_| jumps_out(nest).is_empty())?;
+        let index = Var::temporary(format!("{}_index", var.name), Type::LONG);
+        let mut new = nest.to_vec();
+        rewrite_stmts(&mut new, &mut |stmt| match &stmt.kind {
+            StmtKind::Assign(place, value) if place.as_var() == Some(var) => {
+                step_of(value, var).map(|step| Stmt::assign(&index, index.get() + step.clone().cast(&Type::LONG)).at(stmt.span)).into_iter().collect()
+            }
+            _ => vec![stmt],
+        });
+        substitute(&mut new, &BTreeMap::from([(var.clone(), var.get().offset(&index))]));
+        crate::normalise::fold_all(&mut new);
+        new.insert(0, Stmt::declare(&index, 0));
+        new.push(Stmt::assign(var, var.get().offset(&index)));
+        Some(Rewrite::of(info.stmt, new))
+    })
+}
+
+/// The `step` of `pointer + step`.
+fn step_of<'e>(value: &'e Expr, pointer: &Var) -> Option<&'e Expr> {
+    let ExprKind::AddressOf(place) = &value.kind else { return None };
+    let ExprKind::Index(base, step) = &place.kind else { return None };
+    (base.as_var() == Some(pointer) && !step.mentions(pointer)).then_some(step)
 }

@@ -84,10 +84,12 @@ impl Prepared {
         if prepared.apply(cells::unroll_small_accumulator) {
             cells::hoist(&mut prepared);
         }
-        updates::standardise(&mut prepared.body);
-        prepared.apply(updates::name_best_value);
         prepared.apply(updates::carry_recurrence);
+        updates::standardise(&mut prepared);
+        prepared.apply(updates::name_best_value);
+        prepared.apply(inductions::index_one);
         prepared.apply(scratch::privatise_one);
+        prepared.apply(accumulators::remember_one);
         let problem = prepared.trace().problem;
         problem.map_or(Ok(prepared), Err)
     }
@@ -103,7 +105,7 @@ impl Prepared {
         self.apply(accumulators::promote_one);
         let held = &declared_vars(&self.body) - &known;
         accumulators::forward_stores(&mut self.body, &held);
-        updates::standardise(&mut self.body);
+        updates::standardise(self);
     }
 
     pub fn trace(&self) -> Trace<'_> {

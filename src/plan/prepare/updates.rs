@@ -8,9 +8,17 @@ use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, re
 use crate::normalise::copy::substituted;
 use crate::normalise::{formula, liveness, zero};
 
-pub fn standardise(stmts: &mut Vec<Stmt>) {
-    update_in_place(stmts);
-    rewrite_stmts(stmts, &mut |stmt| vec![standard(stmt)]);
+pub fn standardise(prepared: &mut Prepared) {
+    // An element that each iteration owns is best written unconditionally, as it stands.
+    let trace = prepared.trace();
+    let scattered = trace.accesses.iter().filter(|access| access.is_write && !access.address_is_known());
+    let scattered: Vec<Expr> = scattered.map(|access| access.place.clone()).collect();
+    drop(trace);
+    update_in_place(&mut prepared.body);
+    rewrite_stmts(&mut prepared.body, &mut |stmt| match &stmt.kind {
+        StmtKind::Assign(place, _) if !place.is_indirect() || scattered.contains(place) => vec![standard(stmt)],
+        _ => vec![stmt],
+    });
 }
 
 /// `t = s + x; ...; s = t` becomes `s = s + x; t = s; ...`.
