@@ -11,6 +11,7 @@ pub mod normalise;
 pub mod offload;
 pub mod pipeline;
 pub mod plan;
+pub mod residency;
 pub mod runtime;
 pub mod source;
 pub mod verify;

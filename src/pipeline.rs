@@ -7,6 +7,7 @@ mod generate;
 mod outcome;
 mod project;
 mod request;
+mod resident;
 mod select;
 mod target;
 mod wrap;
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 pub use generate::{KERNEL_SUFFIX, is_generated};
 pub use outcome::{File, Kernel, Message, Outcome, Place};
 pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};
+pub use resident::Region;
 
 use crate::offload;
 use anchors::Anchors;
@@ -30,7 +32,7 @@ pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, 
     let project = Project::load(workspace, &request.sources, true)?;
     let mut messages = Vec::new();
 
-    let selections = select::marked_code(&project, request, &mut messages)?;
+    let (selections, marks) = select::marked_code(&project, request, &mut messages)?;
     let translator = target::translator(&project);
     let targets = target::translate(&project, &translator, &selections, &mut messages);
     let results: Vec<_> =
@@ -40,10 +42,19 @@ pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, 
     let anchors = Anchors::find(&project, &lifted)?;
     let placed = wrap::place(&project, &anchors, request, &mut lifted, &mut messages);
     let calls = calls::redirect(&project, &translator, &anchors, &placed, &mut messages);
-    let rewritten = generate::files(&project, &anchors, request, &placed, &calls)?;
+    let inputs = resident::Inputs {
+        project: &project,
+        translator: &translator,
+        anchors: &anchors,
+        placed: &placed,
+        calls: &calls,
+        marks: &marks,
+    };
+    let resident = resident::regions(&inputs, request, &mut messages);
+    let rewritten = generate::files(&project, &anchors, request, &placed, &calls, &resident)?;
 
     let kernels = lifted.iter().map(|lifted| Kernel::new(&project, lifted)).collect();
-    Ok(Outcome::new(&project, rewritten, kernels, messages, selections.len()))
+    Ok(Outcome { regions: resident.regions, ..Outcome::new(&project, rewritten, kernels, messages, selections.len()) })
 }
 
 /// The project as it was before any rewrite, with the user's later edits.

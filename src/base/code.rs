@@ -43,6 +43,9 @@ codes! {
     UnknownPointer = 307, "a pointer's target cannot be followed";
     FloatOrder = 308, "the floating-point mode forbids reordering";
     StaysOnHost = 309, "a loop of a marked function stays on the host";
+
+    // Residency.
+    NoRegion = 401, "arrays cannot stay on the device across a marked statement";
 }
 
 impl std::fmt::Display for Code {

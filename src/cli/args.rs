@@ -85,6 +85,9 @@ pub struct Analysis {
     /// Where a marked function chooses between the device and its own code
     #[arg(long, value_enum, default_value = "calls")]
     at: At,
+    /// Move arrays to the device and back in every call
+    #[arg(long)]
+    no_regions: bool,
     /// The kernels' language
     #[arg(long, value_enum, default_value = "opencl")]
     target: Target,
@@ -196,6 +199,7 @@ impl Analysis {
                 At::Calls => DispatchAt::Calls,
                 At::Definition => DispatchAt::Definition,
             },
+            has_regions: !self.no_regions,
             for_verification: false,
         }
     }

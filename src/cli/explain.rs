@@ -3,9 +3,9 @@
 use annotate_snippets::{Group, Level};
 use serde_json::{Value, json};
 
-use super::analyse;
 use super::args::Analysis;
 use super::console::{Console, Label, render};
+use super::{analyse, regions};
 use crate::ir::{ArrayReport, LoopReport, NestReport};
 use crate::pipeline::{Kernel, Place, Stop};
 
@@ -15,6 +15,10 @@ pub fn explain(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
         console.print(&text(kernel, console));
     }
     console.field("kernels", Value::from_iter(outcome.kernels.iter().map(|kernel| to_json(kernel, console))));
+    for region in &outcome.regions {
+        console.print(&regions::text(region, console));
+    }
+    console.field("regions", Value::from_iter(outcome.regions.iter().map(|region| regions::to_json(region, console))));
     Ok(!outcome.is_refused())
 }
 

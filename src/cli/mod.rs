@@ -4,6 +4,7 @@ mod args;
 mod console;
 mod devices;
 mod explain;
+mod regions;
 mod rewrite;
 mod verify;
 

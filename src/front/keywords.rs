@@ -32,3 +32,7 @@ pub(super) fn keyword(word: &[u8]) -> Option<Keyword> {
         _ => return None,
     })
 }
+
+pub fn is_keyword(word: &[u8]) -> bool {
+    keyword(word).is_some()
+}

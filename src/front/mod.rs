@@ -5,6 +5,7 @@ mod keywords;
 pub mod lexer;
 pub mod unit;
 
+pub use keywords::is_keyword;
 pub use unit::Unit;
 mod translate;
 pub use translate::{Reference, Translator};

@@ -58,6 +58,23 @@ pub struct Unsupported {
     pub help: String,
 }
 
+impl Unsupported {
+    pub const STRING: &str = "a string literal exists only on the host";
+
+    pub fn is_string(&self) -> bool {
+        self.reason == Self::STRING
+    }
+
+    /// The project's function that is called with other arguments than its parameters.
+    pub fn variadic_callee(&self) -> Option<&str> {
+        self.reason.strip_prefix('`')?.split_once("` takes a varying number").map(|(name, _)| name)
+    }
+
+    pub fn is_goto(&self) -> bool {
+        self.reason.starts_with("`goto ")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum UnaryOp {
     Negate,

@@ -98,7 +98,7 @@ pub struct Anchor {
 pub struct Anchors(Vec<Vec<Anchor>>);
 
 impl Anchors {
-    /// Covers the files that hold marked code or name a marked function.
+    /// Covers the sources, where regions may lie, and the headers that hold marked code or name a marked function.
     pub fn find(project: &Project, lifted: &[Lifted]) -> Result<Anchors, Stop> {
         let names = |wanted: fn(&&Lifted) -> bool| -> HashSet<&[u8]> {
             lifted.iter().filter(wanted).map(|lifted| lifted.target.mark.function.name.as_bytes()).collect()
@@ -114,7 +114,8 @@ impl Anchors {
                 let words = file.written.code().filter(|word| names.contains(&file.written.text[word.range()]));
                 words.map(|word| word.start).collect()
             };
-            if homes.contains(&id) || !named(&holders).is_empty() {
+            let is_source = !lifted.is_empty() && project.sources.iter().any(|source| source.path == file.path);
+            if is_source || homes.contains(&id) || !named(&holders).is_empty() {
                 for gap in places::boundaries(&file.written) {
                     places.extend(gap.before.map(|before| (Kind::End, id, before.end)));
                     places.extend(gap.after.map(|after| (Kind::Start, id, after.start)));
@@ -145,6 +146,11 @@ impl Anchors {
 
     pub fn at(&self, unit: usize, kind: Kind, file: FileId, token: u32) -> Option<Anchor> {
         self.from(unit, kind, token).take_while(|anchor| anchor.token == token).find(|anchor| anchor.file == file)
+    }
+
+    /// Whether the unit reads the statement that starts here exactly once.
+    pub fn is_read_once(&self, unit: usize, file: FileId, at: usize) -> bool {
+        self.all(unit, Kind::Start).filter(|anchor| (anchor.file, anchor.at) == (file, at)).count() == 1
     }
 
     /// Whether the unit compiles code that starts in these bytes.

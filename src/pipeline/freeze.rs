@@ -3,7 +3,7 @@
 //! The generated header checks a macro where it is included. That says nothing about another file's flags, or about a
 //! macro that an `#undef` has reset by then; those are checked at the top of the source file instead.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::anchors::{Anchors, Kind};
 use super::project::{FileId, Project};
@@ -33,27 +33,15 @@ pub fn checks(
             early.entry(main).or_default().0.insert(name.into(), macros.initial_definition(name));
         }
     };
-    let macros_of = |unit: usize| {
-        let files = project.files_of(unit).into_iter().map(|id| (names[id].as_str(), &project.files[id].written));
-        Macros::new(&project.units[unit], files.collect())
-    };
+    let macros_of = |unit: usize| macros_of(project, &names, unit);
     let includers: Vec<(usize, Macros, usize)> = project
         .units_with(file)
         .map(|unit| (unit, macros_of(unit), directives_before(project, anchors, unit, file, at)))
         .collect();
 
     for ((unit, is_includer), spans) in slices {
-        let (macros, files) = (macros_of(unit), Vec::from_iter(project.files_of(unit)));
-        // `#line` hides where tokens come from, so such a file counts as a whole.
-        let is_renumbered = |&&id: &&FileId| {
-            let written = &project.files[id].written;
-            let name = |directive| written.directive_name(directive);
-            written.directives().map(name).any(|name| name == "line" || name.parse::<u32>().is_ok())
-        };
-        let whole = files.iter().filter(is_renumbered).map(|&id| (id, 0..usize::MAX));
-        let lines = spans.iter().flat_map(|&span| project.lines_of(span)).chain(whole);
-        let ranges: Vec<_> = lines.filter_map(|(id, range)| Some((files.binary_search(&id).ok()?, range))).collect();
-        for name in macros.changeable(&ranges) {
+        let macros = macros_of(unit);
+        for name in changeable(project, &macros, unit, &spans) {
             if !is_includer {
                 check_early(unit, &name, &macros);
                 continue;
@@ -76,6 +64,39 @@ pub fn checks(
         }
     }
     checks
+}
+
+/// The calls in a region fit its host code as these flags make it, so that code's macros are checked too.
+pub fn host_code(project: &Project, code: &BTreeSet<Span>, early: &mut BTreeMap<FileId, Checks>) {
+    let names: Vec<String> = project.files.iter().map(|file| file.name()).collect();
+    for spans in Vec::from_iter(code.iter().copied()).chunk_by(|a, b| a.unit == b.unit) {
+        let unit = spans[0].unit as usize;
+        let macros = macros_of(project, &names, unit);
+        for (name, main) in
+            changeable(project, &macros, unit, spans).into_iter().zip(project.main_file(unit).into_iter().cycle())
+        {
+            early.entry(main).or_default().0.insert(name.clone(), macros.initial_definition(&name));
+        }
+    }
+}
+
+fn macros_of<'a>(project: &'a Project, names: &'a [String], unit: usize) -> Macros<'a> {
+    let files = project.files_of(unit).into_iter().map(|id| (names[id].as_str(), &project.files[id].written));
+    Macros::new(&project.units[unit], files.collect())
+}
+
+fn changeable(project: &Project, macros: &Macros, unit: usize, spans: &[Span]) -> BTreeSet<String> {
+    let files = Vec::from_iter(project.files_of(unit));
+    // `#line` hides where tokens come from, so such a file counts as a whole.
+    let is_renumbered = |&&id: &&FileId| {
+        let written = &project.files[id].written;
+        let name = |directive| written.directive_name(directive);
+        written.directives().map(name).any(|name| name == "line" || name.parse::<u32>().is_ok())
+    };
+    let whole = files.iter().filter(is_renumbered).map(|&id| (id, 0..usize::MAX));
+    let lines = spans.iter().flat_map(|&span| project.lines_of(span)).chain(whole);
+    let ranges: Vec<_> = lines.filter_map(|(id, range)| Some((files.binary_search(&id).ok()?, range))).collect();
+    macros.changeable(&ranges)
 }
 
 /// How many of the unit's directives come before a place between declarations.

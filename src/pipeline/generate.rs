@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::anchors::{Anchors, Kind};
 use super::calls::Call;
 use super::project::{FileId, Project, ProjectFile};
+use super::resident::Resident;
 use super::wrap::{Placed, Use};
 use super::{File, Request, Stop, freeze};
 use crate::base::{Edit, common_folder};
@@ -43,11 +44,13 @@ pub fn files(
     request: &Request,
     placed: &[Placed],
     calls: &[Call],
+    resident: &Resident,
 ) -> Result<Vec<File>, Stop> {
     let hosts: BTreeSet<FileId> = placed.iter().map(|each| each.end.file).collect();
     let runtime_path = runtime_path(project, &hosts);
     let mut all_edits: BTreeMap<FileId, Vec<Edit>> = BTreeMap::new();
     let (mut new_files, mut early_checks) = (Vec::new(), BTreeMap::new());
+    let (mut openings, mut includes) = (Vec::new(), Vec::new());
     for &host in &hosts {
         let file = &project.files[host];
         let own: Vec<&Placed> = placed.iter().filter(|each| each.end.file == host).collect();
@@ -97,7 +100,10 @@ pub fn files(
         }
         let include = format!("#include \"{}\"", generated_name(file, HEADER_SUFFIX));
         let host_edits = all_edits.entry(host).or_default();
-        host_edits.extend(own.iter().flat_map(|each| each.edits.clone()));
+        // Each pair opens and closes wrapped statements. Where statements meet, a region's lines go between them.
+        host_edits.extend(own.iter().flat_map(|each| each.edits.iter().skip(1).step_by(2).cloned()));
+        openings.extend(own.iter().flat_map(|each| each.edits.iter().step_by(2).map(|edit| (host, edit.clone()))));
+        includes.push((host, include_at));
         host_edits.push(edits::lines(&file.written, include_at, b"", &[include]));
 
         let switch = if request.for_verification { VERIFY_SWITCH } else { "" };
@@ -105,6 +111,11 @@ pub fn files(
         new_files.push((generated_path(file, HEADER_SUFFIX), format!("{first_line}\n{switch}{rest}"), host));
         new_files.push((generated_path(file, KERNEL_SUFFIX), generated.kernels, host));
     }
+    let early = runtime_includes(project, request, &runtime_path, &resident.uses, includes);
+    for (file, edit) in early.into_iter().chain(resident.edits.iter().cloned()).chain(openings) {
+        all_edits.entry(file).or_default().push(edit);
+    }
+    freeze::host_code(project, &resident.relies_on, &mut early_checks);
     new_files.extend(hosts.first().map(|&host| (runtime_path, runtime::text().to_string(), host)));
     for (file, checks) in early_checks {
         let written = &project.files[file].written;
@@ -138,6 +149,30 @@ pub fn files(
         files.push(project.file_as(id, after));
     }
     Ok(files)
+}
+
+/// Includes the runtime for the calls that come before any generated header. `includes` are those headers' places.
+fn runtime_includes(
+    project: &Project,
+    request: &Request,
+    runtime: &Path,
+    uses: &[Use],
+    mut includes: Vec<(FileId, usize)>,
+) -> Vec<(FileId, Edit)> {
+    let mut found = Vec::new();
+    for site in uses {
+        let file = &project.files[site.file];
+        let serves =
+            |&(id, at): &(FileId, usize)| id == site.file && at <= site.above && file.written.is_seen_from(at, site.at);
+        if !includes.iter().any(serves) {
+            let path = pathdiff::diff_paths(runtime, folder(&file.path)).unwrap_or_default();
+            let switch = VERIFY_SWITCH.lines().filter(|_| request.for_verification).map(String::from);
+            let lines: Vec<String> = switch.chain([format!("#include \"{}\"", path.display())]).collect();
+            found.push((site.file, edits::lines(&file.written, site.above, b"", &lines)));
+            includes.push((site.file, site.above));
+        }
+    }
+    found
 }
 
 /// A build command cannot be given flags, so the header sets the switch itself.

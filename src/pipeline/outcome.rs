@@ -18,6 +18,7 @@ pub struct Outcome {
     /// The project's files, changed or not, and the generated ones, by path.
     pub files: Vec<File>,
     pub kernels: Vec<Kernel>,
+    pub regions: Vec<super::Region>,
     pub messages: Vec<Message>,
     /// No code is marked, and no mark is malformed.
     pub is_unmarked: bool,
@@ -88,7 +89,7 @@ impl Outcome {
         });
         messages.dedup();
         let is_unmarked = marks == 0 && messages.iter().all(|message| message.severity == Severity::Note);
-        Outcome { files: files.into_values().collect(), kernels, messages, is_unmarked }
+        Outcome { files: files.into_values().collect(), kernels, regions: Vec::new(), messages, is_unmarked }
     }
 
     pub fn is_refused(&self) -> bool {

@@ -46,6 +46,8 @@ pub struct Request {
     /// `None` follows each file's flags.
     pub float_mode: Option<FloatMode>,
     pub dispatch_at: DispatchAt,
+    /// Arrays may stay on the device between calls.
+    pub has_regions: bool,
     /// The program is to run host and device on each call, and compare them.
     pub for_verification: bool,
 }

@@ -7,6 +7,7 @@ use super::anchors::{Probe, sight};
 use super::project::Project;
 use super::{Message, Place, Request, Stop};
 use crate::base::{Code, Severity, Span};
+use crate::front::Unit;
 use crate::front::declarations::NameKind;
 use crate::ir::Trust;
 use crate::source::marks::{self, ClauseText};
@@ -34,6 +35,13 @@ impl Selection {
     }
 }
 
+/// `kernlift data`.
+pub struct DataMark {
+    pub statement: Span,
+    /// The functions of its `untouched_by` clause.
+    pub harmless: Vec<String>,
+}
+
 /// A mark that a unit compiles.
 struct ActiveMark {
     unit: usize,
@@ -43,17 +51,24 @@ struct ActiveMark {
 }
 
 /// The outermost marked code of all units, in order.
-pub fn marked_code(project: &Project, request: &Request, messages: &mut Vec<Message>) -> Result<Vec<Selection>, Stop> {
-    let mut found = Vec::new();
+pub fn marked_code(
+    project: &Project,
+    request: &Request,
+    messages: &mut Vec<Message>,
+) -> Result<(Vec<Selection>, Vec<DataMark>), Stop> {
+    let (mut found, mut data) = (Vec::new(), Vec::new());
     for ActiveMark { unit, next_token, place, request } in active_marks(project)? {
         let mut report = |severity, text: &str, help| {
             messages.push(Message::new(severity, Code::BadMark, place.clone(), text, help));
         };
         match request {
             Err(error) => report(Severity::Error, &error, CLAUSE_HELP),
-            Ok(marks::Request::Data) => {
-                report(Severity::Note, "`kernlift data` has no effect", "arrays move to the device on each call");
-            }
+            Ok(marks::Request::Data(harmless)) => match statement_at(&project.units[unit], next_token) {
+                Some(statement) => data.push(DataMark { statement, harmless }),
+                None => {
+                    report(Severity::Error, "the mark stands before no statement", "move it above a loop or a block")
+                }
+            },
             Ok(marks::Request::Kernel(clauses)) => match code_at(project, unit, next_token) {
                 Ok((span, is_function)) => found.push(Selection::required(span, is_function, clauses)),
                 Err((text, help)) => report(Severity::Error, &text, help),
@@ -82,7 +97,13 @@ pub fn marked_code(project: &Project, request: &Request, messages: &mut Vec<Mess
             })
         }));
     }
-    Ok(outermost(found))
+    Ok((outermost(found), data))
+}
+
+fn statement_at(unit: &Unit, token: u32) -> Option<Span> {
+    let is_inside = unit.declarations[unit.declaration_at(token)?].body? < token && unit.text(token) != b"}";
+    let start = statements::after_labels(unit, token);
+    is_inside.then(|| unit.span(start..statements::end(unit, start)))
 }
 
 const CLAUSE_HELP: &str = "write `kernlift kernel`, and after it any of `extent(p[first:length])`, `independent`, \

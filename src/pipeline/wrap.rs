@@ -90,8 +90,16 @@ pub fn offloaded_code(lifted: &Lifted) -> Vec<Span> {
     }
 }
 
-fn wrap(project: &Project, anchors: &Anchors, request: &Request, guarded: &Guarded, placed: &mut Placed) -> Option<()> {
-    let (span, file) = (guarded.statements, placed.end.file);
+/// Where lines can stand around statements, outside their pragmas.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    /// The first token.
+    pub first: usize,
+    pub open: usize,
+    pub close: usize,
+}
+
+pub fn bounds(project: &Project, anchors: &Anchors, file: FileId, span: Span) -> Option<Bounds> {
     let (unit, written) = (span.unit as usize, &project.files[file].written);
     let first = anchors.at(unit, Kind::Start, file, span.start)?.at;
     let last = anchors.at(unit, Kind::End, file, span.end)?.at;
@@ -105,7 +113,13 @@ fn wrap(project: &Project, anchors: &Anchors, request: &Request, guarded: &Guard
     if anchors.has_code(unit, file, open..first) || anchors.has_code(unit, file, last..close) {
         return None;
     }
-    let open = edits::lead_in(written, open)?;
+    Some(Bounds { first, open: edits::lead_in(written, open)?, close })
+}
+
+fn wrap(project: &Project, anchors: &Anchors, request: &Request, guarded: &Guarded, placed: &mut Placed) -> Option<()> {
+    let (span, file) = (guarded.statements, placed.end.file);
+    let (unit, written) = (span.unit as usize, &project.files[file].written);
+    let Bounds { first, open, close } = bounds(project, anchors, file, span)?;
 
     let mut opening = vec![format!("if (!{}({})) {{", guarded.launcher, print_host_args(&guarded.args))];
     let mut closing = vec![if request.for_verification { "kernlift_compare(); }" } else { "}" }.to_string()];

@@ -1,5 +1,7 @@
 //! Inserts code into a written file, in the forms that [`super::undo`] takes out again.
 
+use std::ops::Range;
+
 use super::written::is_code;
 use super::{Written, foreign, marks};
 use crate::base::Edit;
@@ -33,6 +35,24 @@ pub fn after(written: &Written, at: usize, indent: &[u8], pieces: &[String]) -> 
         Some(end) => lines(written, end, indent, pieces),
         None => Edit::insert(at, pieces.iter().map(|piece| format!(" {piece} {TAG}")).collect::<String>()),
     }
+}
+
+/// Statements, and then closing braces, after the code in a range.
+pub fn statements_after(
+    written: &Written,
+    code: Range<usize>,
+    indent: &[u8],
+    statements: &[String],
+    braces: usize,
+) -> Edit {
+    let opens_inline =
+        written.bare_line_start(code.start).is_none() && written.line_of(code.start) == written.line_of(code.end);
+    if written.bare_line_end(code.end).is_some() && !(opens_inline && statements.is_empty()) {
+        return after(written, code.end, indent, &[statements, &vec!["}".into(); braces]].concat());
+    }
+    // Within a line, a statement takes the space after it along when it is undone.
+    let statements: String = statements.iter().map(|piece| format!("{piece} {TAG} ")).collect();
+    Edit::insert(code.end, statements + &format!(" }} {TAG}").repeat(braces))
 }
 
 pub fn indent(written: &Written, at: usize) -> &[u8] {

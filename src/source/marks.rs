@@ -9,7 +9,8 @@ use crate::front::lexer::{Lexeme, Lexer, TokenKind};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
     Kernel(ClauseText),
-    Data,
+    /// With the functions that touch no array of a kernel.
+    Data(Vec<String>),
 }
 
 /// Clauses whose expressions are still text.
@@ -68,8 +69,8 @@ pub fn tokens(text: &[u8]) -> Vec<String> {
 pub fn parse(words: &[String]) -> Result<Request, String> {
     match words.first().map(String::as_str) {
         Some("kernel") => {}
-        Some("data") => return Ok(Request::Data),
-        _ => return Err("`kernlift` must be followed by `kernel`".into()),
+        Some("data") => return data(&words[1..]),
+        _ => return Err("`kernlift` must be followed by `kernel` or `data`".into()),
     }
     let mut text = ClauseText::default();
     for (name, inside) in clauses(&words[1..])? {
@@ -94,6 +95,20 @@ pub fn parse(words: &[String]) -> Result<Request, String> {
         }
     }
     Ok(Request::Kernel(text))
+}
+
+fn data(words: &[String]) -> Result<Request, String> {
+    let mut harmless = Vec::new();
+    for clause in clauses(words)? {
+        let ("untouched_by", Some(inside)) = clause else {
+            return Err("the only clause of `kernlift data` is `untouched_by(function, ...)`".into());
+        };
+        for item in split(inside, ",") {
+            let [name] = item else { return Err("`untouched_by` takes the names of functions".into()) };
+            harmless.push(name.clone());
+        }
+    }
+    Ok(Request::Data(harmless))
 }
 
 /// A word, and what stands in the parentheses after it.

@@ -5,6 +5,7 @@ pub mod foreign;
 pub mod frozen;
 pub mod markers;
 pub mod marks;
+pub mod outline;
 pub mod places;
 pub mod statements;
 pub mod undo;

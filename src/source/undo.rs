@@ -80,7 +80,9 @@ fn with_spacing(written: &Written, piece: Range<usize>, closes: bool) -> Range<u
 
 fn is_inserted_directive(written: &Written, directive: Lexeme) -> bool {
     match &written.words(directive)[..] {
-        [name, file] if name == "include" => file.ends_with(".kernlift.h\""),
+        [name, file] if name == "include" => {
+            [".kernlift.h\"", "kernlift_runtime.h\""].iter().any(|end| file.ends_with(end))
+        }
         [name, macro_name, ..] if name == "define" => macro_name.starts_with("KERNLIFT_"),
         [name, ..] => ["ifdef", "ifndef", "error", "endif"].contains(&name.as_str()),
         [] => false,
@@ -106,12 +108,29 @@ fn statement_start(written: &Written, before: &[Lexeme]) -> Option<usize> {
         names_ours |= word.ends_with(LAUNCHER_SUFFIX);
         match word.as_str() {
             "KERNLIFT_FROZEN" => return Some(before[position].start),
+            word if is_region_call(word) => return Some(before[position].start),
             "static" | "extern" => return names_ours.then_some(before[position].start),
             ";" | "{" | "}" => break,
             _ => {}
         }
     }
     None
+}
+
+fn is_region_call(word: &str) -> bool {
+    ["kernlift_enter", "kernlift_leave", "kernlift_expect"].contains(&word) || word.starts_with("kernlift_host_")
+}
+
+/// Whether the `{` before this tag makes room for a call of the runtime, which then starts or ends its block.
+fn makes_room(written: &Written, tag: usize) -> bool {
+    let word = |position: usize| written.lexemes.get(position).map(|&word| written.string(word)).unwrap_or_default();
+    let mut depth = 1;
+    let close = (tag..written.lexemes.len()).find(|&position| {
+        depth += i32::from(word(position) == "{") - i32::from(word(position) == "}");
+        depth == 0
+    });
+    is_region_call(&word(tag + 1))
+        || close.is_some_and(|close| close > tag + 1 && word(close - 1) == TAG && word(close + 1) == TAG)
 }
 
 /// The start of `if (!launcher(...)) {`, or of the bare `{` before one, given the position of its tag.
@@ -122,7 +141,9 @@ fn opening_start(written: &Written, tag: usize) -> Option<usize> {
     };
     let before = &written.lexemes[..tag];
     let test = outer_tokens(written, before).next().map(|(position, _)| position);
-    let start = test.filter(|&position| is_dispatch(position)).or(is_dispatch(tag + 1).then_some(tag - 1))?;
+    let start = test
+        .filter(|&position| is_dispatch(position))
+        .or((is_dispatch(tag + 1) || makes_room(written, tag)).then_some(tag - 1))?;
     Some(before[start].start)
 }
 

@@ -9,6 +9,7 @@ mod frozen;
 mod marks;
 mod patches;
 mod projects;
+mod regions;
 mod verify;
 
 use common::Project;

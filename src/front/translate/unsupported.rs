@@ -22,7 +22,7 @@ pub fn construct(what: &str) -> Why {
 
 pub fn string() -> Why {
     let help = "for a table of characters, declare a `static const char` array";
-    why(Code::UnsupportedConstruct, "a string literal exists only on the host", help)
+    why(Code::UnsupportedConstruct, Unsupported::STRING, help)
 }
 
 pub fn goto(label: &str) -> Why {
