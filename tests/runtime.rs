@@ -146,7 +146,7 @@ fn a_region_probes_only_when_the_indices_change() {
 
 #[test]
 fn auto_weighs_a_region_as_a_whole() {
-    let sizes = "share_memory=0,startup_us=100000,link_mb_s=400,parallel_items=16,item_percent=100";
+    let sizes = "share_memory=0,startup_us=100000,link_mb_s=1200,host_op_ps=333,parallel_items=16,item_percent=100";
     let mut command = scenario(&PLAIN, "region_estimates");
     assert_eq!(succeed(command.env("KERNLIFT_OFFLOAD", "auto").env("KERNLIFT_SIZES", sizes)).1, "");
 }
@@ -193,11 +193,11 @@ fn never_loads_no_driver() {
 
 #[test]
 fn auto_weighs_the_device_against_the_host() {
-    let sizes = "startup_us=1000000,parallel_items=16,item_percent=100,launch_ns=20000,wait_ns=30000";
+    let sizes = "startup_us=1000000,host_op_ps=333,parallel_items=16,item_percent=100,launch_ns=20000,wait_ns=30000";
     let mut command = scenario(&PLAIN, "estimates");
     command.env("KERNLIFT_OFFLOAD", "auto").env("KERNLIFT_SIZES", sizes);
     assert_eq!(succeed(&mut command).1, "");
-    assert!(log_of(&mut command).contains("estimated 300.000 ms on the host"));
+    assert!(log_of(&mut command).contains("estimated 299.700 ms on the host"));
 }
 
 #[test]

@@ -36,4 +36,4 @@ pub use poly::Poly;
 pub use trace::{Access, Array, ArrayId, LoopId, LoopInfo, Trace, loop_set};
 pub use trips::trip_count;
 pub use update::{Choice, Operator, choice, operator};
-pub use work::work;
+pub use work::{is_vectorisable, work};

@@ -2,17 +2,39 @@
 
 use super::bounds::Bounds;
 use super::checks::Checks;
-use super::trace::Trace;
+use super::trace::{LoopId, Trace};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, each_stmt, math};
 
 /// Guesses for loops that the data ends.
 const DATA_TRIPS: f64 = 10.0;
 const OPEN_TRIPS: f64 = 20.0;
+/// The wait for a floating-point result.
+const CHAIN: f64 = 2.5;
 
 /// A `double` expression.
 pub fn work(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> Expr {
     let (fixed, varying) = of_list(trace, stmts, checks);
     total(fixed, varying)
+}
+
+/// Whether a C compiler may run the deepest loops in vectors, several times faster than [`work`] says.
+pub fn is_vectorisable(trace: &Trace) -> bool {
+    let Some(depth) = trace.loops.iter().map(|info| info.outer.len()).max() else { return false };
+    trace.loops.iter().enumerate().filter(|(_, info)| info.outer.len() == depth).all(|(id, info)| {
+        let is_in_step = |along: LoopId| {
+            trace.accesses_in(id).iter().all(|access| {
+                let step =
+                    access.offset.linear_in(&trace.loops[along].counter).and_then(|(step, _)| step.as_constant());
+                step.is_some_and(|step| step == 0 || step.abs() == access.size)
+            })
+        };
+        // The source may have had the two innermost loops the other way round.
+        let is_interchanged = info.outer.last().is_some_and(|&outer| is_in_step(outer));
+        let is_call = |part: &Expr| matches!(part.kind, ExprKind::Math(..) | ExprKind::Call(..)) && cost(part) > 5.0;
+        info.trips().is_some()
+            && (is_interchanged || is_in_step(id) && !info.stmt.any(&is_chain))
+            && !info.stmt.any(&|stmt| stmt.exprs().iter().any(|expr| expr.any(&is_call)))
+    })
 }
 
 fn total(fixed: f64, varying: Vec<Expr>) -> Expr {
@@ -34,6 +56,10 @@ fn of_list(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> (f64, Vec<Expr
             varying.extend(inner_varying);
             continue;
         };
+        // The chains of one loop advance side by side. Those of a loop that they end take several steps each.
+        let chains = stmt.bodies().iter().flat_map(|body| body.iter()).filter(|stmt| is_chain(stmt)).count();
+        inner -= CHAIN * chains.saturating_sub(1) as f64;
+        inner += if info.counter.trips.get().is_none() { 4.0 * CHAIN } else { 0.0 };
         let share = |trips: &super::Poly| if trips.is_invariant() && info.early_exit.is_none() { 1.0 } else { 0.5 };
         let (scale, most) = match info.counter.trips.get() {
             Some(trips) if trips.is_known() => (share(trips), Bounds::new(&trace.symbols, &info.path).upper(trips)),
@@ -54,11 +80,16 @@ fn of_list(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> (f64, Vec<Expr
     (fixed, varying)
 }
 
+/// A floating-point accumulator cannot be vectorised, and each addition waits for the one before.
+fn is_chain(stmt: &Stmt) -> bool {
+    matches!(&stmt.kind, StmtKind::Assign(place, value) if place.ty.is_float() && place.as_var().is_some_and(|var| value.mentions(var)))
+}
+
 fn own_cost(stmt: &Stmt) -> f64 {
-    // A floating-point accumulator cannot be vectorised, and each addition waits for the one before.
-    let chain = matches!(&stmt.kind, StmtKind::Assign(place, value) if place.ty.is_float() && place.as_var().is_some_and(|var| value.mentions(var)));
     let branch = matches!(stmt.kind, StmtKind::If(..) | StmtKind::Switch(..));
-    stmt.exprs().into_iter().map(cost).sum::<f64>() + if chain { 2.5 } else { 0.0 } + if branch { 1.0 } else { 0.0 }
+    stmt.exprs().into_iter().map(cost).sum::<f64>()
+        + if is_chain(stmt) { CHAIN } else { 0.0 }
+        + if branch { 1.0 } else { 0.0 }
 }
 
 fn cost(expr: &Expr) -> f64 {

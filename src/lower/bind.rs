@@ -30,6 +30,9 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         let args = vec![Expr::text(cell.place.to_string()), cell.place.clone().address(), size_of(&cell.place.ty), how];
         bound.push(only(&cell.when, StmtKind::Run(output.runtime("kernlift_watch", args, Type::Void)).into()));
     }
+    if nest.is_vectorisable {
+        bound.push(StmtKind::Run(output.runtime("kernlift_vectorisable", Vec::new(), Type::Void)).into());
+    }
     bound.push(output.attempt("kernlift_bind", vec![nest.work.clone()]));
     bound.extend(allocations.into_iter().chain(steps));
     bound.push(StmtKind::Run(output.runtime("kernlift_release", Vec::new(), Type::Void)).into());

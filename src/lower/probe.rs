@@ -6,7 +6,9 @@ use super::chunks::{Space, own_scratch};
 use super::device::{id, iteration, slot};
 use super::launch::{Builder, size_of};
 use crate::analysis::{Array, ArrayId};
-use crate::ir::{Expr, ExprKind, Space as Memory, Stmt, StmtKind, Type, Var, each_stmt, rewrite_exprs, rewrite_stmts};
+use crate::ir::{
+    Expr, ExprKind, Space as Memory, Stmt, StmtKind, Type, Var, each_stmt, free_vars, rewrite_exprs, rewrite_stmts,
+};
 use crate::plan::{INCOMPLETE, Kernel, Pointers, TOUCH};
 
 /// How many items may have scratch memory of their own during a probe.
@@ -74,17 +76,49 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     body.extend(
         wanted.iter().map(|(array, range)| Stmt::run("kernlift_want", vec![table.get(), number(array), range.get()])),
     );
-    let compiled = builder.compile(
+    let mut compiled = builder.compile(
         "probe",
         "finds the elements that depend on the data, changing nothing",
         kernel.span,
         std::slice::from_ref(&table),
         body,
     );
+    let read = read_variables(slice);
+    let is_unread = |array: &ArrayId| matches!(&nest.pointers.arrays[*array], Array::Host(var) if !read.contains(var));
+    let unread: Vec<Expr> = builder.handles.iter().filter(|(id, _)| is_unread(id)).map(|(_, var)| var.get()).collect();
+    compiled.args[1].rewrite(&mut |part| match &mut part.kind {
+        ExprKind::Intrinsic(name @ "kernlift_buffer", args) if unread.contains(&args[0]) => {
+            *name = "kernlift_unread_buffer"
+        }
+        _ => {}
+    });
     host.push(
         builder.output.attempt("kernlift_probe", [vec![compiled.name, space.items()], compiled.args.to_vec()].concat()),
     );
     host
+}
+
+/// The variables that the slice uses for more than the base of a touched address. A region keeps a probe's result
+/// until one of their arrays changes.
+fn read_variables(slice: &[Stmt]) -> Vec<Var> {
+    fn subscripts(place: &Expr) -> Vec<Expr> {
+        match &place.kind {
+            ExprKind::AddressOf(inner) | ExprKind::Field(inner, _) => subscripts(inner),
+            ExprKind::Index(base, index) if base.as_var().is_some() => vec![(**index).clone()],
+            ExprKind::Index(base, index) if !base.ty.is_pointer() => {
+                [subscripts(base), vec![(**index).clone()]].concat()
+            }
+            _ => vec![place.clone()],
+        }
+    }
+    let mut rest = slice.to_vec();
+    rewrite_exprs(&mut rest, &mut |expr| match &mut expr.kind {
+        ExprKind::Intrinsic(TOUCH, args) if matches!(args[0].kind, ExprKind::AddressOf(_)) => {
+            *args = subscripts(&args[0])
+        }
+        _ => {}
+    });
+    free_vars(&rest).into_iter().collect()
 }
 
 /// Gives each pointer into a row a companion that holds the row's window number.

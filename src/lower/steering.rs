@@ -30,6 +30,7 @@ pub fn mark(body: &mut [Stmt]) {
             break;
         }
     }
+    let repeats = body.iter().any(|stmt| stmt.any(&Stmt::is_loop));
     rewrite_exprs(body, &mut |expr| {
         let is_steering = ["kernlift_load", "kernlift_fetch"]
             .iter()
@@ -38,7 +39,7 @@ pub fn mark(body: &mut [Stmt]) {
             expr.operands_mut().last_mut().filter(|_| is_steering).map(|last| &mut last.kind)
             && purpose == "KERNLIFT_RESULT"
         {
-            *purpose = "KERNLIFT_STEERS".into();
+            *purpose = if repeats { "KERNLIFT_STEERS" } else { "KERNLIFT_STEERS_ONCE" }.into();
         }
     });
 }

@@ -51,6 +51,7 @@ pub struct Nest {
     pub coincidences: Vec<(usize, usize, Expr)>,
     pub pointers: Pointers,
     pub work: Expr,
+    pub is_vectorisable: bool,
     pub steps: Vec<Step>,
     pub report: NestReport,
     /// Locals that the nest reaches by address, so that they must be the user's own and not a launcher's.

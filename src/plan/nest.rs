@@ -7,7 +7,7 @@ use super::prepare::{Prepared, WRAPS};
 use super::schedule::Scheduler;
 use super::verdict::Judge;
 use super::{Nest, Pointers, ScatterKind, Step, coincide};
-use crate::analysis::{Array, Cond, Overflow, Prover, Trace, work};
+use crate::analysis::{Array, Cond, Overflow, Prover, Trace, is_vectorisable, work};
 use crate::base::{Code, Diagnostic, Options, Span};
 use crate::ir::{LoopReport, NestReport, Stmt, Trust, Var};
 use crate::normalise::device_obstacle;
@@ -131,6 +131,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
 
     let mut checks = scheduler.checks;
     let work = work(&trace, &prepared.body, &mut checks);
+    let is_vectorisable = is_vectorisable(&trace);
     let only_loop = trace
         .loops
         .first()
@@ -159,6 +160,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         coincidences,
         pointers,
         work,
+        is_vectorisable,
         steps,
         report,
         addressed,

@@ -124,6 +124,7 @@ KERNLIFT_INTERNAL int kernlift_region_gains(kernlift_run *run, double host_ns, d
         round_ns = (account->gain_ns - habit->first_gain) / rounds;
         KERNLIFT_SET(entry->has_lost_in_region, round_ns < 0);
     }
+    kernlift_here.is_hopeful = !run->sizes->share_memory && (rounds < settling_calls || round_ns > 0);
     double expected = kernlift_here.expected[kernlift_min(kernlift_here.depth, KERNLIFT_COUNTED_DEPTH) - 1];
     double left = expected - rounds, future_ns = expected > 1 && left > 0 ? round_ns * left : account->gain_ns;
     double moving_ns = kernlift_moving_ns(account, &run->region->ledger);

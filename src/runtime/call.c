@@ -151,6 +151,9 @@ KERNLIFT_ENTRY int kernlift_run_attempt(kernlift_call *call)
     if (run) {
         kernlift_run_release(run);
         has_another = !run->is_real && kernlift_decide(run);
+    } else if (kernlift_allow_glances()) {
+        call->step = KERNLIFT_STEP_GLANCING;
+        return 1;
     } else {
         int saved_errno = *kernlift_errno();
         has_another = kernlift_open_run(call);

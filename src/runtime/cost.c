@@ -1,15 +1,25 @@
 /* Whether a call gains from the device. It reads no clock, so the same calls always get the same answers. */
 #include "region.h"
 
-#define KERNLIFT_OPERATION_NS (1.0 / 3)
-
 KERNLIFT_LOCAL double kernlift_least(double a, double b) { return a < b ? a : b; }
 
-KERNLIFT_LOCAL double kernlift_host_ns(const kernlift_run *run)
+/* How many times faster than one core several work, and stream memory. */
+KERNLIFT_LOCAL double kernlift_speed_of(kernlift_int cores) { return 1 + 0.75 * (double)(cores - 1); }
+KERNLIFT_LOCAL double kernlift_bandwidth_of(kernlift_int cores) { return 1 + 0.5 * (double)(cores - 1); }
+
+/* The time for which `cores` of the host stream the bytes; none if they fit in its cache. */
+KERNLIFT_LOCAL double kernlift_streaming_ns(const kernlift_sizes *sizes, double bytes, kernlift_int cores)
 {
-    /* Threads share the memory's speed, so they do not quite add up. */
-    double threads = run->mark->host_threads ? 1 + 0.75 * (double)(kernlift_global.host_threads - 1) : 1;
-    return run->tally.work * KERNLIFT_OPERATION_NS / threads;
+    double uncached = kernlift_least(bytes, 2 * kernlift_greater(bytes - 1024 * (double)sizes->host_cache_kb, 0));
+    return uncached * 1000 / (double)sizes->host_mb_s / kernlift_bandwidth_of(cores);
+}
+
+KERNLIFT_LOCAL double kernlift_nest_host_ns(const kernlift_run *run, double scalar_ns, double bytes)
+{
+    kernlift_int cores = run->mark->host_threads ? kernlift_global.host_threads : 1;
+    return kernlift_greater(scalar_ns / (run->nest.is_vectorisable ? KERNLIFT_VECTOR_GAIN : 1) /
+                                kernlift_speed_of(cores),
+                            kernlift_streaming_ns(run->sizes, bytes, cores));
 }
 
 KERNLIFT_LOCAL double kernlift_command_ns(const kernlift_run *run)
@@ -25,7 +35,7 @@ KERNLIFT_LOCAL int kernlift_is_futile(const kernlift_run *run)
     enum { allowance = 8192, least = 8, nest_ns = 250, small_part = 25 };
     kernlift_int nests = run->tally.nests;
     return nests > least && nests + KERNLIFT_GET(run->task.entry->futile_nests) > allowance &&
-           kernlift_host_ns(run) < kernlift_least((double)nests * nest_ns * small_part, kernlift_command_ns(run));
+           run->tally.host_ns < kernlift_least((double)nests * nest_ns * small_part, kernlift_command_ns(run));
 }
 
 KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
@@ -41,7 +51,7 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
     for (kernlift_int i = 0; i < nest->array_count; i++) {
         const kernlift_window *window = &nest->windows.at[i];
         if (!kernlift_is_empty(window->range))
-            bytes += (double)kernlift_bytes(window->range);
+            bytes += (double)kernlift_bytes(window->range) * (1 + 0.5 * window->is_written);
         if (!window->array->probed_how || !nest->is_vague)
             continue;
         /* Without its extent: two elements for each work-item, and as much again if it comes back. */
@@ -52,16 +62,21 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
         passes = 2;
     }
     double items = kernlift_least(nest->items < 1 ? 1 : nest->items, (double)sizes->parallel_items);
-    double computing = nest->work * KERNLIFT_OPERATION_NS * 100 / ((double)sizes->item_percent * items);
-    double streaming = kernlift_least(bytes, 8 * nest->work) * 1000 / (double)sizes->memory_mb_s;
-    tally->kernel_ns += passes * (computing > streaming ? computing : streaming);
+    double scalar_ns = nest->work * (double)sizes->host_op_ps / 1000;
+    bytes = kernlift_least(bytes, 8 * nest->work);
+    tally->host_ns += kernlift_nest_host_ns(run, scalar_ns, bytes);
+    double computing = scalar_ns * 100 / ((double)sizes->item_percent * items);
+    double streaming = sizes->is_cpu ? kernlift_streaming_ns(sizes, bytes, (kernlift_int)items)
+                                     : bytes * 1000 / (double)sizes->memory_mb_s;
+    tally->kernel_ns += passes * kernlift_greater(computing, streaming);
     if (kernlift_is_futile(run))
         kernlift_decline(&run->task, "its nests are too small to pay for their launches");
 }
 
 KERNLIFT_INTERNAL double kernlift_link_ns(const kernlift_sizes *sizes, double bytes)
 {
-    return bytes * 1000 / (double)sizes->link_mb_s;
+    /* Without pinned memory and threads, a transfer has a third of the speed. */
+    return (bytes + 2 * kernlift_least(bytes, 1024 * (double)sizes->staged_kb)) * 1000 / (double)sizes->link_mb_s;
 }
 
 /* The call's transfers, beyond those that its region has made or must make anyway. */
@@ -94,8 +109,10 @@ KERNLIFT_INTERNAL int kernlift_pays_for_start(const kernlift_run *run, double sa
 KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
 {
     kernlift_int learnt = KERNLIFT_GET(run->task.entry->repeats);
-    double repeats = !run->forecast.was_steered ? 1 : (double)(learnt ? learnt : run->sizes->steered_repeats);
-    double host = repeats * kernlift_host_ns(run), transfers = kernlift_transfer_ns(run);
+    double repeats = run->forecast.was_steered && learnt ? (double)learnt
+                     : run->forecast.may_repeat          ? (double)run->sizes->steered_repeats
+                                                         : 1;
+    double host = repeats * run->tally.host_ns, transfers = kernlift_transfer_ns(run);
     double commands = repeats * kernlift_command_ns(run), kernels = repeats * run->tally.kernel_ns;
     double saving = host - KERNLIFT_CAUTION * (transfers + commands + kernels);
     KERNLIFT_LOG(

@@ -83,7 +83,7 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     } else if (kernlift_device_number(device->handle, KERNLIFT_CL_DEVICE_HOST_UNIFIED_MEMORY)) {
         sizes->parallel_items = 8 * device->units;
         sizes->memory_mb_s = 30000;
-        sizes->link_mb_s = 6000;
+        sizes->link_mb_s = 9000;
         sizes->pool_mb = 16;
     } else {
         sizes->parallel_items = 64 * device->units;
@@ -121,6 +121,8 @@ KERNLIFT_INTERNAL int kernlift_start_device(kernlift_task *task)
     if (!kernlift_load_driver(task) || !kernlift_choose_device(task) || !kernlift_read_limits(task, device) ||
         !kernlift_open_device(task, device)) {
         KERNLIFT_SET(process->has_no_device, 1);
+        if (KERNLIFT_GET(kernlift_first_step) == KERNLIFT_STEP_GLANCE)
+            KERNLIFT_SET(kernlift_first_step, KERNLIFT_STEP_HOST);
         return 0;
     }
     kernlift_settle_sizes(device);

@@ -70,7 +70,8 @@ KERNLIFT_INTERNAL void kernlift_find_steering(const kernlift_nest *nest, kernlif
         while (outermost->table)
             outermost = outermost->table;
         for (int a = 0; a < args; a++)
-            if (arg[a].kind == KERNLIFT_ARG_ARRAY && arg[a].pointer == outermost)
+            if (arg[a].kind == KERNLIFT_ARG_ARRAY && arg[a].pointer == outermost &&
+                arg[a].bytes != KERNLIFT_UNREAD_ARRAY)
                 kernlift_add(steering, access->box.span);
     }
 }

@@ -6,8 +6,9 @@
 #include "kernlift.h"
 
 enum { KERNLIFT_STEP_REHEARSE, KERNLIFT_STEP_GLANCE, KERNLIFT_STEP_GLANCING, KERNLIFT_STEP_HOST };
-/* Less work than this takes the host about as long as a device takes for an empty call. */
-enum { KERNLIFT_TRIFLE = 100000, KERNLIFT_NEST_WORK = 100 };
+/* Less work than this takes the host about as long as a device takes for an empty call; or in a region, for a launch.
+ */
+enum { KERNLIFT_TRIFLE = 400000, KERNLIFT_RESIDENT_TRIFLE = 60000, KERNLIFT_NEST_WORK = 100, KERNLIFT_VECTOR_GAIN = 4 };
 
 /* The step at which calls begin. */
 extern KERNLIFT_SHARED int kernlift_first_step;
@@ -31,7 +32,7 @@ KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int h
                                        kernlift_int end_byte);
 KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b);
 KERNLIFT_ENTRY void kernlift_run_watch(void *state, const char *name, const void *cell, kernlift_int bytes, int how);
-KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work);
+KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, int is_vectorisable);
 KERNLIFT_ENTRY void kernlift_run_release(void *state);
 KERNLIFT_ENTRY int kernlift_run_load(void *state, void *value, const void *cell, kernlift_int bytes, int use);
 KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell, const void *value, const char *layout);
@@ -55,7 +56,7 @@ KERNLIFT_INLINE void kernlift_begin(kernlift_call *call, kernlift_mark *mark)
     call->state = 0;
     call->step =
         kernlift_here.is_holding ? KERNLIFT_STEP_REHEARSE : __atomic_load_n(&kernlift_first_step, __ATOMIC_RELAXED);
-    call->has_effects = 0;
+    call->has_effects = call->is_vectorisable = 0;
     call->work = 0;
 }
 
@@ -87,7 +88,7 @@ KERNLIFT_INLINE int kernlift_look_closer(kernlift_call *call)
 KERNLIFT_INLINE int kernlift_glance_at_result(kernlift_call *call, void *value, kernlift_int bytes, int use)
 {
     __builtin_memset(value, 0, (unsigned long)bytes);
-    return use != KERNLIFT_STEERS || kernlift_look_closer(call);
+    return use < KERNLIFT_STEERS_ONCE || kernlift_look_closer(call);
 }
 
 KERNLIFT_INLINE int kernlift_require(kernlift_call *call, int holds, const char *otherwise)
@@ -167,13 +168,18 @@ KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const
         kernlift_run_watch(call->state, name, cell, bytes, how);
 }
 
+KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call) { call->is_vectorisable = 1; }
+
 KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work)
 {
+    int is_vectorisable = call->is_vectorisable;
+    call->is_vectorisable = 0;
     if (call->state)
-        return kernlift_run_bind(call->state, work);
+        return kernlift_run_bind(call->state, work, is_vectorisable);
     call->has_effects = 1;
-    call->work += work + KERNLIFT_NEST_WORK;
-    return call->work < KERNLIFT_TRIFLE || kernlift_look_closer(call);
+    call->work += (is_vectorisable ? work / KERNLIFT_VECTOR_GAIN : work) + KERNLIFT_NEST_WORK;
+    return call->work < KERNLIFT_RESIDENT_TRIFLE || (call->work < KERNLIFT_TRIFLE && !kernlift_here.is_hopeful) ||
+           kernlift_look_closer(call);
 }
 
 KERNLIFT_INLINE void kernlift_release(kernlift_call *call)
@@ -207,11 +213,16 @@ KERNLIFT_INLINE kernlift_scratch *kernlift_scratch_of(kernlift_call *call, kernl
 KERNLIFT_INLINE int kernlift_fetch(kernlift_call *call, void *value, kernlift_scratch *from, kernlift_int offset,
                                    kernlift_int bytes, int use)
 {
-    return call->state ? kernlift_run_fetch(call->state, value, from, offset, bytes, use)
-                       : kernlift_glance_at_result(call, value, bytes, use);
+    if (call->state)
+        return kernlift_run_fetch(call->state, value, from, offset, bytes, use);
+    /* A rehearsal would end here too, having seen no more work. */
+    if (use >= KERNLIFT_STEERS_ONCE && call->work < KERNLIFT_RESIDENT_TRIFLE)
+        return 0;
+    return kernlift_glance_at_result(call, value, bytes, use);
 }
 
 enum { KERNLIFT_ARG_VALUE, KERNLIFT_ARG_ARRAY, KERNLIFT_ARG_SCRATCH, KERNLIFT_ARG_LOCAL };
+enum { KERNLIFT_UNREAD_ARRAY = -1 }; /* in place of `bytes` */
 
 KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int bytes)
 {
@@ -221,6 +232,11 @@ KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int byte
 KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array)
 {
     return (kernlift_arg){KERNLIFT_ARG_ARRAY, array, 0};
+}
+
+KERNLIFT_INLINE kernlift_arg kernlift_unread_buffer(kernlift_array *array)
+{
+    return (kernlift_arg){KERNLIFT_ARG_ARRAY, array, KERNLIFT_UNREAD_ARRAY};
 }
 
 KERNLIFT_INLINE kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch)

@@ -23,6 +23,13 @@ typedef long kernlift_int;
 
 #define KERNLIFT_INLINE static __inline__ __attribute__((__unused__))
 
+/* Keeps GCC from taking a pointer argument for a read. */
+#if __GNUC__ >= 11 && !defined(__clang__)
+#define KERNLIFT_NOTICE KERNLIFT_INLINE __attribute__((__access__(__none__, 1)))
+#else
+#define KERNLIFT_NOTICE KERNLIFT_INLINE
+#endif
+
 /* What a program needs of a device. */
 enum {
     KERNLIFT_NEEDS_DOUBLE = 1,
@@ -60,7 +67,7 @@ typedef struct kernlift_call {
     kernlift_mark *mark;
     void *state;
     int step; /* this and the rest belong to the runtime */
-    int has_effects;
+    int has_effects, is_vectorisable;
     double work;
 } kernlift_call;
 
@@ -121,8 +128,10 @@ KERNLIFT_INLINE void kernlift_may_coincide(kernlift_array *a, kernlift_array *b)
 /* The nest holds this cell in a variable, and with KERNLIFT_WRITE changes it. It counts in the overlap check only. */
 KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const void *cell, kernlift_int bytes,
                                     int how);
+/* For the estimate: a C compiler can run the nest's innermost loops in vectors. */
+KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call);
 /* Checks that nothing written overlaps another array, row or cell, and brings the arrays to the device.
- * `work` estimates the nest's scalar operations on one host core, at about a third of a nanosecond each. */
+ * `work` estimates the nest's scalar operations on one host core, at about a fifth of a nanosecond each. */
 KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work);
 /* The window, in bytes from the array's base. Both are 0 if it is empty or not known yet. */
 KERNLIFT_INLINE kernlift_int kernlift_first(kernlift_array *array);
@@ -138,9 +147,10 @@ KERNLIFT_INLINE void kernlift_release(kernlift_call *call);
 
 /* What a value from the device decides. A rehearsal has none: it reads zeros, or ends if the value steers. */
 enum {
-    KERNLIFT_RESULT, /* nothing but results */
-    KERNLIFT_CHECK,  /* whether the call goes on, as it does for zeros */
-    KERNLIFT_STEERS  /* branches, sizes or addresses */
+    KERNLIFT_RESULT,      /* nothing but results */
+    KERNLIFT_CHECK,       /* whether the call goes on, as it does for zeros */
+    KERNLIFT_STEERS_ONCE, /* branches, sizes or addresses, in a call without a host loop */
+    KERNLIFT_STEERS       /* the same, and perhaps how often a loop repeats */
 };
 
 /* Reads and writes user memory as the call has left it so far. `name` and `layout` are for verification.
@@ -168,6 +178,8 @@ KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int byte
 /* Two kernel parameters: the buffer, and a long with the bytes from its start to the array's base, which may lie
  * outside it. Addresses keep the host's alignment. An array with an empty window gets some buffer that is not null. */
 KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array);
+/* The same, for a probe that computes addresses in the array but reads nothing from it. */
+KERNLIFT_INLINE kernlift_arg kernlift_unread_buffer(kernlift_array *array);
 KERNLIFT_INLINE kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch);
 KERNLIFT_INLINE kernlift_arg kernlift_local(kernlift_int bytes);
 
@@ -216,14 +228,14 @@ KERNLIFT_INLINE void kernlift_resume(void);
 /* After kernlift_enter: about how many times the region's loop repeats. */
 KERNLIFT_INLINE void kernlift_expect(double calls);
 /* The host is about to read these bytes; or to read and write them. */
-KERNLIFT_INLINE void kernlift_host_reads(const void *first, kernlift_int bytes);
-KERNLIFT_INLINE void kernlift_host_writes(const void *first, kernlift_int bytes);
+KERNLIFT_NOTICE void kernlift_host_reads(const void *first, kernlift_int bytes);
+KERNLIFT_NOTICE void kernlift_host_writes(const void *first, kernlift_int bytes);
 /* The host has just overwritten these bytes, with no marked call or notice since. */
-KERNLIFT_INLINE void kernlift_host_wrote(const void *first, kernlift_int bytes);
+KERNLIFT_NOTICE void kernlift_host_wrote(const void *first, kernlift_int bytes);
 /* Notice of any part of the object that the pointer points into, if it is not null. Its bounds are unknown, so
  * this reaches all memory of its kind: the stack; mappings and large allocations; or static data and small ones. */
-KERNLIFT_INLINE void kernlift_host_reads_object(const void *inside);
-KERNLIFT_INLINE void kernlift_host_writes_object(const void *inside);
+KERNLIFT_NOTICE void kernlift_host_reads_object(const void *inside);
+KERNLIFT_NOTICE void kernlift_host_writes_object(const void *inside);
 /* The same for all memory. */
 KERNLIFT_INLINE void kernlift_host_reads_all(void);
 KERNLIFT_INLINE void kernlift_host_writes_all(void);

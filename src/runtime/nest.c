@@ -247,9 +247,10 @@ KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run)
     return kernlift_is_going(&run->task);
 }
 
-KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work)
+KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, int is_vectorisable)
 {
     kernlift_run *run = state;
+    run->nest.is_vectorisable = is_vectorisable;
     run->nest.is_bound = 1;
     run->nest.work = work > 0 ? work < 1e18 ? work : 1e18 : 0;
     return kernlift_is_going(&run->task) && kernlift_bring(run);

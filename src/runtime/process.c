@@ -131,6 +131,18 @@ KERNLIFT_LOCAL void kernlift_read_settings(kernlift_process *process)
 #endif
 }
 
+KERNLIFT_INTERNAL int kernlift_allow_glances(void)
+{
+    int step = KERNLIFT_STEP_REHEARSE;
+    if (kernlift_verifying() || KERNLIFT_GET(kernlift_global.readiness) != KERNLIFT_UNREAD)
+        return 0;
+    const char *mode = kernlift_getenv("KERNLIFT_OFFLOAD");
+    return (!mode || kernlift_same(mode, "auto")) && !kernlift_getenv("KERNLIFT_LOG") &&
+           !kernlift_getenv("KERNLIFT_STATS") &&
+           __atomic_compare_exchange_n(&kernlift_first_step, &step, KERNLIFT_STEP_GLANCE, 0, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED);
+}
+
 KERNLIFT_INTERNAL int kernlift_start_process(void)
 {
 #define KERNLIFT_LIBC_NAME(result, name, parameters) #name "\0"

@@ -23,10 +23,13 @@
     X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
     X(copy_chunk_kb, 2048, 256, 1, 8192)                                                                               \
     X(thin_ratio, 4, 64, 1, 1L << 20)                                                                                  \
-    X(startup_us, 400000, 800000, 0, 1L << 40)                                                                         \
+    X(host_op_ps, 200, 200, 1, 1L << 40)                                                                               \
+    X(host_mb_s, 12000, 12000, 1, 1L << 40)                                                                            \
+    X(host_cache_kb, 32768, 32768, 0, 1L << 40)                                                                        \
+    X(startup_us, 450000, 800000, 0, 1L << 40)                                                                         \
     X(launch_ns, 7000, 20000, 0, 1L << 40)                                                                             \
     X(wait_ns, 15000, 30000, 0, 1L << 40)                                                                              \
-    X(link_mb_s, 16000, 2000, 1, 1L << 40)                                                                             \
+    X(link_mb_s, 24000, 6000, 1, 1L << 40)                                                                             \
     X(memory_mb_s, 500000, 15000, 1, 1L << 40)                                                                         \
     X(parallel_items, 8192, 1, 1, 1L << 40)                                                                            \
     X(item_percent, 5, 50, 1, 1L << 20)                                                                                \
@@ -82,6 +85,8 @@ extern KERNLIFT_SHARED kernlift_process kernlift_global;
 
 /* Reads the settings once. 0: this process runs everything on the host, and keeps no books. */
 KERNLIFT_INTERNAL int kernlift_start_process(void);
+/* Lets calls start with a glance before any settings are read, unless one of them forbids it. True once at most. */
+KERNLIFT_INTERNAL int kernlift_allow_glances(void);
 /* Null if the variable is unset or empty. */
 KERNLIFT_INTERNAL const char *kernlift_setting(const char *name);
 /* Fills a table of functions from names that each end in a null byte. */

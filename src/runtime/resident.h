@@ -19,6 +19,7 @@ typedef struct kernlift_thread {
     int depth; /* of open regions */
     int suspensions;
     int is_holding;
+    int is_hopeful;            /* small calls may gain in this region */
     kernlift_range watched[2]; /* where the host's reads, and its writes, may matter; both ends are 0 if nowhere */
     struct kernlift_region *region;
     const char *place;
@@ -43,14 +44,19 @@ KERNLIFT_INLINE void kernlift_expect(double calls)
 
 KERNLIFT_INLINE void kernlift_enter(const char *place)
 {
-    if (!kernlift_here.depth++)
+    if (!kernlift_here.depth++) {
         kernlift_here.place = place;
+        kernlift_here.is_hopeful = 1;
+    }
     kernlift_expect(1);
 }
 
 KERNLIFT_INLINE void kernlift_leave(void)
 {
-    if (kernlift_here.depth && !--kernlift_here.depth && kernlift_here.region)
+    if (!kernlift_here.depth || --kernlift_here.depth)
+        return;
+    kernlift_here.is_hopeful = 0;
+    if (kernlift_here.region)
         kernlift_run_leave();
 }
 

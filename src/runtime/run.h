@@ -56,14 +56,14 @@ typedef struct kernlift_nest {
     KERNLIFT_LIST(kernlift_pair) coincidences;
     kernlift_int array_count, stated_accesses;
     kernlift_scratch *scratch;
-    int is_bound, is_vague, has_rows, has_launched, has_new_stores;
+    int is_bound, is_vague, is_vectorisable, has_rows, has_launched, has_new_stores;
     double work;
     double items, elements; /* the most work-items of a launch, and the most that they loop over */
 } kernlift_nest;
 
 /* What an attempt has asked of the device so far. */
 typedef struct kernlift_tally {
-    double work, kernel_ns, unknown_bytes;
+    double work, host_ns, kernel_ns, unknown_bytes;
     kernlift_int nests, launches, waits;
 } kernlift_tally;
 
@@ -76,7 +76,7 @@ typedef struct kernlift_forecast {
     int is_blind;    /* a probed array is written, so any cell may be unknown */
     int is_late;     /* the real attempt may take another course, or end on the host */
     int has_begun;   /* the real attempt may have written something by now */
-    int may_fail_midway, has_rows, was_steered;
+    int may_fail_midway, has_rows, was_steered, may_repeat;
     double work;
 } kernlift_forecast;
 

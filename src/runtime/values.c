@@ -28,8 +28,9 @@ KERNLIFT_LOCAL int kernlift_guess(kernlift_run *run, void *value, kernlift_int b
         run->forecast.has_begun = 1;
         kernlift_foresee_surprise(run);
     }
-    run->forecast.was_steered |= use == KERNLIFT_STEERS;
-    return use != KERNLIFT_STEERS;
+    run->forecast.was_steered |= use >= KERNLIFT_STEERS_ONCE;
+    run->forecast.may_repeat |= use == KERNLIFT_STEERS;
+    return use < KERNLIFT_STEERS_ONCE;
 }
 
 KERNLIFT_ENTRY int kernlift_run_load(void *state, void *value, const void *cell, kernlift_int bytes, int use)
