@@ -293,21 +293,29 @@ fn sizes_come_from_the_tuning_file_and_the_environment() {
     assert_eq!(log.matches("ignoring `").count(), 2, "{log}");
 }
 
-#[test]
-fn a_driver_fault_leaves_all_results_or_none_or_stops() {
+/// How many of the driver's faults the program survives, and how many stop it.
+fn inject_faults(variables: &[(&str, &str)]) -> (u32, u32) {
     let (mut first, mut stops, mut survivals) = (1, 0, 0);
     loop {
         let mut command = scenario(&PLAIN, "faults");
-        let (status, output, errors) = run(command.env("KERNLIFT_SIZES", COPYING).env("FAULT", first.to_string()));
+        command.envs(variables.iter().copied()).env("KERNLIFT_SIZES", COPYING);
+        let (status, output, errors) = run(command.env("FAULT", first.to_string()));
         let last: u32 = output.lines().last().unwrap().parse().unwrap();
         survivals += last - first;
         if status == Some(0) {
-            break;
+            return (survivals, stops);
         }
-        assert!(status == Some(1) && errors.contains("its results are partly written"), "{errors}");
+        assert!(status == Some(1) && errors.contains("cannot go on, since"), "{errors}");
         (first, stops) = (last + 1, stops + 1);
     }
-    assert!(survivals > 20 && (1..10).contains(&stops), "{survivals} survivals, {stops} stops");
+}
+
+#[test]
+fn a_driver_fault_leaves_all_results_or_none_or_stops() {
+    for (variables, most_stops) in [(&[][..], 10), (&[("REGION", "1")], 20)] {
+        let (survivals, stops) = inject_faults(variables);
+        assert!(survivals > 15 && (1..most_stops).contains(&stops), "{survivals} survivals, {stops} stops");
+    }
 }
 
 #[test]

@@ -153,7 +153,7 @@ KERNLIFT_INTERNAL void kernlift_prepare_transfer(kernlift_task *task, const kern
 
 KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, const kernlift_transfer *transfer)
 {
-    const kernlift_device *device = &kernlift_the_device;
+    kernlift_device *device = &kernlift_the_device;
     kernlift_int bytes = kernlift_bytes(transfer->range);
     int is_staged = kernlift_is_staged(transfer);
     int is_timed = kernlift_global.stats_file || kernlift_global.logs;
@@ -166,6 +166,8 @@ KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, const kernlift_tra
                            : kernlift_send(device->queue, transfer, transfer->range,
                                            (char *)(transfer->range.first + transfer->shift),
                                            is_timed || !transfer->may_return_early, 0);
+    /* A transfer that waits in the queue may report the failure of an earlier kernel. */
+    device->faults += status && !is_staged;
     if (!kernlift_ok(task, status, transfer->is_upload ? "copying to the device" : "copying from the device"))
         return 0;
     double elapsed = is_timed ? kernlift_now_ms() - start : 0;

@@ -40,9 +40,12 @@ static void *scale_own_array(void *unused)
     enum { N = 40000 };
     int *x = counting(N);
     for (int k = 0; k < 4; k++) {
+        if (k == 2)
+            kernlift_enter("own");
         ON_DEVICE(offload_axpy(call, N, 1, x, x, 1));
         ON_HOST(offload_axpy(call, N - 1, 1, x, x + 1, 1));
     }
+    kernlift_leave();
     CHECK(x[N - 1] == 16 * (N - 1));
     free(x);
     return unused;
@@ -158,24 +161,30 @@ static int copy_buffer(handle queue, handle from, handle to, size_t from_at, siz
 static int finish(handle queue) { return driver.Finish(queue) | (is_faulty() ? -5 : 0); }
 
 /* Fails the driver call that FAULT counts to, and then each later one in turn, until the runtime stops the program or
- * none is left. It prints each number first. A call's results are all there or not at all. */
+ * none is left. It prints each number first. A call's results are all there or not at all. With REGION, the
+ * device has the only copy of the inputs. */
 void faults(void)
 {
     enum { N = 64 };
     kernlift_opencl *cl = &kernlift_the_device.cl;
-    int index[N], in[N], out[N] = {0}, on_device;
+    int index[N], in[N], out[N] = {0}, on_device, in_region = getenv("REGION") != 0;
     ON_DEVICE(offload_bump(call, 1, N, 0, out));
     driver = *cl;
     cl->CreateBuffer = create_buffer, cl->SetKernelArg = set_argument, cl->EnqueueNDRangeKernel = launch;
     cl->EnqueueReadBuffer = read_buffer, cl->EnqueueWriteBuffer = write_buffer, cl->EnqueueCopyBuffer = copy_buffer;
     cl->Finish = finish;
     for (long fault = atol(getenv("FAULT")); calls_until_fault <= 0; fault++) {
-        printf("%ld\n", calls_until_fault = fault);
         for (int i = 0; i < N; i++)
-            index[i] = N - 1 - i, in[i] = i, out[i] = -5;
+            index[i] = N - 1 - i, in[i] = i - in_region, out[i] = -5 - in_region;
+        if (in_region) {
+            kernlift_enter("faults");
+            ON_DEVICE((void)(offload_bump(call, 1, N, 0, in) && offload_bump(call, 1, N, 0, out)));
+        }
+        printf("%ld\n", calls_until_fault = fault);
         kernlift_shrink_pool(0);
         CALL(on_device, &mark, (void)(offload_scatter(call, N, index, in, out) && offload_bump(call, 8, 4, 8, in)));
         CHECK(on_device == (calls_until_fault > 0));
+        kernlift_leave();
         for (int i = 0; i < N; i++)
             CHECK(out[i] == (on_device ? i / 2 : -5) && in[i] == i + (on_device && i % 8 < 4));
         CHECK(kernlift_the_device.held_bytes - kernlift_the_device.pooled_bytes ==
