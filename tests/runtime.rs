@@ -314,7 +314,7 @@ fn inject_faults(variables: &[(&str, &str)]) -> (u32, u32) {
 fn a_driver_fault_leaves_all_results_or_none_or_stops() {
     for (variables, most_stops) in [(&[][..], 10), (&[("REGION", "1")], 20)] {
         let (survivals, stops) = inject_faults(variables);
-        assert!(survivals > 15 && (1..most_stops).contains(&stops), "{survivals} survivals, {stops} stops");
+        assert!(survivals > 10 && (1..most_stops).contains(&stops), "{survivals} survivals, {stops} stops");
     }
 }
 

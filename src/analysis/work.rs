@@ -30,7 +30,7 @@ pub fn is_vectorisable(trace: &Trace) -> bool {
         };
         // The source may have had the two innermost loops the other way round.
         let is_interchanged = info.outer.last().is_some_and(|&outer| is_in_step(outer));
-        let is_call = |part: &Expr| matches!(part.kind, ExprKind::Math(..) | ExprKind::Call(..)) && cost(part) > 5.0;
+        let is_call = |part: &Expr| matches!(part.kind, ExprKind::Math(..) | ExprKind::Call(..)) && cost(part) >= 3.0;
         info.trips().is_some()
             && (is_interchanged || is_in_step(id) && !info.stmt.any(&is_chain))
             && !info.stmt.any(&|stmt| stmt.exprs().iter().any(|expr| expr.any(&is_call)))
@@ -93,6 +93,8 @@ fn own_cost(stmt: &Stmt) -> f64 {
 }
 
 fn cost(expr: &Expr) -> f64 {
+    // A divider takes half as long for single precision.
+    let width = if expr.ty == Type::FLOAT { 0.5 } else { 1.0 };
     let own = match &expr.kind {
         // Subscripts that step with a counter cost nothing; a gather does.
         ExprKind::Index(base, index) => {
@@ -100,9 +102,10 @@ fn cost(expr: &Expr) -> f64 {
             return cost(base)
                 + if is_gather { 2.0 + cost(index) } else { expr.ty.size().unwrap_or(8).min(8) as f64 / 8.0 };
         }
-        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) if divisor.as_int().is_none() => 4.0,
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) if divisor.as_int().is_none() => 4.0 * width,
         ExprKind::Binary(..) | ExprKind::Select(..) => 0.3,
-        ExprKind::Math("sqrt" | "fmax" | "fmin" | "fmod", _) => 6.0,
+        ExprKind::Math("sqrt", _) => 6.0 * width,
+        ExprKind::Math("fmax" | "fmin" | "fmod", _) => 6.0,
         ExprKind::Math(name, _) => {
             if math::find(name).is_some_and(|function| function.is_exact) {
                 1.0

@@ -49,7 +49,8 @@ KERNLIFT_INTERNAL void kernlift_close_account(kernlift_account *account)
 {
     const kernlift_ledger nothing = {0};
     if (account->sizes == &kernlift_global.assumed_sizes)
-        kernlift_add_savings(account->gain_ns - kernlift_moving_ns(account, &nothing));
+        kernlift_add_savings(kernlift_greater(account->gain_ns, account->forgone_ns) -
+                             kernlift_moving_ns(account, &nothing));
     kernlift_free(account->valid.at);
     kernlift_free(account->written.at);
     kernlift_free(account->seen.at);
@@ -124,12 +125,16 @@ KERNLIFT_INTERNAL int kernlift_region_gains(kernlift_run *run, double host_ns, d
         round_ns = (account->gain_ns - habit->first_gain) / rounds;
         KERNLIFT_SET(entry->has_lost_in_region, round_ns < 0);
     }
-    kernlift_here.is_hopeful = !run->sizes->share_memory && (rounds < settling_calls || round_ns > 0);
     double expected = kernlift_here.expected[kernlift_min(kernlift_here.depth, KERNLIFT_COUNTED_DEPTH) - 1];
     double left = expected - rounds, future_ns = expected > 1 && left > 0 ? round_ns * left : account->gain_ns;
     double moving_ns = kernlift_moving_ns(account, &run->region->ledger);
     KERNLIFT_LOG("%s: estimated that the region at %s gains %.3f ms a round and %.3f to come, for %.3f of transfers",
                  run->mark->name, kernlift_here.place, round_ns * 1e-6, future_ns * 1e-6, moving_ns * 1e-6);
+    /* Small calls are not worth their rehearsals once the outcome is clear. */
+    int is_too_short = !has_started && kernlift_here.depth == 1 && left > 1 && !kernlift_pays_for_start(run, future_ns);
+    account->forgone_ns = is_too_short && rounds >= settling_calls ? account->gain_ns + future_ns : 0;
+    kernlift_here.is_hopeful =
+        !run->sizes->share_memory && (rounds < settling_calls || (round_ns > 0 && !is_too_short));
     if (rounds >= 1 + account->is_engaged && round_ns < 0)
         return account->is_engaged = 0;
     if (account->is_engaged)

@@ -34,6 +34,7 @@ typedef struct kernlift_account {
     kernlift_set valid, written, seen;
     double unknown_bytes; /* on the device, at addresses that no rehearsal knows */
     double gain_ns;       /* without the first and the last transfer of each array */
+    double forgone_ns;    /* all that the region would gain, if that is known to be too little for a start-up */
     int is_engaged;
     KERNLIFT_LIST(kernlift_habit) habits;
 } kernlift_account;
