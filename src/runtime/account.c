@@ -99,48 +99,66 @@ KERNLIFT_LOCAL int kernlift_book_call(kernlift_run *run, double gain_ns, double 
     return 1;
 }
 
+enum {
+    KERNLIFT_SETTLING_CALLS = 8, /* of a mark; new arrays after these are a stream, whose transfers never end */
+    KERNLIFT_TRUSTED_ROUNDS = 16 /* for each one that has run, since a loop's expected count may be a mere limit */
+};
+
+/* The mean gain from one call of the mark to the next. */
+KERNLIFT_LOCAL double kernlift_round_ns(kernlift_run *run, kernlift_habit *habit, double call_gain_ns)
+{
+    const kernlift_account *account = &run->region->account;
+    kernlift_entry *entry = run->task.entry;
+    if (habit->calls < 1) {
+        habit->first_gain = account->gain_ns;
+        return KERNLIFT_GET(entry->has_lost_in_region) ? 0 : call_gain_ns;
+    }
+    KERNLIFT_SET(entry->has_lost_in_region, account->gain_ns < habit->first_gain);
+    return (account->gain_ns - habit->first_gain) / habit->calls;
+}
+
+/* Whether the region should move to the device now. `left` is 0 if the number of rounds is unknown. */
+KERNLIFT_LOCAL int kernlift_should_move(kernlift_run *run, double rounds, double left, double round_ns)
+{
+    kernlift_account *account = &run->region->account;
+    double future_ns = left > 0 ? round_ns * left : account->gain_ns;
+    double moving_ns = kernlift_moving_ns(account, &run->region->ledger);
+    KERNLIFT_LOG("%s: estimated that the region at %s gains %.3f ms a round and %.3f to come, for %.3f of transfers",
+                 run->mark->name, kernlift_here.place, round_ns * 1e-6, future_ns * 1e-6, moving_ns * 1e-6);
+    if (run->sizes != &kernlift_global.assumed_sizes)
+        return future_ns > moving_ns;
+    /* Small calls are not worth their rehearsals once the outcome is clear. */
+    int is_too_short = rounds >= KERNLIFT_SETTLING_CALLS && kernlift_here.depth == 1 && left > 1 &&
+                       !kernlift_pays_for_start(run, future_ns);
+    account->forgone_ns = is_too_short ? account->gain_ns + future_ns : 0;
+    kernlift_here.is_hopeful &= !is_too_short;
+    if (left > KERNLIFT_TRUSTED_ROUNDS * rounds)
+        future_ns = round_ns * KERNLIFT_TRUSTED_ROUNDS * rounds;
+    return future_ns > moving_ns && kernlift_pays_for_start(run, future_ns - moving_ns);
+}
+
 KERNLIFT_INTERNAL int kernlift_region_gains(kernlift_run *run, double host_ns, double device_ns)
 {
-    /* New arrays after this many calls of a mark are a stream, whose transfers never end. */
-    enum { settling_calls = 8 };
     kernlift_account *account = &run->region->account;
-    kernlift_entry *entry = run->task.entry;
     if (account->sizes != run->sizes)
         kernlift_close_account(account);
     account->sizes = run->sizes;
     run->is_accounted = 1;
-    kernlift_habit *habit = kernlift_habit_of(account, entry);
+    kernlift_habit *habit = kernlift_habit_of(account, run->task.entry);
     if (!habit)
         return 0;
-    double rounds = habit->calls++, gain_ns = host_ns - KERNLIFT_CAUTION * device_ns, novel_ns = 0;
-    int suits = kernlift_book_call(run, gain_ns, &novel_ns);
-    int has_started = run->sizes != &kernlift_global.assumed_sizes;
-    if (rounds >= settling_calls)
-        account->gain_ns -= novel_ns;
-    /* A first call shows nothing of the host code around it, so it cannot justify a start-up. */
-    double round_ns = has_started && !KERNLIFT_GET(entry->has_lost_in_region) ? gain_ns : 0;
-    if (rounds < 1) {
-        habit->first_gain = account->gain_ns;
-    } else {
-        round_ns = (account->gain_ns - habit->first_gain) / rounds;
-        KERNLIFT_SET(entry->has_lost_in_region, round_ns < 0);
-    }
+    double gain_ns = host_ns - KERNLIFT_CAUTION * device_ns, novel_ns = 0;
+    int suits = kernlift_book_call(run, gain_ns, &novel_ns), is_settled = habit->calls >= KERNLIFT_SETTLING_CALLS;
+    account->gain_ns -= is_settled ? novel_ns : 0;
+    double round_ns = kernlift_round_ns(run, habit, gain_ns), rounds = habit->calls++;
     double expected = kernlift_here.expected[kernlift_min(kernlift_here.depth, KERNLIFT_COUNTED_DEPTH) - 1];
-    double left = expected - rounds, future_ns = expected > 1 && left > 0 ? round_ns * left : account->gain_ns;
-    double moving_ns = kernlift_moving_ns(account, &run->region->ledger);
-    KERNLIFT_LOG("%s: estimated that the region at %s gains %.3f ms a round and %.3f to come, for %.3f of transfers",
-                 run->mark->name, kernlift_here.place, round_ns * 1e-6, future_ns * 1e-6, moving_ns * 1e-6);
-    /* Small calls are not worth their rehearsals once the outcome is clear. */
-    int is_too_short = !has_started && kernlift_here.depth == 1 && left > 1 && !kernlift_pays_for_start(run, future_ns);
-    account->forgone_ns = is_too_short && rounds >= settling_calls ? account->gain_ns + future_ns : 0;
-    kernlift_here.is_hopeful =
-        !run->sizes->share_memory && (rounds < settling_calls || (round_ns > 0 && !is_too_short));
+    double left = expected > 1 ? kernlift_greater(expected - rounds, 0) : 0;
+    kernlift_here.is_hopeful = !run->sizes->share_memory && (!is_settled || round_ns > 0);
     if (rounds >= 1 + account->is_engaged && round_ns < 0)
         return account->is_engaged = 0;
-    if (account->is_engaged)
-        return suits &&
-               (novel_ns <= 0 || novel_ns < kernlift_greater(gain_ns, round_ns) * kernlift_greater(left, rounds + 1) ||
-                gain_ns <= 0);
-    return account->is_engaged =
-               suits && future_ns > moving_ns && (has_started || kernlift_pays_for_start(run, future_ns - moving_ns));
+    if (!account->is_engaged)
+        return account->is_engaged = kernlift_should_move(run, rounds, left, round_ns) && suits;
+    /* A call that would be faster on the host suits the device only because its arrays are there. */
+    return suits &&
+           (gain_ns <= 0 || novel_ns <= kernlift_greater(gain_ns, round_ns) * kernlift_greater(left, rounds + 1));
 }
