@@ -1,5 +1,7 @@
 //! Places the calls that keep host code right while a region is open.
 
+mod lifetimes;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -8,7 +10,7 @@ use super::facts::{Analysis, Facts, within};
 use super::touches::{Touch, Walk};
 use super::{Action, Extent, Insertion, Obstacle, Source};
 use crate::base::Span;
-use crate::ir::{Expr, Function, Loop, Stmt, StmtKind, Var, each_stmt, rewrite_stmts};
+use crate::ir::{Expr, Function, Loop, Stmt, StmtKind, Type, each_stmt, rewrite_stmts};
 use crate::source::outline::{Kind, Node, Outline};
 
 const MOST_CALLS: usize = 24;
@@ -274,7 +276,7 @@ impl<'a> Scope<'a> {
         }
         let mut cover = self.finish(walk, node, is_after)?;
         if let Some(place) = last.and_then(|touch| self.ends_in_store(stmts, &touch, end)) {
-            self.insert(node, true, Action::Wrote(place), &mut cover)?;
+            self.insert(node, true, Action::Wrote(Extent::Place(place)), &mut cover)?;
         }
         Ok(cover)
     }
@@ -308,7 +310,7 @@ impl<'a> Scope<'a> {
             ..obstacle
         })?;
         let effect = match touch.extent() {
-            Some(Extent::Place(place)) if !matches!(place.ty, crate::ir::Type::Array(..)) => "one element comes back",
+            Some(Extent::Place(place)) if !matches!(place.ty, Type::Array(..)) => "one element comes back",
             Some(Extent::Range(..)) => "a range comes back",
             Some(Extent::All) => "everything comes back",
             Some(Extent::Object(_)) => "the array and its neighbours come back",
@@ -330,36 +332,6 @@ impl<'a> Scope<'a> {
         let insertion = Insertion { statement: node.span, is_after, needs_braces: node.is_body, action };
         cover.insertions.push(insertion);
         Ok(())
-    }
-
-    /// Gives a variable's memory back to the host on each way out of its block, if a kernel may have used it.
-    fn release(&self, declaration: &Stmt, block: &Node, facts: &Facts, cover: &mut Cover) -> Result<(), Obstacle> {
-        let objects = self.coverer.analysis.pointers.declared_by(declaration);
-        let Some(var) = declaration.declared().filter(|_| facts.device.holds(&objects)) else { return Ok(()) };
-        let life = Span { start: declaration.span.end.max(block.span.start), ..block.span };
-        let is_exit = |jump: &&Node| life.contains(jump.span) && jump.leaves(life) && !self.leaves_region(jump);
-        for jump in block.jumps().filter(is_exit) {
-            if self.facts(jump).device.holds(&objects) {
-                return Err(Obstacle::new(
-                    jump.span,
-                    format!("a kernel may use `{}` just as its lifetime ends", var.name),
-                ));
-            }
-            let mut rare = Cover::default();
-            self.touch(jump, false, &self.end_of(var, jump.span), &mut rare)?;
-            cover.merge(&rare, true);
-        }
-        match block.children.last().filter(|last| !last.is_jump()) {
-            Some(last) => {
-                self.touch(last, true, &self.end_of(var, Span { start: block.span.end - 1, ..block.span }), cover)
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn end_of(&self, var: &Var, at: Span) -> Touch {
-        let extent = if self.coverer.source.can_name(var, at) { Extent::Variable(var.clone()) } else { Extent::All };
-        Touch::new(Action::Write(extent), var.span.or(at), format!("the lifetime of `{}` ends", var.name))
     }
 }
 

@@ -115,8 +115,8 @@ pub enum Action {
     Expect(Expr, Expr),
     Read(Extent),
     Write(Extent),
-    /// The host has just overwritten this place.
-    Wrote(Expr),
+    /// The device's copy of a place or a variable is worthless: it is overwritten, or its lifetime ends.
+    Wrote(Extent),
     Wait,
 }
 

@@ -36,6 +36,8 @@ pub struct Pointers {
     contents: BTreeMap<Object, Objects>,
     escaped: Objects,
     addressed: BTreeSet<Var>,
+    /// The variables that are declared without a value.
+    pub unset: BTreeSet<Var>,
     has_changed: bool,
 }
 
@@ -85,11 +87,17 @@ impl Pointers {
     fn statement(&mut self, stmt: &Stmt, function: &Function, exposure: &Exposure) {
         match &stmt.kind {
             StmtKind::Declare(var, Some(value)) => self.store(self.variable(var), self.value(value)),
+            StmtKind::Declare(var, None) => _ = self.unset.insert(var.clone()),
             StmtKind::DeclareArray(var, _) => self.store(self.variable(var), [Object::Elements(var.clone())].into()),
             StmtKind::Assign(place, value) => self.store(self.place(place), self.value(value)),
             StmtKind::Return(Some(value)) => self.store([Object::Result(function.span)].into(), self.value(value)),
             StmtKind::Unsupported(why, operands) if !exposure.calls_logger(why) => self.hand_over(operands),
             StmtKind::Call { result, callee, args } => {
+                // The IR declares a call's result first.
+                result
+                    .iter()
+                    .filter(|result| stmt.span.contains(result.span))
+                    .for_each(|result| _ = self.unset.remove(result));
                 let new = result.as_ref().map_or(Object::Block(stmt.span), |result| Object::Elements(result.clone()));
                 let returned = match callee {
                     Callee::Defined(callee) if exposure.is_allocator(callee) => {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::access::Step;
 use super::cover::{Cover, Coverer, Scope};
 use super::facts::{Analysis, Facts};
+use super::objects::Object;
 use super::{Action, Definition, Obstacle, Plan, Region, Source, counted};
 use crate::base::Span;
 use crate::ir::{Expr, Stmt, StmtKind, each_stmt};
@@ -67,8 +69,9 @@ fn signal_hazard(analysis: &Analysis) -> Option<Obstacle> {
             && each.function.as_ref().is_none_or(|function| {
                 let facts = analysis.function(function);
                 let is_handler = function.params.first().is_none_or(|first| first.ty.is_int());
-                is_handler
-                    && (facts.launches > 0 || analysis.matters(&Facts { always_matters: false, ..(*facts).clone() }))
+                // Unknown code reaches only what has escaped.
+                let always_matters = facts.always_matters && analysis.is_used(&[Object::Unknown].into());
+                is_handler && (facts.launches > 0 || analysis.matters(&Facts { always_matters, ..(*facts).clone() }))
             })
     };
     let handler = analysis.program.definitions.iter().find(is_hazard)?;
@@ -85,7 +88,7 @@ impl Chooser<'_> {
         let mut found = Vec::new();
         each_stmt(stmts, &mut |stmt| {
             for step in self.analysis.steps(stmt) {
-                if let super::access::Step::Call { function, .. } = step {
+                if let Step::Call { function, .. } = step {
                     found.extend(self.analysis.exposure.is_launching(&function.name).then_some(function.span));
                 }
             }

@@ -51,8 +51,8 @@ fn with_names(text: &Text, action: &Action, at: Span) -> Action {
     }
     let mut action = action.clone();
     let exprs = match &mut action {
-        Action::Expect(_, expr) | Action::Wrote(expr) => vec![expr],
-        Action::Read(extent) | Action::Write(extent) => match extent {
+        Action::Expect(_, expr) => vec![expr],
+        Action::Read(extent) | Action::Write(extent) | Action::Wrote(extent) => match extent {
             Extent::Place(expr) | Extent::Object(expr) => vec![expr],
             Extent::Range(first, bytes) => vec![first, bytes],
             Extent::Variable(_) | Extent::All => Vec::new(),
@@ -77,7 +77,7 @@ fn call(action: &Action, place: &dyn Fn(Span) -> String) -> String {
             };
             return format!("kernlift_expect({rounds});");
         }
-        Action::Wrote(place) => return format!("kernlift_host_wrote({});", bytes_of(place)),
+        Action::Wrote(extent) => ("wrote", extent),
         Action::Read(extent) => ("reads", extent),
         Action::Write(extent) => ("writes", extent),
     };

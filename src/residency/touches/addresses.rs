@@ -76,6 +76,8 @@ impl Walk<'_> {
             _ if matches!(expr.ty.element().unwrap_or(&expr.ty).innermost(), Type::Unsupported(_)) => return None,
             ExprKind::Int(_) | ExprKind::Float(_) => {}
             ExprKind::Var(var) if self.values.contains_key(var) => return self.values[var].clone(),
+            // The condition may be the one under which it has a value.
+            ExprKind::Var(var) if is_conditional && self.analysis.pointers.unset.contains(var) => return None,
             ExprKind::Var(var) if self.analysis.pointers.is_private(var) => return self.address(expr, false),
             _ if is_place(expr) => result = self.load(expr, is_conditional)?,
             ExprKind::AddressOf(place) => {
