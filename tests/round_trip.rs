@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use kernlift::base::FloatMode;
+use kernlift::base::Options;
 use kernlift::emit::{print_device, print_host};
 use kernlift::front::{Translator, Unit};
 use kernlift::ir::{
@@ -77,7 +77,7 @@ fn round_trip(file: &str, cases: &[Function]) {
     }
 
     let portable = cases.iter().filter(|case| !case.name.contains("_host_"));
-    let device = print_device(&[&kernels(portable.clone())], FloatMode::Default, &|_| file.into());
+    let device = print_device(&[&kernels(portable.clone())], &Options::default(), &|_| file.into());
     println!("{}", device.text);
     write("kernels.cl", &device.text);
     output(folder, "clang", &["-cl-std=CL1.2", "-fsyntax-only", "-Xclang", "-finclude-default-header", "kernels.cl"]);

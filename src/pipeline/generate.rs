@@ -68,7 +68,7 @@ pub fn files(
             kernel_file_name: &generated_name(file, KERNEL_SUFFIX),
             runtime_include: &to_runtime.to_string_lossy(),
             offloads: &own.iter().map(|each| &each.lifted.offload).collect::<Vec<_>>(),
-            float_mode: request.options_for(own[0].lifted.target.unit()).float_mode,
+            options: request.options_for(own[0].lifted.target.unit()),
             frozen_checks: &checks.lines().iter().map(|line| format!("{line}\n")).collect::<String>(),
             place: &|span| project.short_place(span),
             is_macro: &|name| project.units_with(host).any(|unit| project.units[unit].ever_defines(name)),

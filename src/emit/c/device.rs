@@ -1,7 +1,7 @@
 //! The text of a kernel file.
 
 use super::{Home, Printer, dialect};
-use crate::base::{FloatMode, Span};
+use crate::base::{FloatMode, Options, Span};
 use crate::ir::{Module, RoutineKind};
 
 #[derive(Clone, Debug)]
@@ -13,8 +13,9 @@ pub struct DeviceText {
 }
 
 /// The kernels with all that they need. `place` turns a span into "file:line".
-pub fn print_device(modules: &[&Module], fp: FloatMode, place: &dyn Fn(Span) -> String) -> DeviceText {
+pub fn print_device(modules: &[&Module], options: &Options, place: &dyn Fn(Span) -> String) -> DeviceText {
     let mut printer = Printer::new(&dialect::OPENCL, Home::Nothing);
+    printer.file.spells_out_wrapping = options.signed_wraps;
     printer.announce(modules);
     let mut routines = Vec::new();
     for routine in modules.iter().flat_map(|module| &module.routines) {
@@ -26,7 +27,8 @@ pub fn print_device(modules: &[&Module], fp: FloatMode, place: &dyn Fn(Span) -> 
     let file = printer.file;
     let extensions = file.uses_double.then_some("cl_khr_fp64").into_iter().chain(file.extensions);
     let mut pragmas: Vec<_> = extensions.map(|name| format!("#pragma OPENCL EXTENSION {name} : enable")).collect();
-    pragmas.push(format!("#pragma OPENCL FP_CONTRACT {}", if fp == FloatMode::Fast { "ON" } else { "OFF" }));
+    let contracts = options.float_mode == FloatMode::Fast;
+    pragmas.push(format!("#pragma OPENCL FP_CONTRACT {}", if contracts { "ON" } else { "OFF" }));
     DeviceText {
         text: [vec![pragmas.join("\n")], file.definitions, routines].concat().join("\n\n") + "\n",
         needs_double: file.uses_double,

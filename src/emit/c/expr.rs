@@ -92,6 +92,9 @@ impl Printer {
     pub(super) fn expr(&mut self, expr: &Expr) -> Code {
         self.note_type(&expr.ty);
         let literal = folded(expr);
+        if let Some(wrapping) = self.through_unsigned(expr).filter(|_| literal.is_none()) {
+            return self.expr(&wrapping);
+        }
         let ty = &expr.ty;
         match &literal.as_ref().unwrap_or(expr).kind {
             ExprKind::Int(value) => self.integer(*value, ty),
@@ -127,6 +130,20 @@ impl Printer {
             }
             ExprKind::Text(content) => Code::atom(quoted(content)),
         }
+    }
+
+    /// The same operation without signed overflow, where that must wrap.
+    fn through_unsigned(&self, expr: &Expr) -> Option<Expr> {
+        let int = expr.ty.as_int().filter(|int| self.file.spells_out_wrapping && int.is_signed())?;
+        let unsigned = |operand: &Expr| operand.clone().cast(&Type::Int(int.to_unsigned()));
+        let operation = match &expr.kind {
+            ExprKind::Unary(UnaryOp::Negate, operand) => Expr::unary(UnaryOp::Negate, unsigned(operand)),
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), left, right) => {
+                Expr::binary(*op, unsigned(left), unsigned(right))
+            }
+            _ => return None,
+        };
+        Some(operation.cast(&expr.ty))
     }
 
     fn binary(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> Code {
@@ -179,6 +196,9 @@ impl Printer {
         let operation = if let ExprKind::Cast(inner) = &value.kind { inner } else { value };
         let ExprKind::Binary(op, left, right) = &operation.kind else { return None };
         let reads_place = **left == *place || matches!(&left.kind, ExprKind::Cast(inner) if **inner == *place);
+        if self.through_unsigned(operation).is_some() {
+            return None;
+        }
         if !reads_place || op.is_comparison() || op.is_logical() || place.ty == Type::BOOL {
             return None;
         }

@@ -60,6 +60,8 @@ struct FileScope {
     records: Vec<Arc<Record>>,
     support: BTreeSet<usize>,
     extensions: BTreeSet<&'static str>,
+    /// The user's signed arithmetic wraps, and that of the text's compiler does not.
+    spells_out_wrapping: bool,
     uses_double: bool,
     uses_float: bool,
     uses_float_divide_or_sqrt: bool,

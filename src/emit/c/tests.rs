@@ -1,5 +1,5 @@
 use super::*;
-use crate::base::{FloatMode, Span};
+use crate::base::{Options, Span};
 use crate::ir::{Linkage, Module, Routine, RoutineKind, Space, Stmt, StmtKind, Storage, VarInfo};
 
 fn module(kind: RoutineKind, params: &[&Var], body: Vec<Stmt>) -> Module {
@@ -34,7 +34,7 @@ fn kernels_get_their_pragmas_local_arrays_and_support() {
         Stmt::run("barrier", Vec::new()),
         Stmt::run("atomic_max", vec![total.get(), floor]),
     ];
-    let printed = print_device(&[&module(RoutineKind::Kernel, &[&total, &rows], body)], FloatMode::Default, &place);
+    let printed = print_device(&[&module(RoutineKind::Kernel, &[&total, &rows], body)], &Options::default(), &place);
     let start = "#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable\n#pragma OPENCL FP_CONTRACT OFF\n";
     let end = "/* a.c:3: Ends a * / comment?? / */
 __kernel void run(__global long *total, __global const long *rows)
