@@ -38,6 +38,8 @@ pub enum Storage {
     Global { external: bool },
     /// In a kernel, an array shared by the work-group.
     Group,
+    /// In a kernel, the counter of a loop that is to be unrolled this many times.
+    Unrolled(u32),
 }
 
 impl Var {
@@ -61,7 +63,8 @@ impl Var {
 
     /// A new local with this one's name and place.
     pub fn copy_as(&self, ty: Type) -> Var {
-        Var::new(VarInfo { span: self.span, ..(*Var::temporary(&self.name, ty)).clone() })
+        let storage = if let Storage::Unrolled(_) = self.storage { self.storage } else { Storage::Temporary };
+        Var::new(VarInfo { span: self.span, storage, ..(*Var::temporary(&self.name, ty)).clone() })
     }
 
     /// Whether it outlives a call of its function.

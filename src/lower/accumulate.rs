@@ -122,13 +122,13 @@ impl Accumulator {
 impl Accumulators {
     /// For variables of the host.
     pub fn of_host(builder: &mut Builder, folds: &[Fold]) -> Accumulators {
-        Accumulators::new(folds, |var| builder.value_of(var, format!("initial_{}", var.name)))
+        Accumulators::new(folds, Type::LONG, |var| builder.value_of(var, format!("initial_{}", var.name)))
     }
 
     /// For variables of the kernel itself; the statements save their values so far.
-    pub fn of_kernel(folds: &[Fold]) -> (Vec<Stmt>, Accumulators) {
+    pub fn of_kernel(folds: &[Fold], position: Type) -> (Vec<Stmt>, Accumulators) {
         let mut saves = Vec::new();
-        let accumulators = Accumulators::new(folds, |var| {
+        let accumulators = Accumulators::new(folds, position, |var| {
             let initial = Var::temporary(format!("initial_{}", var.name), var.ty.clone());
             saves.push(Stmt::declare(&initial, var));
             initial
@@ -140,10 +140,10 @@ impl Accumulators {
         (saves, accumulators)
     }
 
-    fn new(folds: &[Fold], mut initial: impl FnMut(&Var) -> Var) -> Accumulators {
+    fn new(folds: &[Fold], position: Type, mut initial: impl FnMut(&Var) -> Var) -> Accumulators {
         let accumulator = |fold: &Fold| {
             let is_ordered = !fold.is_scan && !matches!(fold.rule, Rule::Combine(_));
-            let key = is_ordered.then(|| Var::temporary(format!("{}_at", fold.var.name), Type::LONG));
+            let key = is_ordered.then(|| Var::temporary(format!("{}_at", fold.var.name), position.clone()));
             Accumulator {
                 fold: fold.clone(),
                 cells: fold.vars().into_iter().cloned().chain(key).collect(),

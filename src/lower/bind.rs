@@ -15,8 +15,15 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         (array.id, Var::temporary(format!("{name}_array"), Type::Named("kernlift_array").pointer()))
     };
     let handles = nest.arrays.iter().map(handle).collect();
-    let mut builder =
-        Builder { output, nest, handles, allocations: Vec::new(), arguments: BTreeMap::new(), alarm: None };
+    let mut builder = Builder {
+        output,
+        nest,
+        handles,
+        allocations: Vec::new(),
+        arguments: BTreeMap::new(),
+        alarm: None,
+        is_repeated: false,
+    };
     let steps = builder.steps(&nest.steps);
 
     let mut bound: Vec<Stmt> = nest.arrays.iter().flat_map(|array| builder.declare(array)).collect();
@@ -95,7 +102,10 @@ impl Builder<'_> {
                 Step::Host(stmt) => stmt.clone(),
                 Step::Launch(kernel) => StmtKind::Block(None, self.launch(kernel)).into(),
                 Step::Repeat(header, body) => {
-                    StmtKind::Counted(Counted { body: self.steps(body), ..header.clone() }).into()
+                    let was_repeated = std::mem::replace(&mut self.is_repeated, true);
+                    let body = self.steps(body);
+                    self.is_repeated = was_repeated;
+                    StmtKind::Counted(Counted { body, ..header.clone() }).into()
                 }
                 Step::Choose(condition, yes, no) => {
                     StmtKind::If(condition.clone(), self.steps(yes), self.steps(no)).into()

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::accumulate::{Accumulators, LARGEST_GROUP, MOST_GROUPS};
-use super::device::{id, iteration, least};
+use super::device::{id, iteration, least, strided};
 use super::launch::{Builder, host_max, host_min, size_of};
 use super::{scan, scatter};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var, rewrite_stmts};
@@ -99,7 +99,7 @@ impl Space {
 
 impl Chunk {
     pub fn each(&self, position: &Var, body: Vec<Stmt>) -> Stmt {
-        Stmt::count(position, self.begin.get() + &self.item, &self.end, &self.size, body)
+        strided(position, self.begin.get() + &self.item, self.end.get(), self.size.get(), body)
     }
 }
 

@@ -24,6 +24,34 @@ pub fn group_array(name: String, element: &Type, length: u64) -> Var {
     Var::new(VarInfo { storage: Storage::Group, ..(*Var::temporary(name, element.clone().array(length))).clone() })
 }
 
+pub fn unrolled_counter(name: &str, ty: Type, times: u32) -> Var {
+    Var::new(VarInfo { storage: Storage::Unrolled(times), ..(*Var::temporary(name, ty)).clone() })
+}
+
+/// `for (name = 0; name < count; name++) body(name)`, unrolled this many times.
+pub fn unrolled(name: &str, count: Expr, times: u32, body: impl FnOnce(&Var) -> Vec<Stmt>) -> Stmt {
+    let counter = unrolled_counter(name, count.ty.clone(), times);
+    Stmt::count(&counter, 0, count, 1, body(&counter))
+}
+
+/// `for (position = first; position < end; position += step) body`. A light body is unrolled, so that each item has
+/// several loads in flight.
+pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, body: Vec<Stmt>) -> Stmt {
+    let mut nodes = 0;
+    crate::ir::each_expr(&body, &mut |_| nodes += 1);
+    let is_light = nodes <= 80 && !body.iter().any(|stmt| stmt.any(&Stmt::is_loop));
+    // An `int` could overflow on its last step, so it too counts rounds.
+    if !is_light && position.ty == Type::LONG {
+        return Stmt::count(position, first, end, step, body);
+    }
+    let rounds = Var::temporary("rounds", position.ty.clone());
+    let count = Expr::select(first.clone().below(&end), (end - &first - 1) / &step + 1, 0.into());
+    let each = unrolled("round", rounds.get(), if is_light { 4 } else { 1 }, |round| {
+        [vec![Stmt::declare(position, first + round.get() * step)], body].concat()
+    });
+    StmtKind::Block(None, vec![Stmt::declare(&rounds, count), each]).into()
+}
+
 /// One iteration's code, in which `return` ends the iteration and a failed assertion first runs `on_failure`.
 pub fn iteration(mut code: Vec<Stmt>, on_failure: &mut dyn FnMut() -> Stmt) -> Vec<Stmt> {
     let (next, mut is_used) = (Label::new("done"), false);

@@ -20,9 +20,12 @@ pub struct Builder<'o> {
     pub arguments: BTreeMap<Var, Expr>,
     /// A flag that kernels raise to send the call to the host, and its handle.
     pub alarm: Option<(Var, Var)>,
+    /// The code being lowered is inside a loop of the host.
+    pub is_repeated: bool,
 }
 
 /// A kernel's name, then the count and list of its arguments, as a launch takes them.
+#[derive(Clone)]
 pub struct Compiled {
     pub name: Expr,
     pub args: [Expr; 2],

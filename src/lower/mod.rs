@@ -4,6 +4,7 @@ mod accumulate;
 mod bind;
 mod chunks;
 mod device;
+mod lanes;
 mod launch;
 mod launcher;
 mod layout;

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::chunks::{Space, own_scratch};
-use super::device::{id, iteration, slot};
+use super::device::{id, iteration, least, slot};
 use super::launch::{Builder, size_of};
+use super::rows::LONG_ROW;
 use crate::analysis::{Array, ArrayId};
-use crate::ir::{
-    Expr, ExprKind, Space as Memory, Stmt, StmtKind, Type, Var, each_stmt, free_vars, rewrite_exprs, rewrite_stmts,
-};
-use crate::plan::{INCOMPLETE, Kernel, Pointers, TOUCH};
+use crate::ir::{Expr, ExprKind, Space as Memory, Stmt, StmtKind, Type, Var, each_stmt, rewrite_exprs, rewrite_stmts};
+use crate::ir::{Jump, declared_vars, escaping_jumps, free_vars};
+use crate::normalise::liveness;
+use crate::plan::{INCOMPLETE, Kernel, Pointers, SharedLoop, TOUCH, advanced};
 
 /// How many items may have scratch memory of their own during a probe.
 const SCRATCH_ITEMS: i32 = 4096;
+/// The iterations that are tried first, where the windows can be seen to be complete.
+const SAMPLE: i32 = 1 << 16;
+const SHORT_ROW_LANES: i32 = 4;
 
 pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt> {
     let Some(slice) = &kernel.probe else { return Vec::new() };
@@ -25,6 +29,7 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
 
     // An item gathers what it wants of each plain array, and reports once.
     let mut wanted: BTreeMap<ArrayId, Var> = BTreeMap::new();
+    let mut has_rows = false;
     rewrite_exprs(&mut code, &mut |expr| match &expr.kind {
         ExprKind::Intrinsic(INCOMPLETE, _) => {
             *expr = Expr::intrinsic("kernlift_run_again", vec![table.get()], Type::Void)
@@ -41,6 +46,7 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
                     .or_insert_with(|| Var::temporary(format!("{}_range", base.name), Type::Named("long4")));
                 Expr::intrinsic("kernlift_reach", vec![range.get().address(), offset, size], expr.ty.clone())
             } else {
+                has_rows = true;
                 Expr::intrinsic(
                     "kernlift_reach_row",
                     vec![table.get(), window_of(&args[0], &rows), offset, size],
@@ -57,22 +63,44 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         Stmt::declare(range, Expr::intrinsic("kernlift_window", vec![table.get(), number(array)], range.ty.clone()))
     };
     let mut body: Vec<Stmt> = wanted.iter().map(open).collect();
-    let position = Var::temporary("at", Type::LONG);
-    let mut stride = id("global_size", 0, Type::LONG);
+    let (position, spacing) = (Var::temporary("at", Type::LONG), Var::temporary("spacing", Type::LONG));
+    let (mut first, mut stride) = (id("global_id", 0, Type::LONG), id("global_size", 0, Type::LONG));
     if !host.is_empty() {
-        stride = super::device::least(stride, SCRATCH_ITEMS.into());
-        body.insert(
-            0,
-            Stmt::when(id("global_id", 0, Type::LONG).at_least(SCRATCH_ITEMS), vec![StmtKind::Return(None).into()]),
-        );
+        stride = least(stride, SCRATCH_ITEMS.into());
+        body.insert(0, Stmt::when(first.clone().at_least(SCRATCH_ITEMS), vec![StmtKind::Return(None).into()]));
     }
-    body.push(Stmt::count(
-        &position,
-        id("global_id", 0, Type::LONG),
-        space.items(),
-        stride,
-        space.at(kernel, &position, code),
-    ));
+    let [is_long, lanes] = ["is_long", "lanes"].map(|name| Var::temporary(name, Type::INT));
+    let is_shared = share_uneven_loops(&mut code, kernel, &is_long, &lanes);
+    if is_shared {
+        (first, stride) = (first / &lanes, stride / &lanes);
+    }
+    // A sample takes every so many iterations, the first and the last among them.
+    let hulls: Option<Vec<_>> = wanted
+        .keys()
+        .map(|array| nest.arrays.iter().find(|plan| plan.id == *array)?.hull.as_ref().map(|hull| (array, hull)))
+        .collect();
+    let hulls = hulls.filter(|hulls| !hulls.is_empty() && !has_rows && !kernel.band.is_empty());
+    let mut walk = match hulls {
+        Some(_) => {
+            let step = Var::temporary("step", Type::LONG);
+            let at = Stmt::declare(&position, least(step.get() * &spacing, space.items() - 1));
+            Stmt::count(
+                &step,
+                first,
+                (space.items().cast(&Type::LONG) + &spacing - 2) / &spacing + 1,
+                stride,
+                [vec![at], space.at(kernel, &position, code)].concat(),
+            )
+        }
+        None => Stmt::count(&position, first, space.items(), stride, space.at(kernel, &position, code)),
+    };
+    if is_shared {
+        let size = id("local_size", 0, Type::INT);
+        let choose =
+            Stmt::declare(&lanes, Expr::select(is_long.get(), size.clone(), least(size, SHORT_ROW_LANES.into())));
+        walk = Stmt::count(&is_long, 0, 2, 1, vec![choose, walk]);
+    }
+    body.push(walk);
     body.extend(
         wanted.iter().map(|(array, range)| Stmt::run("kernlift_want", vec![table.get(), number(array), range.get()])),
     );
@@ -92,10 +120,46 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         }
         _ => {}
     });
-    host.push(
-        builder.output.attempt("kernlift_probe", [vec![compiled.name, space.items()], compiled.args.to_vec()].concat()),
-    );
+    let probe = |items| {
+        builder.output.attempt("kernlift_probe", [vec![compiled.name.clone(), items], compiled.args.to_vec()].concat())
+    };
+    let Some(hulls) = hulls else { return [host, vec![probe(space.items())]].concat() };
+
+    // Once the windows hold all that could be touched, there is nothing more to find.
+    let is_open = hulls.into_iter().fold(Expr::from(0), |any, (array, [first, end])| {
+        let edge = |name| Expr::intrinsic(name, vec![builder.handles[array].get()], Type::LONG);
+        any.or(edge("kernlift_first").above(first)).or(edge("kernlift_end").below(end))
+    });
+    host.push(Stmt::declare(&spacing, space.items() / SAMPLE + 1));
+    host.push(Stmt::when(is_open.clone(), vec![probe(space.items() / &spacing)]));
+    host.push(Stmt::when(spacing.get().above(1).and(is_open), vec![Stmt::assign(&spacing, 1), probe(space.items())]));
     host
+}
+
+/// Has several items share each inner loop whose length the data decides: a few for a short one, a group for a long one.
+fn share_uneven_loops(code: &mut Vec<Stmt>, kernel: &Kernel, is_long: &Var, lanes: &Var) -> bool {
+    let uneven: Vec<&SharedLoop> =
+        kernel.rows.iter().flat_map(|rows| &rows.loops).filter(|each| each.is_uneven).collect();
+    let mut is_shared = false;
+    rewrite_stmts(code, &mut |stmt| {
+        let StmtKind::Counted(counted) = &stmt.kind else { return vec![stmt] };
+        let is_alone = liveness::assigned(&counted.body).is_subset(&declared_vars(&counted.body))
+            && escaping_jumps(&counted.body).iter().all(|jump| *jump == Jump::Continue);
+        let Some(shared) = uneven.iter().find(|each| each.counter == counted.counter && is_alone) else {
+            return vec![stmt];
+        };
+        is_shared = true;
+        let [number, count] =
+            ["number", "count"].map(|part| Var::temporary(format!("{}_{part}", counted.counter.name), Type::LONG));
+        let body = [
+            vec![Stmt::declare(&counted.counter, advanced(counted, counted.start.clone(), number.get()))],
+            counted.body.clone(),
+        ]
+        .concat();
+        let each = Stmt::count(&number, id("local_id", 0, Type::INT) % lanes, &count, lanes, body);
+        vec![Stmt::declare(&count, &shared.trips), Stmt::when(count.get().above(LONG_ROW).equals(is_long), vec![each])]
+    });
+    is_shared
 }
 
 /// The variables that the slice uses for more than the base of a touched address. A region keeps a probe's result

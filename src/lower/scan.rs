@@ -7,7 +7,7 @@
 use super::accumulate::{Accumulators, LARGEST_GROUP};
 use super::bind::how;
 use super::chunks::{Chunk, Grid, Space, own_scratch};
-use super::device::{barrier, group_array, iteration};
+use super::device::{barrier, group_array, iteration, unrolled_counter};
 use super::launch::Builder;
 use crate::analysis::{Fold, How};
 use crate::ir::{Expr, Loop, Stmt, StmtKind, Type, Var};
@@ -68,7 +68,8 @@ pub fn lower(
     }
 
     // An odd run keeps the items in different banks of local memory.
-    let run = [7, 3].get(cells.len() - 1).copied().unwrap_or(1);
+    let bytes: u64 = cells.iter().filter_map(|cell| cell.ty.size()).sum();
+    let run = (64 / bytes.clamp(4, 32) as i32 - 1) | 1;
     let shared = |suffix: &str, length: i32| {
         let arrays: Vec<Var> =
             cells.iter().map(|cell| group_array(format!("{}_{suffix}", cell.name), &cell.ty, length as u64)).collect();
@@ -76,8 +77,11 @@ pub fn lower(
     };
     let (terms, totals) = (shared("terms", run * LARGEST_GROUP as i32), shared("totals", LARGEST_GROUP as i32));
     let (carries, others) = (renamed("carried"), renamed("other"));
-    let (tile, step, gap) =
-        (Var::temporary("tile", Type::LONG), Var::temporary("step", Type::INT), Var::temporary("gap", Type::INT));
+    let (tile, step, gap) = (
+        Var::temporary("tile", Type::LONG),
+        unrolled_counter("step", Type::INT, run as u32),
+        Var::temporary("gap", Type::INT),
+    );
     let (item, size) = (chunk.item.get(), chunk.size.get());
     let (striped, blocked) = (step.get() * &size + &item, item.clone() * run + &step);
     let each_step = |body| Stmt::count(&step, 0, run, 1, body);

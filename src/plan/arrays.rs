@@ -63,6 +63,9 @@ pub fn arrays(
         if is_probed || !touches.is_empty() {
             all.reports.push(report(&names[id], &touches, is_probed, is_written, unit, &element));
         }
+        let is_near = |end: &Poly| end.terms().all(|(_, coefficient)| coefficient.abs() < 1 << 24);
+        let hull = (is_probed && base.is_some()).then(|| <[Poly; 2]>::from(prover.hull(&footprint.unsure)));
+        let hull = hull.filter(|ends| ends.iter().all(is_near)).map(|ends| ends.map(|end| checks.value(&end)));
         let is_null_tested = trace.null_tested.contains(&id);
         let int_scale = int_scale(prover, id).filter(|_| !is_probed);
         all.plans.push(ArrayPlan {
@@ -72,6 +75,7 @@ pub fn arrays(
             unit,
             touches,
             is_probed,
+            hull,
             is_written,
             is_null_tested,
             int_scale,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::prepare::advanced;
 use super::schedule::{Scheduler, host_can_evaluate};
 use super::verdict::{Verdict, is_short};
-use super::{Kernel, Level, RowLength, Rows, ScatterKind, probe};
+use super::{Kernel, Level, ScatterKind, probe};
 use crate::analysis::{Access, Array, Bounds, Fold, LoopId, Overflow, Poly, Rule, trace, trip_count};
 use crate::base::{Code, Diagnostic};
 use crate::ir::{
@@ -13,7 +13,7 @@ use crate::ir::{
     rewrite_escaping_jumps, rewrite_stmts,
 };
 use crate::normalise::copy::substitute;
-use crate::normalise::{liveness, remove_dead_code};
+use crate::normalise::remove_dead_code;
 
 const DEEPEST_BAND: usize = 6;
 
@@ -107,7 +107,7 @@ pub fn kernel<'a>(
         true,
     )?;
     let mut spread = levels.clone();
-    let shared = shared_loops(scheduler, &kernel, innermost, levels[order[0]], &most);
+    let shared = super::rows::shared_loops(scheduler, &kernel, innermost, levels[order[0]], &most);
     for (level, own) in levels.iter().zip(&verdicts) {
         let place = order.iter().position(|at| levels[*at] == *level).unwrap_or(0);
         let mapping = match (place, levels.len()) {
@@ -132,9 +132,11 @@ pub fn kernel<'a>(
         }
     }
     scheduler.checks.extend(verdict.checks);
-    scheduler
-        .spread
-        .push((spread, kernel.probe.is_some() || !kernel.advance.is_empty() || !kernel.scatters.is_empty()));
+    let holds_rows = shared.as_ref().is_some_and(|(rows, _)| !rows.held.is_empty());
+    scheduler.spread.push((
+        spread,
+        holds_rows || kernel.probe.is_some() || !kernel.advance.is_empty() || !kernel.scatters.is_empty(),
+    ));
     (kernel.band, kernel.order, kernel.rows) = (band, order, shared.map(|(rows, _)| rows));
     Ok(kernel)
 }
@@ -256,7 +258,7 @@ fn next_level(scheduler: &Scheduler, levels: &[LoopId], verdict: &Verdict) -> Op
 }
 
 /// How badly neighbouring iterations of a loop miss each other's cache lines.
-fn stride_cost(scheduler: &Scheduler, accesses: &[Access], id: LoopId) -> u64 {
+pub fn stride_cost(scheduler: &Scheduler, accesses: &[Access], id: LoopId) -> u64 {
     let trace = scheduler.trace();
     let cost = |access: &Access| {
         let varies = |poly: &Poly| poly.varies() >> id & 1 == 1;
@@ -270,79 +272,6 @@ fn stride_cost(scheduler: &Scheduler, accesses: &[Access], id: LoopId) -> u64 {
         step as u64 * if access.is_write { 3 } else { 2 } * 16u64.pow(long_loops)
     };
     accesses.iter().filter(|access| !matches!(trace.arrays[access.array], Array::Private(_))).map(cost).sum()
-}
-
-/// The loops at the top of one iteration that several items can share, and their numbers in the trace.
-fn shared_loops(
-    scheduler: &mut Scheduler,
-    kernel: &Kernel,
-    innermost: LoopId,
-    fastest: LoopId,
-    most: &dyn Fn(LoopId) -> Option<(Poly, bool)>,
-) -> Option<(Rows, Vec<LoopId>)> {
-    let trace = scheduler.trace();
-    let is_plain = kernel.scratch.is_empty() && kernel.advance.is_empty() && kernel.scatters.is_empty();
-    let own = declared_vars(&kernel.code);
-    let holds_memory = trace.arrays.iter().any(|array| matches!(array, Array::Private(var) if own.contains(var)));
-    let asserts = kernel.code.iter().any(|stmt| stmt.any(&|inner| matches!(inner.kind, StmtKind::Assert(_))));
-    if !is_plain || holds_memory || asserts || !jumps_out(&kernel.code).is_empty() {
-        return None;
-    }
-    let (mut loops, mut ids, mut lengths, mut costs) = (Vec::new(), Vec::new(), Vec::new(), (0, 0));
-    for stmt in &kernel.code {
-        let StmtKind::Counted(counted) = &stmt.kind else { continue };
-        let is_this = |id: &LoopId| {
-            trace.loops[*id].outer.last() == Some(&innermost)
-                && trace.loops[*id].stmt.declared() == Some(&counted.counter)
-        };
-        let Some(id) = (0..trace.loops.len()).find(is_this).filter(|&id| !is_short(&trace.loops[id])) else { continue };
-        let Ok(verdict) = scheduler.judge.judge(id, None, false) else { continue };
-        let (folds, outer): (Vec<Fold>, Vec<Fold>) =
-            verdict.folds.into_iter().partition(|fold| own.contains(&fold.var));
-        let is_simple = verdict.scatters.is_empty()
-            && folds.iter().all(|fold| !fold.is_scan && fold.rule != Rule::Last)
-            && outer.iter().all(|fold| matches!(fold.rule, Rule::Combine(_)));
-        let Some(trips) = trip_count(counted).filter(|_| is_simple) else { continue };
-        let accesses = trace.accesses_in(id);
-        let walked = accesses.iter().find(|access| {
-            scheduler.probed.contains(&access.array)
-                && access.offset.linear_in(&trace.loops[id].counter).is_some_and(|(slope, _)| !slope.is_zero())
-        });
-        lengths.push(match (most(id), walked) {
-            (Some((most, _)), _) => RowLength::Known(most.to_expr()),
-            (None, Some(access)) if access.rows.is_empty() => RowLength::ShareOf(access.array),
-            _ => RowLength::Known(32.into()),
-        });
-        // Rows that start where the data says lie anywhere.
-        let is_scattered = walked.is_some_and(|access| !access.offset.is_known());
-        costs = (
-            costs.0 + stride_cost(scheduler, accesses, id),
-            costs.1 + if is_scattered { u64::MAX >> 8 } else { stride_cost(scheduler, accesses, fastest) },
-        );
-        loops.push((counted.counter.clone(), trips, folds));
-        ids.push(id);
-    }
-    // Code between the loops that has effects runs in one item, which can hand only numbers to the others.
-    let is_shared = |at: usize| loops.iter().any(|(counter, ..)| kernel.code[at].declared() == Some(counter));
-    let mut has_effect = false;
-    for (at, stmt) in kernel.code.iter().enumerate() {
-        has_effect = !is_shared(at) && (has_effect || super::has_effect(stmt, &own));
-        let is_needed = |var: &Var| {
-            kernel.code[at + 1..]
-                .iter()
-                .enumerate()
-                .any(|(later, stmt)| stmt.mentions(var) && (0..=later).any(|between| is_shared(at + 1 + between)))
-        };
-        if has_effect
-            && liveness::assigned(std::slice::from_ref(stmt))
-                .iter()
-                .any(|var| !var.ty.is_arithmetic() && is_needed(var))
-        {
-            return None;
-        }
-    }
-    let length = lengths.into_iter().next()?;
-    Some((Rows { loops, length, is_contiguous: costs.0 < costs.1 }, ids))
 }
 
 /// Splits each variable whose last value is wanted into one for the iteration and one that keeps that value.

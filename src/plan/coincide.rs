@@ -33,6 +33,9 @@ pub fn conditions(scheduler: &Scheduler, a: ArrayId, b: ArrayId) -> Option<Check
                 prover.prove_apart(&firsts, &seconds, loop_set(&trace.loops[id].outer), Order::Differ(id)).ok()?,
             );
         }
+        if *looks_ahead && trace.is_written(a) && trace.is_written(b) {
+            return None;
+        }
         // What runs ahead, or is repeated by several items, must not read what the other name has written.
         let depth = loops.first().map_or(0, |&id| trace.loops[id].outer.len() + 1);
         for (read_array, write_array) in [(a, b), (b, a)] {

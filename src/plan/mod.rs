@@ -9,6 +9,7 @@ mod nest;
 mod prepare;
 mod probe;
 mod region;
+mod rows;
 mod schedule;
 mod verdict;
 

@@ -74,6 +74,8 @@ pub struct ArrayPlan {
     pub unit: i128,
     pub touches: Vec<TouchPlan>,
     pub is_probed: bool,
+    /// For a probed array, the first and end byte of all that it could touch, if that is likely to be near.
+    pub hull: Option<[Expr; 2]>,
     pub is_written: bool,
     pub is_null_tested: bool,
     /// The bytes per step of its 32-bit subscripts, if they could overflow.
@@ -169,11 +171,21 @@ pub enum ScatterKind {
 
 /// Inner loops that the items of a group can share.
 pub struct Rows {
-    /// Their counters, each with the loop's trip count and its own folds.
-    pub loops: Vec<(Var, Expr, Vec<Fold>)>,
+    pub loops: Vec<SharedLoop>,
+    /// The arrays whose row, if it is short enough, the items can keep in registers from one loop to the next.
+    pub held: Vec<ArrayId>,
     pub length: RowLength,
     /// Neighbouring iterations of those loops touch neighbouring elements.
     pub is_contiguous: bool,
+}
+
+pub struct SharedLoop {
+    pub counter: Var,
+    pub trips: Expr,
+    /// Those of the iteration's own variables.
+    pub folds: Vec<Fold>,
+    /// The data decides its length.
+    pub is_uneven: bool,
 }
 
 pub enum RowLength {

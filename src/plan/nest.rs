@@ -85,7 +85,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
     let mut report = NestReport { span, arrays: found.reports, trusted: found.trusted, ..NestReport::default() };
     let mut scattered = BTreeSet::new();
     Step::each_kernel(&steps, &mut |kernel| {
-        let rows = kernel.rows.iter().flat_map(|rows| &rows.loops).flat_map(|(.., folds)| folds);
+        let rows = kernel.rows.iter().flat_map(|rows| &rows.loops).flat_map(|each| &each.folds);
         report.reordered.extend(
             kernel
                 .folds

@@ -114,6 +114,9 @@ impl Printer {
 
     fn counted(&mut self, counted: &Counted, depth: usize, out: &mut Vec<String>) {
         let Counted { counter, step, .. } = counted;
+        if let Storage::Unrolled(times) = counter.storage {
+            out.push(format!("{}#pragma unroll {times}", indent(depth)));
+        }
         let start = self.declaration(counter, Some(&counted.start));
         let test = self.truth(&counted.test).text;
         let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };

@@ -1,0 +1,135 @@
+//! Finds the inner loops that the items of a group can share, and the rows that those items can hold in registers.
+
+use super::band::stride_cost;
+use super::schedule::Scheduler;
+use super::verdict::is_short;
+use super::{Kernel, RowLength, Rows, SharedLoop};
+use crate::analysis::Array;
+use crate::analysis::{Access, ArrayId, Fold, LoopId, Poly, Rule, trip_count};
+use crate::ir::{StmtKind, Var, declared_vars, jumps_out};
+use crate::normalise::liveness;
+
+/// The loops at the top of one iteration that several items can share, and their numbers in the trace.
+pub fn shared_loops(
+    scheduler: &mut Scheduler,
+    kernel: &Kernel,
+    innermost: LoopId,
+    fastest: LoopId,
+    most: &dyn Fn(LoopId) -> Option<(Poly, bool)>,
+) -> Option<(Rows, Vec<LoopId>)> {
+    let trace = scheduler.trace();
+    let is_plain = kernel.scratch.is_empty() && kernel.advance.is_empty() && kernel.scatters.is_empty();
+    let own = declared_vars(&kernel.code);
+    let holds_memory = trace.arrays.iter().any(|array| matches!(array, Array::Private(var) if own.contains(var)));
+    let asserts = kernel.code.iter().any(|stmt| stmt.any(&|inner| matches!(inner.kind, StmtKind::Assert(_))));
+    if !is_plain || holds_memory || asserts || !jumps_out(&kernel.code).is_empty() {
+        return None;
+    }
+    let (mut loops, mut ids, mut lengths, mut costs) = (Vec::new(), Vec::new(), Vec::new(), (0, 0));
+    for stmt in &kernel.code {
+        let StmtKind::Counted(counted) = &stmt.kind else { continue };
+        let is_this = |id: &LoopId| {
+            trace.loops[*id].outer.last() == Some(&innermost)
+                && trace.loops[*id].stmt.declared() == Some(&counted.counter)
+        };
+        let Some(id) = (0..trace.loops.len()).find(is_this).filter(|&id| !is_short(&trace.loops[id])) else { continue };
+        let Ok(verdict) = scheduler.judge.judge(id, None, false) else { continue };
+        let (folds, outer): (Vec<Fold>, Vec<Fold>) =
+            verdict.folds.into_iter().partition(|fold| own.contains(&fold.var));
+        let is_simple = verdict.scatters.is_empty()
+            && folds.iter().all(|fold| !fold.is_scan && fold.rule != Rule::Last)
+            && outer.iter().all(|fold| matches!(fold.rule, Rule::Combine(_)));
+        let Some(trips) = trip_count(counted).filter(|_| is_simple) else { continue };
+        let accesses = trace.accesses_in(id);
+        let walked = accesses.iter().find(|access| {
+            scheduler.probed.contains(&access.array)
+                && access.offset.linear_in(&trace.loops[id].counter).is_some_and(|(slope, _)| !slope.is_zero())
+        });
+        lengths.push(match (most(id), walked) {
+            (Some((most, _)), _) => RowLength::Known(most.to_expr()),
+            (None, Some(access)) if access.rows.is_empty() => RowLength::ShareOf(access.array),
+            _ => RowLength::Known(32.into()),
+        });
+        // Rows that start where the data says lie anywhere.
+        let is_scattered = walked.is_some_and(|access| !access.offset.is_known());
+        costs = (
+            costs.0 + stride_cost(scheduler, accesses, id),
+            costs.1 + if is_scattered { u64::MAX >> 8 } else { stride_cost(scheduler, accesses, fastest) },
+        );
+        let is_uneven = most(id).is_none();
+        loops.push(SharedLoop { counter: counted.counter.clone(), trips, folds, is_uneven });
+        ids.push(id);
+    }
+    // Code between the loops that has effects runs in one item, which can hand only numbers to the others.
+    let is_shared = |at: usize| loops.iter().any(|each| kernel.code[at].declared() == Some(&each.counter));
+    let mut has_effect = false;
+    for (at, stmt) in kernel.code.iter().enumerate() {
+        has_effect = !is_shared(at) && (has_effect || super::has_effect(stmt, &own));
+        let is_needed = |var: &Var| {
+            kernel.code[at + 1..]
+                .iter()
+                .enumerate()
+                .any(|(later, stmt)| stmt.mentions(var) && (0..=later).any(|between| is_shared(at + 1 + between)))
+        };
+        if has_effect
+            && liveness::assigned(std::slice::from_ref(stmt))
+                .iter()
+                .any(|var| !var.ty.is_arithmetic() && is_needed(var))
+        {
+            return None;
+        }
+    }
+    let held = held_arrays(scheduler, innermost, &ids);
+    let holder = ids.iter().position(|&id| trace.accesses_in(id).iter().any(|access| held.contains(&access.array)));
+    let length = lengths.into_iter().nth(holder.unwrap_or(0))?;
+    Some((Rows { loops, length, held, is_contiguous: costs.0 < costs.1 }, ids))
+}
+
+/// The written arrays in which every shared loop's iteration `n` touches only one element, the same for each loop.
+fn held_arrays(scheduler: &Scheduler, innermost: LoopId, shared: &[LoopId]) -> Vec<ArrayId> {
+    let trace = scheduler.trace();
+    let is_held = |array: &ArrayId| {
+        let accesses: Vec<&Access> =
+            trace.accesses_in(innermost).iter().filter(|access| access.array == *array).collect();
+        let form = |access: &Access<'_>| {
+            let info = &trace.loops[*access.loops.last().filter(|id| shared.contains(id))?];
+            let body = &info.counted()?.body;
+            let is_outer_name = |var: &Var| {
+                body.iter().any(|stmt| !stmt.is_loop() && stmt.declared() == Some(var))
+                    || !declared_vars(body).contains(var)
+            };
+            let is_reassigned = |var: &Var| {
+                body.iter().any(|stmt| {
+                    stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.as_var() == Some(var)))
+                })
+            };
+            let mut is_steady = scheduler.judge.pointers.around(access.place).len() == 1
+                && access.rows.is_empty()
+                && jumps_out(body).is_empty()
+                && access.place.ty.is_arithmetic();
+            access.place.each(&mut |part| {
+                is_steady &= part.as_var().is_none_or(|var| is_outer_name(var) && !is_reassigned(var))
+            });
+            let is_one_spelling =
+                accesses.iter().all(|other| other.loops != access.loops || other.place == access.place);
+            let line = access
+                .offset
+                .linear_in(&info.counter)
+                .filter(|_| is_steady && is_one_spelling && access.address_is_known());
+            Some((
+                line?,
+                access.rows.clone(),
+                access.place.ty.clone(),
+                info.trips().filter(|trips| trips.is_invariant())?.clone(),
+            ))
+        };
+        let (Some(first), Some(last)) = (accesses.first(), accesses.last()) else { return false };
+        let is_sure = first.loops.last().is_some_and(|&id| trace.loops[id].path == first.path);
+        let forms: Vec<_> = accesses.iter().map(|access| form(access)).collect();
+        is_sure
+            && first.loops != last.loops
+            && accesses.iter().any(|access| access.is_write)
+            && forms.iter().all(|form| form.is_some() && *form == forms[0])
+    };
+    trace.shared_arrays().filter(is_held).collect()
+}
