@@ -20,7 +20,7 @@ pub enum Overflow {
     /// Signed arithmetic does not overflow; unsigned arithmetic is checked.
     AsInC,
     SignedWraps,
-    /// Nothing wraps: another trace has made the checks.
+    /// Nothing wraps: a first guess at a loop's count, which is then confirmed.
     Never,
 }
 

@@ -103,12 +103,13 @@ impl<'a> Trace<'a> {
     /// Whether a value read from the array decides an address or a trip count.
     pub fn steers(&self, array: ArrayId) -> bool {
         let addresses = self.accesses.iter().flat_map(|access| access.rows.iter().chain([&access.offset]));
-        let mut steers = self.arrays.iter().any(|other| matches!(other, Array::Rows { table, .. } if *table == array));
-        for atom in addresses.chain(self.loops.iter().filter_map(|info| info.counter.trips.get())).flat_map(Poly::atoms)
-        {
-            atom.each(&mut |atom| steers |= matches!(atom.kind, AtomKind::Load(from, ..) if from == array));
-        }
-        steers
+        let steers = self.arrays.iter().any(|other| matches!(other, Array::Rows { table, .. } if *table == array));
+        steers || reads_from(array, addresses.chain(self.loops.iter().filter_map(|info| info.counter.trips.get())))
+    }
+
+    /// Whether a value read from the array decides if some access happens.
+    pub fn gates(&self, array: ArrayId) -> bool {
+        reads_from(array, self.accesses.iter().flat_map(|access| &access.path).flat_map(Cond::polys))
     }
 
     /// All that holds where the access happens: its path, and that each loop around it is running.
@@ -119,6 +120,14 @@ impl<'a> Trace<'a> {
         });
         running.chain(access.path.iter().cloned()).collect()
     }
+}
+
+fn reads_from<'p>(array: ArrayId, values: impl Iterator<Item = &'p Poly>) -> bool {
+    let mut found = false;
+    for atom in values.flat_map(Poly::atoms) {
+        atom.each(&mut |atom| found |= matches!(atom.kind, AtomKind::Load(from, ..) if from == array));
+    }
+    found
 }
 
 /// `value < limit`, with a limit that is a minimum or a quotient taken apart, which keeps it affine and convex.

@@ -91,6 +91,7 @@ impl Builder<'_> {
                 vec![handle.get(), how(if array.is_written { How::MayWrite } else { How::Read })],
             ));
         }
+        code.extend(array.is_read_ahead.then(|| Stmt::run("kernlift_reads_ahead", vec![handle.get()])));
         code.extend(array.int_scale.map(|scale| Stmt::run("kernlift_int_indexed", vec![handle.get(), number(scale)])));
         code
     }
@@ -119,6 +120,7 @@ impl Builder<'_> {
         self.output.parts += 1;
         let known = self.output.device.routines.len();
         let (mut code, space) = chunks::Space::of(kernel);
+        code.splice(0..0, kernel.checks.iter().map(|check| self.output.require(check.holds.clone(), &check.otherwise)));
         code.extend(probe::launch(self, kernel, &space));
         let one_each = match () {
             _ if kernel.band.is_empty() => map::single(self, kernel),

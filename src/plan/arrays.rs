@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::prepare::Prepared;
 use super::{ArrayPlan, TouchPlan};
-use crate::analysis::{Array, ArrayId, Checks, Cond, Footprint, How, Poly, Prover, Touch};
-use crate::ir::{ArrayReport, Expr, ExprKind, Type};
+use crate::analysis::{Array, ArrayId, Checks, Cond, Footprint, How, Poly, Prover, Touch, choice, operator};
+use crate::ir::{ArrayReport, Expr, ExprKind, StmtKind, Type, each_stmt};
 
 /// An `extent` clause, evaluated where the mark stands.
 #[derive(Clone)]
@@ -34,6 +34,7 @@ pub fn arrays(
 ) -> Arrays {
     let trace = prover.trace;
     let mut all = Arrays { plans: Vec::new(), reports: Vec::new(), unsure: BTreeSet::new(), trusted: Vec::new() };
+    let ahead = read_ahead(prover, prepared);
     for id in trace.shared_arrays() {
         let mut footprint = prover.footprint(id, checks);
         let (element, is_written) = (trace.arrays[id].element().clone(), trace.is_written(id));
@@ -78,10 +79,27 @@ pub fn arrays(
             hull,
             is_written,
             is_null_tested,
+            is_read_ahead: ahead.contains(&id),
             int_scale,
         });
     }
     all
+}
+
+/// The arrays read by a logical accumulation, or where a best candidate is taken.
+fn read_ahead(prover: &Prover, prepared: &Prepared) -> BTreeSet<ArrayId> {
+    let mut arrays = BTreeSet::new();
+    each_stmt(&prepared.body, &mut |stmt| {
+        let is_logical = matches!(&stmt.kind, StmtKind::Assign(place, value) if matches!(value.without_casts().kind, ExprKind::Binary(op, ..) if op.is_logical()) && operator(place, value).is_some());
+        let guarded = if is_logical { vec![stmt] } else { choice(stmt).map_or(Vec::new(), |choice| choice.others) };
+        arrays.extend(
+            guarded
+                .into_iter()
+                .flat_map(|stmt| prover.trace.accesses_of(std::slice::from_ref(stmt)))
+                .map(|access| access.array),
+        );
+    });
+    arrays
 }
 
 /// All of a variable can be copied, so a generous bound will do.

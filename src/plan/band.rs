@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::prepare::advanced;
+use super::prepare::{WRAPS, advanced};
 use super::schedule::{Scheduler, host_can_evaluate};
 use super::verdict::{Verdict, is_short};
 use super::{Kernel, Level, ScatterKind, probe};
-use crate::analysis::{Access, Array, Bounds, Fold, LoopId, Overflow, Poly, Rule, trace, trip_count};
+use crate::analysis::{Access, Array, Bounds, Check, Fold, LoopId, Poly, Rule, trace, trip_count};
 use crate::base::{Code, Diagnostic};
 use crate::ir::{
     Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, jumps_out,
     rewrite_escaping_jumps, rewrite_stmts,
 };
-use crate::normalise::copy::substitute;
+use crate::normalise::copy::{substitute, substituted};
 use crate::normalise::remove_dead_code;
 
 const DEEPEST_BAND: usize = 6;
@@ -27,7 +27,7 @@ pub fn kernel<'a>(
     let stmt = trace.loops[id].stmt;
     let unknown_count = || super::verdict::not_counted(stmt, None);
     // Seen alone, the loop has its sizes in terms of the host's variables at the launch.
-    let alone = self::trace(std::slice::from_ref(stmt), Overflow::Never);
+    let alone = self::trace(std::slice::from_ref(stmt), scheduler.overflow);
     let most = |level: LoopId| {
         let trips = alone.loops[alone.loop_of(trace.loops[level].stmt)?].trips().filter(|trips| trips.is_known())?;
         Some((Bounds::new(&alone.symbols, &[]).upper(trips), trips.is_invariant()))
@@ -83,13 +83,16 @@ pub fn kernel<'a>(
         own.extend(code);
         code = without_continue(own);
         if !is_counter {
-            let value = advanced(counted, counted.start.clone(), number.get());
+            let value = lasts.within(&advanced(counted, counted.start.clone(), number.get()));
             code.insert(0, Stmt::declare(&counted.counter, value).at(trace.loops[level].stmt.span));
         }
         // What comes before an inner loop must run even where that loop does not.
         let follows_effects = depth > 0 && lasts.any_before(&levels[..depth], scheduler);
         if depth > 0 && (!is_exact || follows_effects) {
-            code = vec![Stmt::when(number.get().below(trip_count(counted).ok_or_else(unknown_count)?), code)];
+            code = vec![Stmt::when(
+                number.get().below(lasts.within(&trip_count(counted).ok_or_else(unknown_count)?)),
+                code,
+            )];
         }
         let most = if follows_effects { alone.symbols.max(&most, &1.into()) } else { most };
         band.insert(0, Level { number, count: most.to_expr() });
@@ -132,6 +135,9 @@ pub fn kernel<'a>(
         }
     }
     scheduler.checks.extend(verdict.checks);
+    let known = scheduler.checks.ordered();
+    let needs = alone.assumptions.iter().map(|need| Check { holds: need.to_expr(), otherwise: WRAPS.into() });
+    kernel.checks = needs.filter(|need| !known.contains(need) && host_can_evaluate(&need.holds)).collect();
     let holds_rows = shared.as_ref().is_some_and(|(rows, _)| !rows.held.is_empty());
     scheduler.spread.push((
         spread,
@@ -204,6 +210,7 @@ fn finish<'t, 'a>(
         probe,
         claims,
         scratch,
+        checks: Vec::new(),
         group,
     })
 }
@@ -281,6 +288,11 @@ impl Lasts {
     fn new(folds: &mut [Fold]) -> Lasts {
         let lasts = folds.iter().filter(|fold| fold.rule == Rule::Last);
         Lasts(lasts.map(|fold| (fold.var.clone(), fold.var.copy_as(fold.var.ty.clone()))).collect())
+    }
+
+    /// An expression in terms of the iteration's own variables.
+    fn within(&self, expr: &Expr) -> Expr {
+        substituted(expr, &self.0.iter().map(|(var, own)| (var.clone(), own.get())).collect())
     }
 
     fn declarations(&self) -> impl Iterator<Item = Stmt> {

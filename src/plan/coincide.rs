@@ -2,11 +2,11 @@
 
 use super::probe::is_before;
 use super::schedule::Scheduler;
-use crate::analysis::{Access, ArrayId, Checks, Cond, Order, loop_set};
+use crate::analysis::{Access, ArrayId, Checks, Cond, Order, Prover, loop_set};
 
 /// The checks under which the schedule is also right if both arrays start at one address.
-pub fn conditions(scheduler: &Scheduler, a: ArrayId, b: ArrayId) -> Option<Checks> {
-    let (trace, prover) = (scheduler.trace(), scheduler.judge.prover);
+pub fn conditions<'a>(scheduler: &Scheduler<'_, '_, 'a>, a: ArrayId, b: ArrayId) -> Option<Checks> {
+    let trace = scheduler.trace();
     let of = |array| trace.accesses.iter().filter(move |access| access.array == array);
     let (first_a, first_b) = (of(a).next()?, of(b).next()?);
     if trace.steers(a) || trace.steers(b) || trace.arrays[a].element().size() != trace.arrays[b].element().size() {
@@ -25,13 +25,18 @@ pub fn conditions(scheduler: &Scheduler, a: ArrayId, b: ArrayId) -> Option<Check
         let within = |accesses: &'_ [Access<'_>], array| {
             (0..accesses.len()).filter(|&at| accesses[at].array == array).collect::<Vec<_>>()
         };
-        for &id in loops.iter().filter(|_| equal.is_none()) {
+        for &id in loops {
             let inner = trace.accesses_in(id);
+            let alike = |access: &Access<'a>| Access {
+                offset: equal.as_ref().map_or(&access.offset, |_| &first_a.offset).clone(),
+                ..access.clone()
+            };
             let [firsts, seconds] =
-                [a, b].map(|array| inner.iter().filter(|access| access.array == array).collect::<Vec<_>>());
-            checks.extend(
-                prover.prove_apart(&firsts, &seconds, loop_set(&trace.loops[id].outer), Order::Differ(id)).ok()?,
-            );
+                [a, b].map(|array| inner.iter().filter(|access| access.array == array).map(alike).collect::<Vec<_>>());
+            let [firsts, seconds] = [&firsts, &seconds].map(|all| all.iter().collect::<Vec<_>>());
+            let proof =
+                Prover::new(trace).prove_apart(&firsts, &seconds, loop_set(&trace.loops[id].outer), Order::Differ(id));
+            checks.extend(proof.ok()?);
         }
         if *looks_ahead && trace.is_written(a) && trace.is_written(b) {
             return None;
@@ -45,7 +50,8 @@ pub fn conditions(scheduler: &Scheduler, a: ArrayId, b: ArrayId) -> Option<Check
                     let is_repeated = write.loops.iter().any(|id| loops.contains(id) && !read.loops.contains(id))
                         && write.loops.starts_with(&read.loops);
                     if is_repeated
-                        || (*looks_ahead && !is_before(scheduler, read, write, write_at < read_at, depth, &mut checks))
+                        || ((*looks_ahead || trace.gates(read_array))
+                            && !is_before(scheduler, read, write, write_at < read_at, depth, &mut checks))
                     {
                         return None;
                     }

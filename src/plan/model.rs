@@ -78,6 +78,8 @@ pub struct ArrayPlan {
     pub hull: Option<[Expr; 2]>,
     pub is_written: bool,
     pub is_null_tested: bool,
+    /// Whether the original reads an element depends on a running value, so the kernel may read more.
+    pub is_read_ahead: bool,
     /// The bytes per step of its 32-bit subscripts, if they could overflow.
     pub int_scale: Option<i128>,
 }
@@ -118,6 +120,8 @@ pub struct Kernel {
     pub claims: BTreeMap<ArrayId, Claims>,
     /// The greatest length of each array that the code declares and that is too large to be private.
     pub scratch: Vec<(Var, Expr)>,
+    /// What the levels' counts need at the launch, beyond the nest's checks.
+    pub checks: Vec<Check>,
     /// The group sizes that the mark asks for.
     pub group: Vec<u32>,
 }

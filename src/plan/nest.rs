@@ -68,6 +68,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
     let mut scheduler = Scheduler {
         judge: Judge { prover: &prover, pointers: &pointers, float_mode: setting.options.float_mode, locals, names },
         vouched: &setting.vouched,
+        overflow: prepared.overflow,
         group: setting.group,
         probed: found.plans.iter().filter(|array| array.is_probed).map(|array| array.id).collect(),
         unsure: std::mem::take(&mut found.unsure),

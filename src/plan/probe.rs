@@ -9,11 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::schedule::Scheduler;
 use super::verdict::Verdict;
 use super::{Claims, INCOMPLETE, Pointers, Scatter, ScatterKind, TOUCH};
-use crate::analysis::{Access, Array, Checks, Order, choice, folds, loop_set};
+use crate::analysis::{Access, Array, Checks, Fold, Operator, Order, Rule, folds, loop_set};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{
     BinaryOp, Expr, ExprKind, Jump, Label, Loop, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps,
-    free_vars, rewrite_exprs, rewrite_stmts,
+    free_vars, rewrite_stmts,
 };
 use crate::normalise::copy::substituted;
 use crate::normalise::effects::{address_loads, loads};
@@ -29,8 +29,6 @@ pub struct Slicer<'s, 'p, 't, 'a> {
     /// False for a single item, whose results are ordinary variables and not running values.
     pub is_parallel: bool,
 }
-
-const PASSES: &str = "passes";
 
 pub struct Slices {
     pub advance: Vec<Stmt>,
@@ -78,7 +76,7 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
                 && access.offset.content() % access.size.max(1) == 0
         });
         let all = touches(code, pointers, &is_ours, &[]);
-        let is_sound = is_regular && self.first_new_value(&all, checks).is_none() && !self.needs_folds(&all);
+        let is_sound = is_regular && self.first_new_value(&all, checks).is_none() && !self.needs_folds(&all, &[]);
         is_sound.then(|| Claims { writes: touches(code, pointers, &is_written, &[]), all })
     }
 
@@ -93,10 +91,10 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
             .any(|scatter| scatter.array == access.array && matches!(scatter.kind, ScatterKind::Append { .. }))
     }
 
-    fn needs_folds(&self, slice: &[Stmt]) -> bool {
+    fn needs_folds(&self, slice: &[Stmt], bests: &[&Var]) -> bool {
         let carried = self.verdict.folds.iter().filter(|_| self.is_parallel).flat_map(|fold| fold.vars());
         let free = free_vars(slice);
-        carried.into_iter().any(|var| free.contains(var))
+        carried.into_iter().any(|var| free.contains(var) && !bests.contains(&var))
     }
 
     fn advance(&self, code: &[Stmt], checks: &mut Checks) -> Result<Vec<Stmt>, Diagnostic> {
@@ -131,7 +129,14 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
                 |array: &usize| self.accesses.iter().any(|access| access.array == *array && self.is_appended(access));
             pointers.around(place).iter().any(|array| self.scheduler.probed.contains(array) && !is_appended(array))
         };
-        let bests: Vec<&Var> = self.verdict.folds.iter().filter(|fold| !fold.is_scan).map(|fold| &fold.var).collect();
+        let is_best = |fold: &&Fold| {
+            !fold.is_scan
+                && matches!(
+                    fold.rule,
+                    Rule::Best { takes_nan: false, .. } | Rule::Combine(Operator::Min | Operator::Max)
+                )
+        };
+        let bests: Vec<&Var> = self.verdict.folds.iter().filter(is_best).map(|fold| &fold.var).collect();
         let mut slice = touches(code, pointers, &is_probed, &bests);
         let mut is_ambiguous = false;
         crate::ir::each_expr(&slice, &mut |part| {
@@ -146,7 +151,7 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
         });
         let cause = match self.first_new_value(&slice, checks) {
             Some(place) => format!("`{place}`, which the loop itself writes"),
-            None if self.needs_folds(&slice) => "a value that iterations pass on".into(),
+            None if self.needs_folds(&slice, &bests) => "a value that iterations pass on".into(),
             None if is_ambiguous => "a pointer that can point into several arrays".into(),
             None => {
                 let needed: Vec<Expr> = read_places(&slice).into_iter().cloned().collect();
@@ -214,22 +219,16 @@ fn read_places(stmts: &[Stmt]) -> Vec<&Expr> {
     places
 }
 
-/// `code` reduced to a [`TOUCH`] of each wanted place, and what those depend on. Comparisons with the `bests` pass,
-/// since which of them would depends on how iterations are shared out.
+/// `code` reduced to a [`TOUCH`] of each wanted place, and what those depend on. The `bests` keep
+/// their first values, since each work-item starts from those.
 pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> bool, bests: &[&Var]) -> Vec<Stmt> {
     let mut slice = code.to_vec();
     let of = |expr: &Expr| touches_of(expr, is_wanted);
     rewrite_stmts(&mut slice, &mut |mut stmt| {
         let mut before: Vec<Stmt> = stmt.exprs().into_iter().rev().flat_map(of).collect();
-        let best = choice(&stmt).filter(|choice| choice.target.as_var().is_some_and(|var| bests.contains(&var)));
-        if let Some((test, candidate)) = best.map(|choice| (choice.test.clone(), choice.candidate.clone())) {
-            // The candidate is still read, where it stands among the other conditions.
-            let passes = Expr::intrinsic(PASSES, vec![candidate], Type::INT);
-            stmt.exprs_mut()[0].rewrite(&mut |part| *part = if *part == test { passes.clone() } else { part.clone() });
-            before = of(stmt.exprs()[0]);
-        }
         match &mut stmt.kind {
             StmtKind::Assign(place, _) if pointers.is_shared(place) => return before,
+            StmtKind::Assign(place, _) if place.as_var().is_some_and(|var| bests.contains(&var)) => return before,
             StmtKind::Assert(holds) => {
                 let next = Stmt::when(!holds.clone(), vec![StmtKind::Return(None).into()]);
                 return [before, vec![next]].concat();
@@ -266,18 +265,14 @@ pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> 
             StmtKind::Counted(counted) => {
                 let first_test =
                     substituted(&counted.test, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]));
-                counted.body.splice(0..0, of(&counted.step));
+                let step = Some(of(&counted.step)).filter(|touches| !touches.is_empty());
                 before = [of(&counted.start), of(&first_test)].concat();
+                before.extend(step.map(|touches| Stmt::when(first_test, touches)));
             }
             _ => {}
         }
         before.push(stmt);
         before
-    });
-    rewrite_exprs(&mut slice, &mut |part| {
-        if matches!(part.kind, ExprKind::Intrinsic(PASSES, _)) {
-            *part = 1.into();
-        }
     });
     remove_dead_code(&mut slice, &BTreeSet::new());
     slice

@@ -44,10 +44,7 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
         refusals: Vec::new(),
         notes: Vec::new(),
     };
-    search.list(&function.body, false);
-    if search.found.is_empty() {
-        search.list(&function.body, true);
-    }
+    search.run();
     let Search { mut found, mut loops, mut refusals, mut notes, setting, .. } = search;
 
     let mut former = Former {
@@ -156,6 +153,25 @@ struct Search<'f> {
 }
 
 impl Search<'_> {
+    fn run(&mut self) {
+        self.list(&self.function.body, false);
+        if self.found.is_empty() {
+            self.list(&self.function.body, true);
+        }
+        // A struct that one nest writes in memory cannot be passed to another by value.
+        let known = self.setting.in_memory.len();
+        self.setting.in_memory.extend(
+            self.found
+                .values()
+                .flat_map(|planned| planned.nest.addressed.iter().cloned())
+                .filter(|var| matches!(var.ty, Type::Record(_))),
+        );
+        if self.setting.in_memory.len() > known && self.found.len() > 1 {
+            (self.found, self.loops, self.refusals, self.notes) = Default::default();
+            self.run();
+        }
+    }
+
     /// Short loops are left to the host, unless they are all that there is.
     fn list(&mut self, stmts: &[Stmt], takes_short: bool) {
         for stmt in stmts {

@@ -5,8 +5,8 @@ use super::schedule::Scheduler;
 use super::verdict::is_short;
 use super::{Kernel, RowLength, Rows, SharedLoop};
 use crate::analysis::Array;
-use crate::analysis::{Access, ArrayId, Fold, LoopId, Poly, Rule, trip_count};
-use crate::ir::{StmtKind, Var, declared_vars, jumps_out};
+use crate::analysis::{Access, ArrayId, Fold, LoopId, Poly, Rule, choice, trip_count};
+use crate::ir::{StmtKind, Var, declared_vars, each_stmt, jumps_out};
 use crate::normalise::liveness;
 
 /// The loops at the top of one iteration that several items can share, and their numbers in the trace.
@@ -36,7 +36,15 @@ pub fn shared_loops(
         let Ok(verdict) = scheduler.judge.judge(id, None, false) else { continue };
         let (folds, outer): (Vec<Fold>, Vec<Fold>) =
             verdict.folds.into_iter().partition(|fold| own.contains(&fold.var));
+        // Lanes take more candidates than the probe did, and would read their companions.
+        let mut reads_unprobed = false;
+        each_stmt(&trace.loops[id].counted()?.body, &mut |inner| {
+            let companions = choice(inner).map_or(Vec::new(), |choice| choice.others);
+            let mut reads = companions.into_iter().flat_map(|other| trace.accesses_of(std::slice::from_ref(other)));
+            reads_unprobed |= reads.any(|read| scheduler.unsure.contains(&std::ptr::from_ref(read.place)));
+        });
         let is_simple = verdict.scatters.is_empty()
+            && !reads_unprobed
             && folds.iter().all(|fold| !fold.is_scan && fold.rule != Rule::Last)
             && outer.iter().all(|fold| matches!(fold.rule, Rule::Combine(_)));
         let Some(trips) = trip_count(counted).filter(|_| is_simple) else { continue };

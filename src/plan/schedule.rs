@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::prepare::with_body;
 use super::verdict::{Judge, Verdict, is_short};
 use super::{Step, band};
-use crate::analysis::{ArrayId, Checks, LoopId, Trace, work};
+use crate::analysis::{ArrayId, Checks, LoopId, Overflow, Trace, work};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{Expr, LoopReport, Stmt, StmtKind, Trust, Type, declared_vars, free_vars, jumps_out};
 use crate::normalise::liveness;
@@ -17,6 +17,7 @@ const HEAVY_ITERATION: f64 = 100_000.0;
 pub struct Scheduler<'p, 't, 'a> {
     pub judge: Judge<'p, 't, 'a>,
     pub vouched: &'p [(Span, Trust)],
+    pub overflow: Overflow,
     pub group: &'p [u32],
     /// The arrays whose windows only a probe can find, and the places that make it so.
     pub probed: BTreeSet<ArrayId>,

@@ -196,7 +196,12 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
                         bytes.extend((0..access.size).map(|byte| shift * element + inside + byte));
                         written += 1;
                     }
-                    is_dense &= scale.is_some_and(|factor| bytes.len() as i128 == factor * step * element);
+                    // The window ends where the count does, so the step's first and last element must both be written.
+                    let span = scale? * step * element;
+                    if *bytes.first()? >= element || *bytes.last()? < span - element {
+                        return None;
+                    }
+                    is_dense &= bytes.len() as i128 == span;
                 }
             }
             (written == accesses.len()).then_some(ScatterKind::Append {

@@ -27,6 +27,7 @@ KERNLIFT_ENTRY void kernlift_run_touch(kernlift_array *array, int how, kernlift_
                                        const kernlift_axis *axis);
 KERNLIFT_ENTRY void kernlift_run_probed(kernlift_array *array, int how);
 KERNLIFT_ENTRY void kernlift_run_int_indexed(kernlift_array *array, kernlift_int scale);
+KERNLIFT_ENTRY void kernlift_run_reads_ahead(kernlift_array *array);
 KERNLIFT_ENTRY kernlift_int kernlift_run_bound(const kernlift_array *array, int is_end);
 KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int how, kernlift_int first_byte,
                                        kernlift_int end_byte);
@@ -125,6 +126,12 @@ KERNLIFT_INLINE kernlift_array *kernlift_rows_of(kernlift_call *call, const char
                                                  kernlift_int stride, kernlift_int offset, const char *layout)
 {
     return call->state && table ? kernlift_run_rows(name, table, stride, offset, layout) : 0;
+}
+
+KERNLIFT_INLINE void kernlift_reads_ahead(kernlift_array *array)
+{
+    if (array)
+        kernlift_run_reads_ahead(array);
 }
 
 KERNLIFT_INLINE void kernlift_touch(kernlift_array *array, int how, kernlift_int first, int axes,

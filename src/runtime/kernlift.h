@@ -123,6 +123,9 @@ KERNLIFT_INLINE void kernlift_touch(kernlift_array *array, int how, kernlift_int
 KERNLIFT_INLINE void kernlift_probed(kernlift_array *array, int how);
 /* The call goes to the host unless the window, in bytes, lies within `scale` times the range of an int. */
 KERNLIFT_INLINE void kernlift_int_indexed(kernlift_array *array, kernlift_int scale);
+/* The window may go past the point where the original stops reading, as in `same = same && a[i] == b[i]`. The call
+ * goes to the host unless all of it can be read. */
+KERNLIFT_INLINE void kernlift_reads_ahead(kernlift_array *array);
 /* The nest is also right if these two have the same base address. */
 KERNLIFT_INLINE void kernlift_may_coincide(kernlift_array *a, kernlift_array *b);
 /* The nest holds this cell in a variable, and with KERNLIFT_WRITE changes it. It counts in the overlap check only. */

@@ -100,6 +100,11 @@ KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int h
     return kernlift_bring(run);
 }
 
+KERNLIFT_ENTRY void kernlift_run_reads_ahead(kernlift_array *array)
+{
+    array->reads_ahead = 1;
+}
+
 KERNLIFT_ENTRY void kernlift_run_int_indexed(kernlift_array *array, kernlift_int scale)
 {
     scale = kernlift_min(kernlift_max(scale, 1), 1L << 30);
@@ -146,6 +151,18 @@ KERNLIFT_LOCAL void kernlift_add_probed_accesses(kernlift_nest *nest)
     }
 }
 
+/* Linux 5.14 and later tell this without a fault. Elsewhere the answer is no. */
+KERNLIFT_LOCAL int kernlift_is_readable(kernlift_range range)
+{
+    enum { page_size = 30, populate_read = 22 };
+    kernlift_int first = range.first & -kernlift_global.libc.sysconf(page_size);
+#ifdef __linux__
+    return !kernlift_global.libc.madvise((void *)first, (kernlift_size_t)(range.end - first), populate_read);
+#else
+    return (void)first, 0;
+#endif
+}
+
 KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
 {
     for (kernlift_int i = 0; i < run->nest.windows.count; i++) {
@@ -154,6 +171,9 @@ KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
         if (limit && !kernlift_is_empty(window->range) &&
             (window->range.first - window->base < -limit || window->range.end - window->base > limit))
             return kernlift_decline(&run->task, "a subscript of %s would overflow int", window->array->name);
+        if (window->array->reads_ahead && run->is_real && !kernlift_is_empty(window->range) &&
+            !kernlift_is_readable(window->range))
+            return kernlift_decline(&run->task, "%s may end before the loop does", window->array->name);
     }
     return 1;
 }

@@ -17,6 +17,7 @@ struct kernlift_array {
     int has_rows;
     kernlift_handle buffer; /* as a kernel argument */
     kernlift_int position;
+    int reads_ahead;
     kernlift_int int_scale; /* 0: its subscripts cannot overflow */
 };
 

@@ -79,6 +79,7 @@ int kernlift_executable_path(char *, unsigned *) KERNLIFT_LINKED("_NSGetExecutab
     X(char *, getcwd, (char *, kernlift_size_t))                                                                       \
     X(unsigned, geteuid, (void))                                                                                       \
     X(unsigned, getuid, (void))                                                                                        \
+    X(int, madvise, (void *, kernlift_size_t, int))                                                                    \
     X(int, mkdir, (const char *, unsigned))                                                                            \
     X(int, mkstemp, (char *))                                                                                          \
     X(int, msync, (void *, kernlift_size_t, int))                                                                      \

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Prepared, Rewrite, with_body};
-use crate::analysis::{Checks, Poly, Trace};
-use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Type, Var, free_vars, jumps_out, rewrite_stmts};
+use crate::analysis::{Access, Checks, Poly, Trace};
+use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, free_vars, jumps_out, rewrite_stmts};
 use crate::normalise::copy::substitute;
+use crate::normalise::effects::mentions_any;
 use crate::normalise::liveness;
 
 /// The innermost first, because its total is what the loop around it advances by.
@@ -22,12 +23,8 @@ pub fn close_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             Some((var, checks.value(&step))).filter(|(_, step)| is_fixed(step))
         })?;
 
-        let mut before = Vec::new();
         let mut counted = with_body(counted, counted.body.clone());
-        if counted.start.as_int().is_none() {
-            let first = Var::temporary(format!("first_{}", counted.counter.name), counted.counter.ty.clone());
-            before.push(Stmt::declare(&first, std::mem::replace(&mut counted.start, first.get())));
-        }
+        let mut before = Vec::from_iter(counted.start.as_int().is_none().then(|| name_start(&mut counted)));
         let (counter, start) = (counted.counter.get().cast(&Type::LONG), counted.start.clone().cast(&Type::LONG));
         let number =
             (if counted.down { start - counter } else { counter - start }) / counted.step.clone().cast(&Type::LONG);
@@ -74,4 +71,23 @@ fn step_of<'e>(value: &'e Expr, pointer: &Var) -> Option<&'e Expr> {
     let ExprKind::AddressOf(place) = &value.kind else { return None };
     let ExprKind::Index(base, step) = &place.kind else { return None };
     (base.as_var() == Some(pointer) && !step.mentions(pointer)).then_some(step)
+}
+
+/// Later steps evaluate a loop's start again, so one that the loop itself can change is evaluated once, before it.
+pub fn hold_start(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
+    trace.loops.iter().enumerate().find_map(|(id, info)| {
+        let counted = info.counted()?;
+        let is_read = |access: &&Access| counted.start.any(&|part| std::ptr::eq(part, access.place));
+        let is_overwritten =
+            |read: &Access| trace.accesses_in(id).iter().any(|write| write.is_write && write.may_meet(read));
+        let changes = mentions_any(&counted.start, &liveness::assigned(&counted.body))
+            || trace.accesses.iter().filter(is_read).any(is_overwritten);
+        let mut counted = changes.then(|| counted.clone())?;
+        Some(Rewrite::of(info.stmt, vec![name_start(&mut counted), StmtKind::Counted(counted).into()]))
+    })
+}
+
+fn name_start(counted: &mut Counted) -> Stmt {
+    let first = Var::temporary(format!("first_{}", counted.counter.name), counted.counter.ty.clone());
+    Stmt::declare(&first, std::mem::replace(&mut counted.start, first.get()))
 }

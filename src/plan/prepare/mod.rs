@@ -80,6 +80,7 @@ impl Prepared {
         };
         lift::outer_variables(&mut prepared, in_memory);
         cells::hoist(&mut prepared);
+        prepared.apply(inductions::hold_start);
         prepared.apply(inductions::close_one);
         if prepared.apply(cells::unroll_small_accumulator) {
             cells::hoist(&mut prepared);
@@ -88,6 +89,7 @@ impl Prepared {
         updates::standardise(&mut prepared);
         prepared.apply(updates::name_best_value);
         prepared.apply(inductions::index_one);
+        prepared.apply(inductions::hold_start);
         prepared.apply(scratch::privatise_one);
         prepared.apply(accumulators::remember_one);
         let problem = prepared.trace().problem;

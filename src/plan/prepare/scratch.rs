@@ -29,7 +29,8 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             // Every iteration must write the same elements, or earlier ones would leave some behind.
             let is_steady = |cond: &Cond| cond.is_known() && cond.varies() & loop_set(loops) == 0;
             let writes_alike = accesses.iter().filter(|access| access.is_write).all(|write| {
-                let inner = write.loops[depth..].iter().map(|&id| trace.loops[id].trips().map(Cond::positive));
+                let inner =
+                    write.loops[depth..].iter().map(|&id| trace.loops[id].trips().cloned().map(Cond::NonNegative));
                 write.offset.is_known()
                     && write.path.iter().all(is_steady)
                     && inner.into_iter().all(|runs| runs.is_some_and(|runs| is_steady(&runs)))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::accumulators::base_of;
 use super::{Prepared, Rewrite, at_start, with_body};
 use crate::analysis::{Access, LoopInfo, Trace, choice, operator};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, rewrite_exprs, rewrite_stmts};
@@ -142,7 +143,15 @@ pub fn name_best_value(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let taken = vec![Stmt::assign(&value, &**candidate).at(update.span), update.clone()];
             body[at] = Stmt::when(Expr::binary(*op, left, right), taken).at(stmt.span);
             let before = Stmt::declare(&value, first_value(info, held)?);
-            Some(Rewrite::of(info.stmt, vec![before, StmtKind::Counted(with_body(counted, body)).into()]))
+            let reordered = trace
+                .accesses_of(std::slice::from_ref(stmt))
+                .into_iter()
+                .flat_map(|read| base_of(trace, read))
+                .collect();
+            Some(Rewrite {
+                reordered,
+                ..Rewrite::of(info.stmt, vec![before, StmtKind::Counted(with_body(counted, body)).into()])
+            })
         })
     })
 }
@@ -194,7 +203,7 @@ pub fn carry_recurrence(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
                 body.splice(at..=at, [update, Stmt::assign(write.place, &carry).at(span)]);
                 let before = Stmt::declare(&carry, first_value(info, previous)?);
                 let new = vec![before, StmtKind::Counted(with_body(counted, body)).into()];
-                Some(Rewrite { reordered: super::accumulators::base_of(trace, write), ..Rewrite::of(info.stmt, new) })
+                Some(Rewrite { reordered: base_of(trace, write), ..Rewrite::of(info.stmt, new) })
             },
         )
     })
