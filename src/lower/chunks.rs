@@ -115,7 +115,10 @@ impl Grid {
         let grid =
             Grid { groups: Var::temporary("groups", Type::LONG), size: Var::temporary("group_size", Type::LONG) };
         let wanted = kernel.group.iter().product::<u32>().min(LARGEST_GROUP) * u32::from(!kernel.group.is_empty());
-        let mut size = roles.iter().map(|role| builder.group_size(role, wanted)).reduce(host_min).unwrap_or(1.into());
+        // A CPU device keeps its groups of one, whatever the mark says: PoCL miscompiles barriers in larger ones.
+        let has_teams = builder.output.runtime("kernlift_size", vec![Expr::text("team")], Type::LONG).above(1);
+        let wanted = if wanted == 0 { 0.into() } else { Expr::select(has_teams, (wanted as i32).into(), 0.into()) };
+        let mut size = roles.iter().map(|role| builder.group_size(role, &wanted)).reduce(host_min).unwrap_or(1.into());
         let bytes =
             kernel.scratch.iter().map(|(var, length)| host_max(length, 1) * var.ty.element().map_or(1.into(), size_of));
         let room = bytes.reduce(|a, b| a + b).map(|bytes| Expr::from(SCRATCH_BUDGET) / bytes);

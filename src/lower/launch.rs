@@ -176,8 +176,8 @@ impl Builder<'_> {
         self.output.attempt("kernlift_groups", [vec![kernel.name, groups, size], kernel.args.to_vec()].concat())
     }
 
-    pub fn group_size(&self, role: &str, wanted: u32) -> Expr {
-        let args = vec![Expr::text(self.name(role)), (wanted as i32).into(), 0.into()];
+    pub fn group_size(&self, role: &str, wanted: impl Into<Expr>) -> Expr {
+        let args = vec![Expr::text(self.name(role)), wanted.into(), 0.into()];
         self.output.runtime("kernlift_group_size", args, Type::LONG)
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::accumulate::{Accumulators, Team};
 use super::chunks::{Space, own_scratch};
 use super::device::{id, iteration, least, slot};
 use super::launch::{Builder, size_of};
 use super::rows::LONG_ROW;
 use crate::analysis::{Array, ArrayId};
+use crate::analysis::{Fold, Operator, Rule};
 use crate::ir::{Expr, ExprKind, Space as Memory, Stmt, StmtKind, Type, Var, each_stmt, rewrite_exprs, rewrite_stmts};
 use crate::ir::{Jump, declared_vars, escaping_jumps, free_vars};
 use crate::normalise::liveness;
@@ -29,11 +31,12 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
 
     // An item gathers what it wants of each plain array, and reports once.
     let mut wanted: BTreeMap<ArrayId, Var> = BTreeMap::new();
-    let mut has_rows = false;
+    let (mut has_rows, has_skipped) = (false, Var::temporary("has_skipped", Type::LONG));
+    rewrite_stmts(&mut code, &mut |stmt| match &stmt.kind {
+        StmtKind::Run(Expr { kind: ExprKind::Intrinsic(INCOMPLETE, _), .. }) => vec![Stmt::assign(&has_skipped, 1)],
+        _ => vec![stmt],
+    });
     rewrite_exprs(&mut code, &mut |expr| match &expr.kind {
-        ExprKind::Intrinsic(INCOMPLETE, _) => {
-            *expr = Expr::intrinsic("kernlift_run_again", vec![table.get()], Type::Void)
-        }
         ExprKind::Intrinsic(TOUCH, args) => {
             let Some(&array) = nest.pointers.behind(&args[0]).first() else { return };
             let Array::Host(base) = &nest.pointers.arrays[nest.pointers.root(array)] else { return };
@@ -67,7 +70,7 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     let (mut first, mut stride) = (id("global_id", 0, Type::LONG), id("global_size", 0, Type::LONG));
     if !host.is_empty() {
         stride = least(stride, SCRATCH_ITEMS.into());
-        body.insert(0, Stmt::when(first.clone().at_least(SCRATCH_ITEMS), vec![StmtKind::Return(None).into()]));
+        first = Expr::select(first.clone().below(SCRATCH_ITEMS), first, Expr::number(1 << 62, Type::LONG));
     }
     let [is_long, lanes] = ["is_long", "lanes"].map(|name| Var::temporary(name, Type::INT));
     let is_shared = share_uneven_loops(&mut code, kernel, &is_long, &lanes);
@@ -101,9 +104,8 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         walk = Stmt::count(&is_long, 0, 2, 1, vec![choose, walk]);
     }
     body.push(walk);
-    body.extend(
-        wanted.iter().map(|(array, range)| Stmt::run("kernlift_want", vec![table.get(), number(array), range.get()])),
-    );
+    body.insert(0, Stmt::declare(&has_skipped, 0));
+    body.extend(report(&table, &has_skipped, wanted.iter().map(|(array, range)| (number(array), range))));
     let mut compiled = builder.compile(
         "probe",
         "finds the elements that depend on the data, changing nothing",
@@ -134,6 +136,29 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     host.push(Stmt::when(is_open.clone(), vec![probe(space.items() / &spacing)]));
     host.push(Stmt::when(spacing.get().above(1).and(is_open), vec![Stmt::assign(&spacing, 1), probe(space.items())]));
     host
+}
+
+/// Combines what a group's items want, so that one of them makes the atomic updates.
+fn report<'r>(table: &Var, has_skipped: &Var, ranges: impl Iterator<Item = (Expr, &'r Var)>) -> Vec<Stmt> {
+    let fold = |var: &Var, op| Fold { var: var.clone(), rule: Rule::Combine(op), is_scan: false };
+    let (mut code, mut folds) = (Vec::new(), vec![fold(has_skipped, Operator::Max)]);
+    let mut updates =
+        vec![Stmt::when(has_skipped.get(), vec![Stmt::run("atomic_max", vec![table.get(), has_skipped.get()])])];
+    let item = id("local_id", 0, Type::INT);
+    let team = Team { item: item.clone(), lane: item.clone(), count: id("local_size", 0, Type::INT), step: 1.into() };
+    for (number, range) in ranges {
+        let [first, end] = ["first", "end"].map(|part| Var::temporary(range.name.replace("range", part), Type::LONG));
+        for (var, name, op) in
+            [(&first, "kernlift_wanted_first", Operator::Min), (&end, "kernlift_wanted_end", Operator::Max)]
+        {
+            code.push(Stmt::declare(var, Expr::intrinsic(name, vec![range.get()], Type::LONG)));
+            folds.push(fold(var, op));
+        }
+        updates.push(Stmt::run("kernlift_want", vec![table.get(), number, range.get(), first.get(), end.get()]));
+    }
+    code.extend(Accumulators::of_kernel(&folds, Type::LONG).1.tree(&team, false));
+    code.push(Stmt::when(item.equals(0), updates));
+    code
 }
 
 /// Has several items share each inner loop whose length the data decides: a few for a short one, a group for a long one.

@@ -35,7 +35,7 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each
     let mut shared = Variant { kernel, rows, space, lanes: &lanes, role: "rows", holds: false }.launch(builder);
     if !rows.held.is_empty() {
         let held = Variant { kernel, rows, space, lanes: &lanes, role: "short_rows", holds: true }.launch(builder);
-        let room = host_min(&lanes, builder.group_size("short_rows", LARGEST_GROUP)) * HELD_PER_LANE;
+        let room = host_min(&lanes, builder.group_size("short_rows", LARGEST_GROUP as i32)) * HELD_PER_LANE;
         shared = vec![StmtKind::If(length.at_most(room), held, shared).into()];
     }
     vec![
@@ -60,7 +60,7 @@ impl Variant<'_> {
         let [size, groups] = ["group_size", "groups"].map(|name| Var::temporary(name, Type::LONG));
         let most = if kernel.folds.is_empty() { MOST_ROW_GROUPS } else { MOST_GROUPS };
         let mut host = vec![
-            Stmt::declare(&size, builder.group_size(self.role, LARGEST_GROUP)),
+            Stmt::declare(&size, builder.group_size(self.role, LARGEST_GROUP as i32)),
             Stmt::assign(lanes, host_min(lanes, &size)),
             Stmt::declare(&groups, host_min((space.items().cast(&Type::LONG) - 1) / (size.get() / lanes) + 1, most)),
         ];

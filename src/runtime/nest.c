@@ -171,8 +171,7 @@ KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
         if (limit && !kernlift_is_empty(window->range) &&
             (window->range.first - window->base < -limit || window->range.end - window->base > limit))
             return kernlift_decline(&run->task, "a subscript of %s would overflow int", window->array->name);
-        if (window->array->reads_ahead && run->is_real && !kernlift_is_empty(window->range) &&
-            !kernlift_is_readable(window->range))
+        if (window->array->reads_ahead && !kernlift_is_empty(window->range) && !kernlift_is_readable(window->range))
             return kernlift_decline(&run->task, "%s may end before the loop does", window->array->name);
     }
     return 1;

@@ -12,13 +12,12 @@ int kernlift_reach(long4 *range, long offset, long size)
     return (*range).x <= offset && offset + size <= (*range).y;
 }
 
-void kernlift_want(__global long *windows, long number, long4 range)
+void kernlift_widen(__global long *windows, long number, long4 range)
 {
-    volatile __global long *wanted = windows + 4 + 5 * number;
-    if (range.z < range.x && range.z < wanted[0])
-        atom_min(wanted, range.z);
-    if (range.w > range.y && range.w > wanted[1])
-        atom_max(wanted + 1, range.w);
+    if (range.z < range.x)
+        atom_min(windows + 4 + 5 * number, range.z);
+    if (range.w > range.y)
+        atom_max(windows + 5 + 5 * number, range.w);
 }
 
 /* The same for a row, given the offset from the outermost table. */
@@ -26,12 +25,22 @@ int kernlift_reach_row(__global long *windows, long number, long offset, long si
 {
     long4 range = kernlift_window(windows, number);
     int is_there = kernlift_reach(&range, offset - windows[3 + 5 * number], size);
-    kernlift_want(windows, number, range);
+    kernlift_widen(windows, number, range);
     return is_there;
 }
 
-void kernlift_run_again(__global long *windows)
+/* Reports what a whole group wants. */
+void kernlift_want(__global long *windows, long number, long4 range, long first, long end)
 {
-    if (!windows[0])
-        atom_max(windows, 1L);
+    kernlift_widen(windows, number, (long4)(range.xy, first, end));
+}
+
+long kernlift_wanted_first(long4 range)
+{
+    return range.z;
+}
+
+long kernlift_wanted_end(long4 range)
+{
+    return range.w;
 }
