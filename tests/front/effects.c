@@ -24,6 +24,13 @@ CASE(increments)
     SEE(k), SEE(v[0] + v[1] + v[2] + v[3]);
 }
 
+CASE(operands_that_a_call_changes)
+{
+    int x = a, *p = &x;
+    SEE(x + bump(&x)), SEE(x - bump(&x)), SEE((x & 255) + bump(&x)), SEE(*p + bump(p)), SEE(x < bump(&x) + b);
+    SEE(x + (long)bump(&x)), SEE(x += bump(&x));
+}
+
 CASE(sequence_points)
 {
     counter = 0;

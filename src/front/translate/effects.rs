@@ -240,6 +240,27 @@ impl Context<'_> {
         Ok(if is_postfix { old } else { stored })
     }
 
+    /// C leaves open whether `x - f(&x)` reads `x` before the call. Compilers do, except that gcc puts a plain variable
+    /// last where the operator allows it. The right operand's statements begin at `first`.
+    pub fn read_before_calls(&mut self, op: BinaryOp, left: &mut Expr, right: &Type, first: usize) {
+        use BinaryOp::*;
+        let reaches_left = |arg: &Expr| {
+            let is_shared = |var: &Var| var.ty.element().is_some() || !self.frame.usage.is_private(var);
+            arg.ty.is_pointer()
+                && arg.any(&|part| part.as_var().is_some_and(|var| is_shared(var) && left.mentions(var)))
+        };
+        let may_change =
+            |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call { args, .. } if args.iter().any(reaches_left));
+        if !left.ty.is_arithmetic() || !self.frame.out.iter().skip(first).any(|stmt| stmt.any(&may_change)) {
+            return;
+        }
+        let is_plain = left.as_var().is_some() && right.is_arithmetic() && left.ty.common(right) == left.ty;
+        if self.target().is_clang || !is_plain || matches!(op, Sub | Div | Rem | Shl | Shr) {
+            *left = self.hold("before", left.clone());
+            self.frame.out[first..].rotate_right(1);
+        }
+    }
+
     /// `&&` or `||`.
     pub fn logical(&mut self, op: BinaryOp, left: &Node<Expression>, right: &Node<Expression>) -> Outcome<Value> {
         let left = self.condition(left)?;

@@ -123,8 +123,11 @@ impl Context<'_> {
             Operator::Plain(op) => Some(op),
             Operator::Index => None,
         };
-        let (left, right) = (self.operand_of(&node.lhs)?, self.operand_of(&node.rhs)?);
+        let mut left = self.operand_of(&node.lhs)?;
+        let right_starts = self.frame.out.len();
+        let right = self.operand_of(&node.rhs)?;
         if let Some(op) = op {
+            self.read_before_calls(op, &mut left.expr, &right.expr.ty, right_starts);
             return Ok(self.binary(op, left, right));
         }
         let (base, index) = if right.ty.element().is_some() { (right, left) } else { (left, right) };
