@@ -144,6 +144,16 @@ impl Function {
                 after += last;
             }
         }
+        // kernlift takes a pointer that is not null, and whose target a loop may assign, to have a target.
+        for cell in ["c[0]", "d[0]", "rec[0].count"] {
+            let name = cell.split('[').next().unwrap();
+            if [format!(" {name}[0]"), format!("\n{name}[0]"), format!("{name}->")]
+                .iter()
+                .any(|text| body.contains(text))
+            {
+                before += &format!("\nif ({name}) {cell} += 0;");
+            }
+        }
         if mentions(&body, "view") {
             params.push("struct view@id *view");
             args.push("&view".into());
