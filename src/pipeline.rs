@@ -14,7 +14,7 @@ mod wrap;
 
 use rayon::prelude::*;
 
-pub use generate::{KERNEL_SUFFIX, is_generated};
+pub use generate::is_generated;
 pub use outcome::{File, Kernel, Message, Outcome, Place};
 pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};
 pub use resident::Region;

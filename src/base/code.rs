@@ -48,6 +48,17 @@ codes! {
     NoRegion = 401, "arrays cannot stay on the device across a marked statement";
 }
 
+/// One section for each code, under a heading that starts with it.
+const PAGES: &str = include_str!("../../docs/diagnostics.md");
+
+impl Code {
+    /// The cause, an example and the fix, in Markdown.
+    pub fn page(self) -> String {
+        let section = PAGES.split("\n## ").find(|section| section.starts_with(&self.to_string()));
+        section.unwrap_or(self.title()).trim_end().into()
+    }
+}
+
 impl std::fmt::Display for Code {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(out, "K{:04}", *self as u16)

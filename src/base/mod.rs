@@ -1,5 +1,6 @@
 //! What every stage shares: places, diagnostics and options.
 
+mod assertion;
 mod code;
 mod diagnostic;
 mod edit;
@@ -7,6 +8,7 @@ mod options;
 mod path;
 mod span;
 
+pub use assertion::{ASSERTION_PRELUDE, static_assertion};
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
 pub use edit::Edit;

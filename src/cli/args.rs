@@ -40,12 +40,12 @@ pub enum Command {
     Rewrite(Rewrite),
     /// Build the original and the rewritten program, run both, and compare every kernel call
     Verify(Verify),
-    /// Show what runs in parallel and why, what is copied, and what is checked at run time
+    /// Show what runs in parallel and why, what is copied, and what is checked at run time; or explain a code such as K0303
     Explain(Analysis),
     /// Fail, and show the patch, if the generated code no longer matches the source
     Check(Analysis),
     /// Take a rewrite out again, byte for byte
-    Revert(Input),
+    Revert(Revert),
     /// List the OpenCL devices, and the one that a rewritten program chooses
     Devices {
         /// The C compiler that builds the query
@@ -103,9 +103,21 @@ pub struct Rewrite {
     /// Edit the files in place
     #[arg(long, conflicts_with = "output")]
     pub write: bool,
+    /// With --write, also replace or remove kernel files that you have edited
+    #[arg(long, requires = "write")]
+    pub force: bool,
     /// Write the rewritten files and the project's headers under this folder
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Revert {
+    #[command(flatten)]
+    pub input: Input,
+    /// Also remove kernel files that you have edited
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Args)]

@@ -6,10 +6,16 @@ use serde_json::{Value, json};
 use super::args::Analysis;
 use super::console::{Console, Label, render};
 use super::{analyse, regions};
+use crate::base::Code;
 use crate::ir::{ArrayReport, LoopReport, NestReport};
 use crate::pipeline::{Kernel, Place, Stop};
 
 pub fn explain(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
+    if let [only] = &args.input.files[..]
+        && let Some(name) = only.to_str().filter(|name| is_code_shaped(name) && !only.exists())
+    {
+        return explain_code(name, console);
+    }
     let outcome = analyse(&args.request(args.input.sources()?.sources), console)?;
     for kernel in &outcome.kernels {
         console.print(&text(kernel, console));
@@ -20,6 +26,19 @@ pub fn explain(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
     }
     console.field("regions", Value::from_iter(outcome.regions.iter().map(|region| regions::to_json(region, console))));
     Ok(!outcome.is_refused())
+}
+
+fn is_code_shaped(name: &str) -> bool {
+    name.strip_prefix(['K', 'k']).is_some_and(|digits| digits.parse::<u32>().is_ok())
+}
+
+fn explain_code(name: &str, console: &mut Console) -> Result<bool, Stop> {
+    let code = Code::ALL.iter().find(|code| code.to_string().eq_ignore_ascii_case(name));
+    let code = code.ok_or_else(|| Stop::Usage(format!("there is no diagnostic code {name}")))?;
+    console.print(&code.page());
+    console.field("code", code.to_string());
+    console.field("page", code.page());
+    Ok(true)
 }
 
 fn text(kernel: &Kernel, console: &Console) -> String {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::analyse;
-use super::args::{Analysis, Input, Rewrite};
+use super::args::{Analysis, Revert, Rewrite};
 use super::console::{Console, count};
 use crate::base::common_folder;
 use crate::pipeline::{self, Outcome, Source, Stop};
@@ -24,6 +24,10 @@ pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
         return Ok(false);
     }
     pipeline::confirm(&Disk::default(), &request, &outcome)?;
+    if let Some(names) = edited_names(&outcome, console).filter(|_| args.write && !args.force) {
+        let help = "move the file away to keep them, or pass --force to discard them";
+        return Err(Stop::Refused(format!("nothing is written: your edits to {names} would be lost\n{help}")));
+    }
     let root = root(&outcome, &request.sources, &console.folder);
     report(&outcome, console);
     let kernels = count(outcome.kernels.len(), "mark");
@@ -62,8 +66,12 @@ pub fn check(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
     Ok(is_current)
 }
 
-pub fn revert(args: &Input, console: &mut Console) -> Result<bool, Stop> {
-    let outcome = pipeline::revert(&Disk::default(), &args.sources()?.sources)?;
+pub fn revert(args: &Revert, console: &mut Console) -> Result<bool, Stop> {
+    let mut outcome = pipeline::revert(&Disk::default(), &args.input.sources()?.sources)?;
+    if let Some(names) = edited_names(&outcome, console).filter(|_| !args.force) {
+        console.note(&format!("kept {names}, which you have edited; --force removes such files"));
+        outcome.files.retain(|file| !file.loses_edits());
+    }
     write::in_place(&outcome)?;
     report(&outcome, console);
     let names = changed_names(&outcome, console);
@@ -82,6 +90,9 @@ fn show_patch(outcome: &Outcome, root: &Path, console: &mut Console) {
     let patch = patch::unified(outcome.changes(), root);
     console.print_bytes(&patch);
     console.field("patch", String::from_utf8(patch).ok());
+    if let Some(names) = edited_names(outcome, console) {
+        console.note(&format!("the patch discards your edits to {names}"));
+    }
     if root != console.folder {
         console.note(&format!("the patch applies in {}", root.display()));
     }
@@ -89,6 +100,11 @@ fn show_patch(outcome: &Outcome, root: &Path, console: &mut Console) {
 
 fn changed_names(outcome: &Outcome, console: &Console) -> String {
     outcome.changes().map(|file| console.name(&file.path)).collect::<Vec<_>>().join(", ")
+}
+
+fn edited_names(outcome: &Outcome, console: &Console) -> Option<String> {
+    let edited = outcome.files.iter().filter(|file| file.loses_edits());
+    edited.map(|file| console.name(&file.path)).reduce(|names, name| format!("{names}, {name}"))
 }
 
 fn report(outcome: &Outcome, console: &mut Console) {

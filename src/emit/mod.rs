@@ -4,4 +4,4 @@ mod c;
 mod files;
 
 pub use c::{DeviceText, HostText, comment, is_reserved_on_device, print_device, print_host, print_host_args, quoted};
-pub use files::{FileRequest, GeneratedFiles, generated_files};
+pub use files::{FileRequest, GeneratedFiles, generated_files, is_edited};

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use similar::{Algorithm, capture_diff_slices};
 
 use super::Texts;
+use super::generate::KERNEL_SUFFIX;
 use super::project::{FileId, Project};
 use super::target::Lifted;
 use crate::base::{Code, Diagnostic, Severity, Span};
+use crate::emit::is_edited;
 use crate::front::lexer::TokenKind;
 use crate::ir::{LoopReport, NestReport};
 
@@ -37,6 +39,15 @@ pub struct File {
 impl File {
     pub fn is_changed(&self) -> bool {
         self.before != self.after
+    }
+
+    pub fn holds_kernels(&self) -> bool {
+        self.path.to_string_lossy().ends_with(KERNEL_SUFFIX)
+    }
+
+    /// Whether the change would discard the user's own edits to a kernel file.
+    pub fn loses_edits(&self) -> bool {
+        self.is_changed() && self.holds_kernels() && self.before.as_deref().is_some_and(is_edited)
     }
 }
 

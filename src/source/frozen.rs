@@ -9,19 +9,22 @@ use std::ops::Range;
 
 use super::Written;
 use super::marks::{clauses, tokens};
+use crate::base::{ASSERTION_PRELUDE, static_assertion};
 use crate::front::Unit;
 use crate::front::lexer::{Lexeme, TokenKind};
 use crate::front::unit::{Directive, DirectiveKind};
 
-/// Both sides are expanded by the compiler that builds, so it need not be the one that analysed. `KERNLIFT_APART`
-/// keeps glibc from replacing `_Static_assert` under `-std=c99` by a form without the message.
-const COMPARISON: [&str; 4] = [
-    "#define KERNLIFT_APART",
-    "#define KERNLIFT_QUOTE(...) #__VA_ARGS__",
-    "#define KERNLIFT_TEXT(...) KERNLIFT_QUOTE(__VA_ARGS__)",
-    "#define KERNLIFT_FROZEN(name, ...) __extension__ _Static_assert KERNLIFT_APART(__builtin_strcmp(\
-     KERNLIFT_TEXT(name), KERNLIFT_TEXT(__VA_ARGS__)) == 0, #name \" has changed: rerun kernlift\")",
-];
+/// Both sides are expanded by the compiler that builds, so it need not be the one that analysed.
+fn comparison_macros() -> [String; 4] {
+    let is_same = "__builtin_strcmp(KERNLIFT_TEXT(name), KERNLIFT_TEXT(__VA_ARGS__)) == 0";
+    let assertion = static_assertion(is_same, "#name \" has changed: rerun kernlift\"");
+    [
+        ASSERTION_PRELUDE.into(),
+        "#define KERNLIFT_QUOTE(...) #__VA_ARGS__".into(),
+        "#define KERNLIFT_TEXT(...) KERNLIFT_QUOTE(__VA_ARGS__)".into(),
+        format!("#define KERNLIFT_FROZEN(name, ...) {assertion}"),
+    ]
+}
 
 /// What describes the compiler or the platform, and not the program.
 const AMBIENT_PREFIXES: &str = "KERNLIFT_ NDEBUG _OPENMP _OPENACC _WIN _MSC_ _REENTRANT __APPLE __ARM __AVX __CUDA \
@@ -50,7 +53,7 @@ impl Checks {
             }
         }
         if lines.iter().any(|line| !line.starts_with('#')) {
-            lines.splice(0..0, COMPARISON.map(String::from));
+            lines.splice(0..0, comparison_macros());
         }
         lines
     }

@@ -21,7 +21,7 @@ pub use process::Input;
 pub use report::{Calls, Mismatch};
 
 use crate::base::FloatMode;
-use crate::pipeline::{self, KERNEL_SUFFIX, Kernel, Outcome, Request, Stop};
+use crate::pipeline::{self, Kernel, Outcome, Request, Stop};
 use crate::workspace::mirror::scratch_folder;
 use crate::workspace::{Disk, failed};
 use process::Run;
@@ -166,7 +166,7 @@ struct SavedKernels<'a> {
 }
 
 fn changed_kernels(outcome: &Outcome) -> impl Iterator<Item = SavedKernels<'_>> {
-    outcome.changes().filter(|file| file.path.to_string_lossy().ends_with(KERNEL_SUFFIX)).filter_map(|file| {
+    outcome.changes().filter(|file| file.holds_kernels()).filter_map(|file| {
         let (text, generated) = (file.before.as_deref()?, file.after.as_deref()?);
         Some(SavedKernels { path: &file.path, text, has_same_key: text.lines().next() == generated.lines().next() })
     })

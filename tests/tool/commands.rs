@@ -95,3 +95,36 @@ fn devices_names_the_one_that_programs_choose() {
     project.ok("kernlift devices").says(chosen[0]["name"].as_str().unwrap());
     project.sh("mkdir none && OCL_ICD_VENDORS=$PWD/none kernlift devices").exits(2).says("no OpenCL device");
 }
+
+#[test]
+fn an_edited_kernel_file_is_lost_only_by_force() {
+    let project = simple();
+    let original = project.files();
+    project.ok("kernlift rewrite a.c --write");
+    let generated = project.read("a.kernlift.cl");
+    let edited = generated.replace("2 * ", "3 * ");
+    project.write("a.kernlift.cl", &edited);
+    let before = project.files();
+    project.sh("kernlift rewrite a.c --write").exits(1).says("edits to a.kernlift.cl").says("--force");
+    project.ok("kernlift rewrite a.c").says("discards your edits");
+    assert!(project.files() == before);
+    project.ok("kernlift rewrite a.c --write --force");
+    assert_eq!(project.read("a.kernlift.cl"), generated);
+
+    project.write("a.kernlift.cl", &edited);
+    project.ok("kernlift revert a.c").says("kept a.kernlift.cl");
+    let mut files = project.files();
+    assert_eq!(files.remove("a.kernlift.cl"), Some(edited.into_bytes()));
+    assert!(files == original);
+    project.ok("kernlift revert a.c --force");
+    assert!(project.files() == original);
+}
+
+#[test]
+fn other_line_endings_are_no_edit() {
+    let project = simple();
+    project.ok("kernlift rewrite a.c --write");
+    project.write("a.kernlift.cl", project.read("a.kernlift.cl").replace('\n', "\r\n"));
+    project.replace("a.c", "2 * v[i]", "5 * v[i]");
+    project.ok("kernlift rewrite a.c --write && kernlift revert a.c && test ! -e a.kernlift.cl");
+}

@@ -74,3 +74,12 @@ fn advice_to_the_compiler_is_not_frozen() {
         TWICE.replace("*v", "*ONLY v").replace("    for", "#ifdef THREADS\n#pragma omp parallel for\n#endif\n    for");
     assert_frozen(&single(&format!("{before}{kernel}"), "twice(100, v);"), &["", "-DTHREADS"], &[]);
 }
+
+#[test]
+fn a_changed_layout_stops_a_c99_build_with_its_message() {
+    let kernel = "struct cell { char tag; int value; };\n// kernlift kernel\n\
+        void bump(int n, struct cell *c) { for (int i = 0; i < n; i++) c[i].value += c[i].tag; }";
+    let project = crate::single(kernel, "");
+    project.ok("kernlift rewrite a.c --write -- -std=c99 && cc -std=c99 -pedantic -Werror -fsyntax-only a.c");
+    project.sh("cc -std=c99 -fpack-struct -fsyntax-only a.c").exits(1).says("failed: \"a type differs");
+}

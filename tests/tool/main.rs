@@ -4,6 +4,7 @@
 mod common;
 
 mod commands;
+mod diagnostics;
 mod edits;
 mod frozen;
 mod marks;
