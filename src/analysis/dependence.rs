@@ -27,6 +27,12 @@ pub enum Order {
     Differ(LoopId),
     /// The first access is in an earlier iteration than the second.
     Earlier(LoopId),
+    /// The first is in an earlier iteration of `outer`, yet its `skew * outer + inner` is no less.
+    Overtaken {
+        outer: LoopId,
+        inner: LoopId,
+        skew: i128,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -170,6 +176,13 @@ impl<'t, 'a> Prover<'t, 'a> {
             let counter = Poly::from(&self.trace.loops[id].counter);
             let (x, y) = (formula.value(&counter, Side::First), formula.value(&counter, Side::Second));
             meeting.push(format!("0 {} {y} - {x}", if order == Order::Differ(id) { "!=" } else { "<" }));
+        }
+        if let Order::Overtaken { outer, inner, skew } = order {
+            let row = Poly::from(&self.trace.loops[outer].counter);
+            for (value, relation) in [(&row * skew + &self.trace.loops[inner].counter, ">="), (row, "<")] {
+                let (x, y) = (formula.value(&value, Side::First), formula.value(&value, Side::Second));
+                meeting.push(format!("0 {relation} {y} - {x}"));
+            }
         }
         let mut running = vec!["0 = 0".to_string()];
         for (access, side) in [(first, Side::First), (second, Side::Second)] {

@@ -129,7 +129,8 @@ impl Builder<'_> {
             }
             _ => chunks::launch(self, kernel, &space),
         };
-        code.extend(rows::launch_or(self, kernel, &space, one_each));
+        let untiled = rows::launch_or(self, kernel, &space, one_each);
+        code.extend(super::tiles::launch_or(self, kernel, &space, untiled));
 
         let raises = |(flag, _): &&(Var, Var)| {
             self.output.device.routines[known..].iter().any(|routine| routine.params.contains(flag))

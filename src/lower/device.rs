@@ -46,9 +46,18 @@ pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, body: Vec<Stm
     }
     let rounds = Var::temporary("rounds", position.ty.clone());
     let count = Expr::select(first.clone().below(&end), (end - &first - 1) / &step + 1, 0.into());
-    let each = unrolled("round", rounds.get(), if is_light { 4 } else { 1 }, |round| {
-        [vec![Stmt::declare(position, first + round.get() * step)], body].concat()
-    });
+    let each = unrolled(
+        "round",
+        rounds.get(),
+        if nodes <= 24 {
+            8
+        } else if is_light {
+            4
+        } else {
+            1
+        },
+        |round| [vec![Stmt::declare(position, first + round.get() * step)], body].concat(),
+    );
     StmtKind::Block(None, vec![Stmt::declare(&rounds, count), each]).into()
 }
 

@@ -13,7 +13,7 @@ use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var, declared_vars, each_ex
 use crate::normalise::{liveness, zero};
 use crate::plan::{Pointers, Rows, SharedLoop, advanced, has_effect};
 
-pub const HELD_PER_LANE: i32 = 16;
+pub const HELD_PER_LANE: i32 = 32;
 
 /// The list of rows that are left to a later launch, its length, and the flag that tells that launch.
 pub struct Deferral {
@@ -113,7 +113,14 @@ impl Sharer<'_> {
                 0,
                 HELD_PER_LANE,
                 1,
-                vec![Stmt::declare(&number, lane + slot.get() * lanes), Stmt::when(number.get().below(end), body)],
+                [
+                    vec![
+                        Stmt::declare(&number, lane + slot.get() * lanes),
+                        Stmt::when(number.get().at_least(end), vec![StmtKind::Break.into()]),
+                    ],
+                    body,
+                ]
+                .concat(),
             ),
             false => strided(&number, lane, end, lanes, body),
         });

@@ -15,6 +15,7 @@ mod rows;
 mod scan;
 mod scatter;
 mod steering;
+mod tiles;
 
 use crate::base::{FloatMode, Options};
 use crate::ir::{ExprKind, Mark, Module, Needs, NestReport, Offload, Report, Stmt, Type, Var, math};

@@ -83,19 +83,30 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         .map(|array| nest.arrays.iter().find(|plan| plan.id == *array)?.hull.as_ref().map(|hull| (array, hull)))
         .collect();
     let hulls = hulls.filter(|hulls| !hulls.is_empty() && !has_rows && !kernel.band.is_empty());
-    let mut walk = match hulls {
-        Some(_) => {
-            let step = Var::temporary("step", Type::LONG);
-            let at = Stmt::declare(&position, least(step.get() * &spacing, space.items() - 1));
-            Stmt::count(
-                &step,
-                first,
-                (space.items().cast(&Type::LONG) + &spacing - 2) / &spacing + 1,
-                stride,
-                [vec![at], space.at(kernel, &position, code)].concat(),
-            )
-        }
-        None => Stmt::count(&position, first, space.items(), stride, space.at(kernel, &position, code)),
+    let (step, turn, turns) =
+        (Var::temporary("step", Type::LONG), Var::temporary("turn", Type::LONG), Var::temporary("turns", Type::LONG));
+    let (steps, at) = match hulls {
+        Some(_) => (
+            (space.items().cast(&Type::LONG) + &spacing - 2) / &spacing + 1,
+            least(step.get() * &spacing, space.items() - 1),
+        ),
+        None => (space.items(), step.get()),
+    };
+    let visit = [vec![Stmt::declare(&position, at)], space.at(kernel, &position, code)].concat();
+    let mut walk = if is_shared {
+        // A whole group looks through neighbouring rows, whose bounds share cache lines.
+        let next = Expr::select(is_long.get(), first.clone() * &turns + &turn, first + turn.get() * &stride);
+        let each = vec![Stmt::declare(&step, next), Stmt::when(step.get().below(&steps), visit)];
+        StmtKind::Block(
+            None,
+            vec![
+                Stmt::declare(&turns, (steps.cast(&Type::LONG) - 1) / stride + 1),
+                Stmt::count(&turn, 0, &turns, 1, each),
+            ],
+        )
+        .into()
+    } else {
+        Stmt::count(&step, first, steps, stride, visit)
     };
     if is_shared {
         let size = id("local_size", 0, Type::INT);

@@ -69,7 +69,7 @@ pub fn lower(
 
     // An odd run keeps the items in different banks of local memory.
     let bytes: u64 = cells.iter().filter_map(|cell| cell.ty.size()).sum();
-    let run = (64 / bytes.clamp(4, 32) as i32 - 1) | 1;
+    let run = (48 / bytes.clamp(4, 32) as i32 - 1) | 1;
     let shared = |suffix: &str, length: i32| {
         let arrays: Vec<Var> =
             cells.iter().map(|cell| group_array(format!("{}_{suffix}", cell.name), &cell.ty, length as u64)).collect();
@@ -86,9 +86,20 @@ pub fn lower(
     let (striped, blocked) = (step.get() * &size + &item, item.clone() * run + &step);
     let each_step = |body| Stmt::count(&step, 0, run, 1, body);
     let at_striped = |before: Vec<Stmt>, code: Vec<Stmt>, after: Vec<Stmt>| {
-        let inside =
-            vec![Stmt::declare(position, tile.get() + &striped), Stmt::when(position.get().below(&chunk.end), code)];
-        fresh_copy(&[each_step([before, inside, after].concat())], Default::default())
+        let steps = |code| {
+            let inside = [before.clone(), vec![Stmt::declare(position, tile.get() + &striped)], code, after.clone()];
+            fresh_copy(&[each_step(inside.concat())], Default::default())
+        };
+        // Without a test in each step, the loads of a whole tile can all be under way at once.
+        let is_whole = (tile.get() + size.clone() * run).at_most(&chunk.end);
+        vec![
+            StmtKind::If(
+                is_whole,
+                steps(code.clone()),
+                steps(vec![Stmt::when(position.get().below(&chunk.end), code)]),
+            )
+            .into(),
+        ]
     };
 
     let mut round = at_striped(

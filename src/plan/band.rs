@@ -109,6 +109,8 @@ pub fn kernel<'a>(
         stmt,
         true,
     )?;
+    (kernel.band, kernel.order) = (band, order.clone());
+    kernel.tiles = super::tiles::tiles(scheduler, &kernel, &levels);
     let mut spread = levels.clone();
     let shared = super::rows::shared_loops(scheduler, &kernel, innermost, levels[order[0]], &most);
     for (level, own) in levels.iter().zip(&verdicts) {
@@ -123,7 +125,13 @@ pub fn kernel<'a>(
     for inner in (innermost + 1..trace.loops.len()).filter(|&inner| trace.loops[inner].outer.contains(&innermost)) {
         let own = scheduler.judge.judge(inner, None, false);
         let is_shared = shared.as_ref().is_some_and(|(_, ids)| ids.contains(&inner));
-        let mapping = if is_shared {
+        let is_tiled = kernel
+            .tiles
+            .as_ref()
+            .is_some_and(|tiles| trace.loops[inner].stmt.declared() == Some(&tiles.header.counter));
+        let mapping = if is_tiled {
+            "walked in slabs through local memory, for tiles of iterations, where the sizes suit that"
+        } else if is_shared {
             "shared by the items of a group, where the sizes suit that"
         } else {
             "runs in order within each work-item"
@@ -143,7 +151,7 @@ pub fn kernel<'a>(
         spread,
         holds_rows || kernel.probe.is_some() || !kernel.advance.is_empty() || !kernel.scatters.is_empty(),
     ));
-    (kernel.band, kernel.order, kernel.rows) = (band, order, shared.map(|(rows, _)| rows));
+    kernel.rows = shared.map(|(rows, _)| rows);
     Ok(kernel)
 }
 
@@ -168,7 +176,7 @@ pub fn single<'a>(
 }
 
 /// `depth` is the number of loops around one work-item's code.
-fn finish<'t, 'a>(
+pub fn finish<'t, 'a>(
     scheduler: &mut Scheduler<'_, 't, 'a>,
     accesses: Vec<&'t Access<'a>>,
     depth: usize,
@@ -197,7 +205,7 @@ fn finish<'t, 'a>(
     let probe::Slices { advance, probe, claims, checks } = slicer.slices(&code)?;
     scheduler.checks.extend(checks);
     let Verdict { folds, scatters, .. } = verdict;
-    let group = scheduler.group.to_vec();
+    let group = scheduler.clauses.group.clone();
     Ok(Kernel {
         span: source.span,
         band: Vec::new(),
@@ -207,6 +215,8 @@ fn finish<'t, 'a>(
         advance,
         scatters,
         rows: None,
+        tiles: None,
+        tile: scheduler.clauses.tile.clone(),
         probe,
         claims,
         scratch,

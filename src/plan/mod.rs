@@ -11,7 +11,9 @@ mod probe;
 mod region;
 mod rows;
 mod schedule;
+mod tiles;
 mod verdict;
+mod wavefront;
 
 pub use model::*;
 pub use prepare::{advanced, member_name, reach_by_pointer};

@@ -114,6 +114,7 @@ pub struct Kernel {
     pub advance: Vec<Stmt>,
     pub scatters: Vec<Scatter>,
     pub rows: Option<Rows>,
+    pub tiles: Option<Tiles>,
     /// The code without side effects that finds the windows of probed arrays.
     pub probe: Option<Vec<Stmt>>,
     /// For arrays whose writers must be found beforehand.
@@ -122,8 +123,9 @@ pub struct Kernel {
     pub scratch: Vec<(Var, Expr)>,
     /// What the levels' counts need at the launch, beyond the nest's checks.
     pub checks: Vec<Check>,
-    /// The group sizes that the mark asks for.
+    /// The group and tile sizes that the mark asks for.
     pub group: Vec<u32>,
+    pub tile: Vec<u32>,
 }
 
 /// An iteration's code reduced to a [`TOUCH`] for each write of one array, and for each access.
@@ -139,6 +141,7 @@ impl Kernel {
             && self.scatters.is_empty()
             && self.scratch.is_empty()
             && self.rows.is_none()
+            && self.tiles.is_none()
             && self.probe.is_none()
     }
 }
@@ -181,6 +184,35 @@ pub struct Rows {
     pub length: RowLength,
     /// Neighbouring iterations of those loops touch neighbouring elements.
     pub is_contiguous: bool,
+}
+
+/// An iteration taken apart around an inner loop whose loads whole rows and columns of iterations share.
+pub struct Tiles {
+    /// Positions in the band: across a tile, and down it.
+    pub x: usize,
+    pub y: usize,
+    /// In a triangle, what tells the iterations that exist.
+    pub guard: Option<Expr>,
+    /// Declarations that can be repeated for any iteration.
+    pub names: Vec<Stmt>,
+    /// The code before the loop, and the variables that it hands on.
+    pub before: Vec<Stmt>,
+    pub carried: Vec<Var>,
+    /// The loop around its own such declarations, its trip count, and the rest of its body.
+    pub header: Counted,
+    pub trips: Expr,
+    pub body: Vec<Stmt>,
+    pub after: Vec<Stmt>,
+    pub staged: Vec<Staged>,
+    pub is_fused: bool,
+}
+
+pub struct Staged {
+    pub place: Expr,
+    /// It changes across a tile, not down it.
+    pub is_column: bool,
+    /// Neighbouring inner iterations load neighbouring elements.
+    pub runs_along_loop: bool,
 }
 
 pub struct SharedLoop {

@@ -9,7 +9,7 @@ use super::verdict::Judge;
 use super::{Nest, Pointers, ScatterKind, Step, coincide};
 use crate::analysis::{Array, Cond, Overflow, Prover, Trace, is_vectorisable, work};
 use crate::base::{Code, Diagnostic, Options, Span};
-use crate::ir::{LoopReport, NestReport, Stmt, Trust, Var};
+use crate::ir::{Clauses, LoopReport, NestReport, Stmt, Trust, Var};
 use crate::normalise::device_obstacle;
 
 /// What the mark and the function say about each of their nests.
@@ -18,7 +18,7 @@ pub struct Setting<'s> {
     pub in_memory: BTreeSet<Var>,
     pub vouched: Vec<(Span, Trust)>,
     pub stated: Vec<StatedExtent>,
-    pub group: &'s [u32],
+    pub clauses: &'s Clauses,
     /// Conflicts that only some sizes cause may be left to run-time checks.
     pub is_hopeful: bool,
 }
@@ -69,7 +69,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         judge: Judge { prover: &prover, pointers: &pointers, float_mode: setting.options.float_mode, locals, names },
         vouched: &setting.vouched,
         overflow: prepared.overflow,
-        group: setting.group,
+        clauses: setting.clauses,
         probed: found.plans.iter().filter(|array| array.is_probed).map(|array| array.id).collect(),
         unsure: std::mem::take(&mut found.unsure),
         checks,
@@ -94,6 +94,13 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
                 .chain(rows)
                 .filter(|fold| fold.rounds())
                 .map(|fold| format!("{}, in the same order on each run", fold.describe())),
+        );
+        report.reordered.extend(
+            kernel
+                .tiles
+                .iter()
+                .filter(|tiles| tiles.is_fused)
+                .map(|_| "the products of a tiled sum are fused with it".into()),
         );
         for scatter in &kernel.scatters {
             let text = scatter.describe(&scheduler.judge.names[scatter.array]);

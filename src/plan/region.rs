@@ -25,7 +25,7 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
         in_memory,
         vouched: mark.vouched_loops.clone(),
         stated,
-        group: &mark.clauses.group,
+        clauses: &mark.clauses,
         is_hopeful: false,
     };
     match (mark.clauses.trust, mark.statements) {

@@ -7,7 +7,7 @@ use super::verdict::{Judge, Verdict, is_short};
 use super::{Step, band};
 use crate::analysis::{ArrayId, Checks, LoopId, Overflow, Trace, work};
 use crate::base::{Code, Diagnostic, Span};
-use crate::ir::{Expr, LoopReport, Stmt, StmtKind, Trust, Type, declared_vars, free_vars, jumps_out};
+use crate::ir::{Clauses, Expr, LoopReport, Stmt, StmtKind, Trust, Type, declared_vars, free_vars, jumps_out};
 use crate::normalise::liveness;
 
 /// Fewer iterations than this, each with more work than that, are better run one after another, each on all of a device.
@@ -18,7 +18,7 @@ pub struct Scheduler<'p, 't, 'a> {
     pub judge: Judge<'p, 't, 'a>,
     pub vouched: &'p [(Span, Trust)],
     pub overflow: Overflow,
-    pub group: &'p [u32],
+    pub clauses: &'p Clauses,
     /// The arrays whose windows only a probe can find, and the places that make it so.
     pub probed: BTreeSet<ArrayId>,
     pub unsure: BTreeSet<*const Expr>,
@@ -103,7 +103,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
     fn loop_steps(&mut self, stmt: &'a Stmt, pointers: &[Stmt]) -> Result<Vec<Step>, Diagnostic> {
         let trace = self.trace();
         let Some(id) = trace.loop_of(stmt) else { return Ok(Vec::new()) };
-        let reported = self.reports.len();
+        let (reported, reasons, spread) = (self.reports.len(), self.reasons.len(), self.spread.len());
         let kernel = self.verdict(id).and_then(|verdict| band::kernel(self, id, verdict, pointers));
         let kernel = match kernel {
             Ok(kernel) => kernel,
@@ -111,7 +111,13 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
                 self.reports.truncate(reported);
                 self.report(id, Err(&reason), "runs on the host, launching the loops inside");
                 self.reasons.push(reason.clone());
-                return self.repeat(id, pointers).ok_or(reason);
+                if let Some(steps) = self.repeat(id, pointers) {
+                    return Ok(steps);
+                }
+                self.reports.truncate(reported);
+                self.reasons.truncate(reasons);
+                self.spread.truncate(spread);
+                return super::wavefront::steps(self, id, pointers).ok_or(reason);
             }
         };
 

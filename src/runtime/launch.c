@@ -147,13 +147,13 @@ KERNLIFT_ENTRY kernlift_int kernlift_run_group_count(void *state, kernlift_int i
 
 KERNLIFT_ENTRY kernlift_int kernlift_run_lanes(void *state, kernlift_int rows, kernlift_int length, int is_contiguous)
 {
-    enum { sector_elements = 8, most_apart = 32, most = 256, items_per_unit = 1024 };
+    enum { sector_elements = 4, most_apart = 32, most = 256, items_per_unit = 1024 };
     const kernlift_sizes *sizes = ((const kernlift_run *)state)->sizes;
     kernlift_int lanes = sizes->units * items_per_unit / kernlift_max(rows, 1);
     if (sizes->lanes)
         return kernlift_power_of_two_in(sizes->lanes);
     if (is_contiguous)
-        lanes = kernlift_max(lanes, kernlift_max(length / sizes->lane_elements, sector_elements));
+        lanes = kernlift_max(lanes, kernlift_max(2 * (length - 1) / sizes->lane_elements, sector_elements));
     return kernlift_power_of_two_in(kernlift_min(kernlift_min(lanes, length), is_contiguous ? most : most_apart));
 }
 

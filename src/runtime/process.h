@@ -10,11 +10,11 @@
     X(group_width, 64, 64, 1, 65536)                                                                                   \
     X(team, 256, 1, 1, 256)                                                                                            \
     X(lanes, 0, 1, 0, 256)                                                                                             \
-    X(lane_elements, 8, 8, 1, 65536)                                                                                   \
-    X(tile, 1, 0, 0, 1)                                                                                                \
+    X(lane_elements, 32, 32, 2, 65536)                                                                                 \
+    X(tile, 1, 0, 0, 2)                                                                                                \
     X(least_group, 32, 1, 1, 65536)                                                                                    \
     X(shape_step, 2, 8, 2, 65536)                                                                                      \
-    X(groups_per_unit, 8, 8, 1, 65536)                                                                                 \
+    X(groups_per_unit, 24, 8, 1, 65536)                                                                                \
     X(most_groups, 65535, 65535, 1, 65535)                                                                             \
     X(share_memory, 0, 1, 0, 1)                                                                                        \
     X(pool_mb, 4096, 16, 0, 1L << 30)                                                                                  \

@@ -74,7 +74,10 @@ impl Printer {
         }
         for var in self.usage.group_arrays.clone() {
             let declaration = self.declaration(&var, None);
-            lines.push(fill(&format!("{}{declaration};", (self.dialect.space)(Space::Local)), 1));
+            lines.push(fill(
+                &format!("{}{declaration} __attribute__((aligned(16)));", (self.dialect.space)(Space::Local)),
+                1,
+            ));
         }
         // No pointer can point both into constant and into private memory.
         for var in if self.home.is_device() { self.usage.private_tables.clone() } else { Vec::new() } {
