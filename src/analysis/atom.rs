@@ -206,7 +206,8 @@ impl Symbols {
         let varies = parts.iter().fold(0, |loops, part| loops | part.varies());
         let is_known = !matches!(kind, AtomKind::Load(..)) && parts.iter().all(|part| part.is_known());
         let depth = parts.iter().flat_map(|part| part.atoms()).map(|atom| atom.depth + 1).max().unwrap_or(0);
-        if depth > MAX_DEPTH && !(is_known && varies == 0 && depth <= 2 * MAX_DEPTH) {
+        // What the host can evaluate must stay so, and grows only with the nest's own size.
+        if depth > MAX_DEPTH && !(is_known && varies == 0) {
             return self.unknown(varies, range);
         }
         Poly::from(&self.push(kind, varies, is_known, range, depth))

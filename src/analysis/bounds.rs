@@ -27,8 +27,14 @@ impl<'a> Bounds<'a> {
         -self.upper(&-poly)
     }
 
-    /// Replaces one varying atom after another by its bound, innermost first, so that `j <= i` bounds `i - j`.
+    /// An invariant bound; at worst a constant.
     pub fn upper(&self, poly: &Poly) -> Poly {
+        let bound = self.eliminate(poly);
+        if bound.is_invariant() { bound } else { bound.range().1.min(1 << 62).into() }
+    }
+
+    /// Replaces one varying atom after another by its bound, innermost first, so that `j <= i` bounds `i - j`.
+    fn eliminate(&self, poly: &Poly) -> Poly {
         let varying = poly.atoms().filter(|atom| !atom.is_invariant());
         let Some(atom) = varying.max_by_key(|atom| elimination_order(atom)) else { return poly.clone() };
         let Some(steps_left) = self.steps_left.get().checked_sub(1) else { return poly.range().1.into() };

@@ -148,6 +148,13 @@ pub struct Choice<'a> {
     pub others: Vec<&'a Stmt>,
 }
 
+impl Choice<'_> {
+    /// Whether the comparison, in this statement, decides if anything else is read.
+    pub fn guards_reads(&self, stmt: &Stmt) -> bool {
+        stmt.any_expr(&|part| part.is_indirect() && !holds(self.test, part))
+    }
+}
+
 pub fn choice(stmt: &Stmt) -> Option<Choice<'_>> {
     let StmtKind::If(condition, taken, otherwise) = &stmt.kind else { return None };
     let mut conjuncts = vec![condition];

@@ -11,6 +11,7 @@ use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, rewrite_stm
 
 /// The length of each shared array, and so a limit on the group size.
 pub const LARGEST_GROUP: u32 = 256;
+const MOST_AT_ONCE: usize = 4;
 pub const MOST_GROUPS: i32 = 4096;
 
 #[derive(Clone)]
@@ -209,14 +210,29 @@ impl Accumulators {
 
     /// Combines a team's cells. Afterwards lane 0 has the result, or with `tell_all` every lane.
     pub fn tree(&self, team: &Team, tell_all: bool) -> Vec<Stmt> {
-        let cells = self.cells();
-        if cells.is_empty() {
-            return Vec::new();
+        // Many cells take turns in the same local memory.
+        let (mut arrays, mut code) = (Vec::<Var>::new(), Vec::new());
+        for some in self.0.chunks(MOST_AT_ONCE).map(|some| Accumulators(some.to_vec())) {
+            let mut shared = Vec::new();
+            for cell in some.cells() {
+                let free = arrays
+                    .iter()
+                    .find(|array| array.ty.element() == Some(&cell.ty) && !shared.contains(*array))
+                    .cloned();
+                shared.push(
+                    free.unwrap_or_else(|| {
+                        group_array(format!("{}_shared", cell.name), &cell.ty, LARGEST_GROUP.into())
+                    }),
+                );
+                arrays.extend(shared.last().cloned());
+            }
+            code.extend(some.tree_in(&shared, team, tell_all));
         }
-        let shared: Vec<Var> = cells
-            .iter()
-            .map(|cell| group_array(format!("{}_shared", cell.name), &cell.ty, LARGEST_GROUP.into()))
-            .collect();
+        code
+    }
+
+    fn tree_in(&self, shared: &[Var], team: &Team, tell_all: bool) -> Vec<Stmt> {
+        let cells = self.cells();
         let slots = |index: Expr| shared.iter().map(|array| array.get().index(&index)).collect::<Vec<_>>();
         let publish: Vec<Stmt> =
             slots(team.item.clone()).into_iter().zip(&cells).map(|(slot, cell)| Stmt::assign(slot, cell)).collect();

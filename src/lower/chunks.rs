@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::accumulate::{Accumulators, LARGEST_GROUP, MOST_GROUPS};
-use super::device::{id, iteration, least, strided};
+use super::device::{MOST_UNROLLED, id, iteration, least, strided};
 use super::launch::{Builder, host_max, host_min, size_of};
 use super::{scan, scatter};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var, rewrite_stmts};
@@ -82,14 +82,17 @@ impl Space {
         [self.numbers(kernel, &self.order, position.get()), code].concat()
     }
 
-    pub fn chunk(&self) -> Chunk {
+    /// A long chunk is a whole number of `batch` rounds, so that unrolled loops leave nothing over.
+    pub fn chunk(&self, batch: i32) -> Chunk {
         let [item, size] = ["item", "group_size"].map(|name| Var::temporary(name, Type::INT));
         let [length, begin, end] = ["chunk", "begin", "end"].map(|name| Var::temporary(name, Type::LONG));
-        let rounds = (self.items().cast(&Type::LONG) - 1) / id("global_size", 0, Type::LONG) + 1;
+        let rounds = Var::temporary("least_rounds", Type::LONG);
+        let whole = Expr::select(rounds.get().below(batch), rounds.get(), (rounds.get() + (batch - 1)) / batch * batch);
         let declarations = vec![
             Stmt::declare(&item, id("local_id", 0, Type::INT)),
             Stmt::declare(&size, id("local_size", 0, Type::INT)),
-            Stmt::declare(&length, rounds * &size),
+            Stmt::declare(&rounds, (self.items().cast(&Type::LONG) - 1) / id("global_size", 0, Type::LONG) + 1),
+            Stmt::declare(&length, whole * &size),
             Stmt::declare(&begin, id("group_id", 0, Type::LONG) * &length),
             Stmt::declare(&end, least(begin.get() + &length, self.items())),
         ];
@@ -138,7 +141,8 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     let (scans, folds): (Vec<_>, Vec<_>) = kernel.folds.iter().cloned().partition(|fold| fold.is_scan);
     let roles: &[&str] = if scans.is_empty() { &[""] } else { &["", scan::FIRST_PASS] };
     let (mut host, grid) = Grid::declare(builder, kernel, roles, space.items());
-    let (chunk, position) = (space.chunk(), Var::temporary("at", Type::LONG));
+    let (chunk, position) =
+        (space.chunk(MOST_UNROLLED as i32 * scan::run_length(&scans)), Var::temporary("at", Type::LONG));
     let mut code = kernel.code.clone();
     host.extend(own_scratch(builder, kernel, &mut code, grid.groups.get() * &grid.size));
     let scattered = scatter::prepare(builder, kernel, space, &grid, (&chunk, &position), &mut code);

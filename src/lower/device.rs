@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use crate::ir::{Expr, ExprKind, Label, Space, Stmt, StmtKind, Storage, Type, Var, VarInfo, each_stmt, rewrite_stmts};
 use crate::plan::Pointers;
 
+pub const MOST_UNROLLED: u32 = 4;
+
 /// `get_local_id(0)` and the like.
 pub fn id(name: &'static str, dimension: usize, ty: Type) -> Expr {
     Expr::intrinsic(name, vec![(dimension as i32).into()], ty)
@@ -46,18 +48,9 @@ pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, body: Vec<Stm
     }
     let rounds = Var::temporary("rounds", position.ty.clone());
     let count = Expr::select(first.clone().below(&end), (end - &first - 1) / &step + 1, 0.into());
-    let each = unrolled(
-        "round",
-        rounds.get(),
-        if nodes <= 24 {
-            8
-        } else if is_light {
-            4
-        } else {
-            1
-        },
-        |round| [vec![Stmt::declare(position, first + round.get() * step)], body].concat(),
-    );
+    let each = unrolled("round", rounds.get(), if is_light { MOST_UNROLLED } else { 1 }, |round| {
+        [vec![Stmt::declare(position, first + round.get() * step)], body].concat()
+    });
     StmtKind::Block(None, vec![Stmt::declare(&rounds, count), each]).into()
 }
 

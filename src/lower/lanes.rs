@@ -6,14 +6,17 @@
 use std::collections::BTreeSet;
 
 use super::accumulate::{Accumulators, LARGEST_GROUP, Team};
-use super::device::{barrier, group_array, strided, unrolled_counter};
+use super::device::{barrier, group_array, strided, unrolled};
 use super::launch::Builder;
-use super::rows::LONG_ROW;
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var, declared_vars, each_expr, rewrite_exprs};
+use crate::normalise::copy::fresh_copy;
 use crate::normalise::{liveness, zero};
 use crate::plan::{Pointers, Rows, SharedLoop, advanced, has_effect};
 
 pub const HELD_PER_LANE: i32 = 32;
+/// Among rows of uneven length, one with more than this for each lane gets a whole group.
+const MOST_PER_LANE: i32 = 32;
+const BATCH: i32 = 8;
 
 /// The list of rows that are left to a later launch, its length, and the flag that tells that launch.
 pub struct Deferral {
@@ -37,7 +40,7 @@ impl Sharer<'_> {
     }
 
     pub fn share(&self, builder: &mut Builder, mut code: Vec<Stmt>) -> Vec<Stmt> {
-        let slot = unrolled_counter("slot", Type::INT, HELD_PER_LANE as u32);
+        let slot = Var::temporary("slot", Type::INT);
         let mut shared = Vec::new();
         for &array in self.rows.held.iter().filter(|_| self.holds) {
             shared.extend(hold(&mut code, array, &builder.nest.pointers, &slot));
@@ -94,7 +97,7 @@ impl Sharer<'_> {
                 Stmt::when(self.team.lane.clone().equals(0), vec![Stmt::assign(list.get().index(next), self.row)]);
             let leave = vec![enlist, Stmt::assign(self.is_active, 0), Stmt::assign(&count, 0)];
             code.push(Stmt::when(
-                (!takes_long.get()).and(count.get().above(self.team.count.clone() * (LONG_ROW / 8))),
+                (!takes_long.get()).and(count.get().above(self.team.count.clone() * MOST_PER_LANE)),
                 leave,
             ));
         }
@@ -108,20 +111,7 @@ impl Sharer<'_> {
         body.insert(0, Stmt::declare(&counted.counter, advanced(counted, start, number.get())));
         let (lane, lanes, end) = (self.team.lane.clone(), self.team.count.clone(), count.get().cast(&ty));
         inside.push(match body.iter().any(|stmt| stmt.mentions(slot)) {
-            true => Stmt::count(
-                slot,
-                0,
-                HELD_PER_LANE,
-                1,
-                [
-                    vec![
-                        Stmt::declare(&number, lane + slot.get() * lanes),
-                        Stmt::when(number.get().at_least(end), vec![StmtKind::Break.into()]),
-                    ],
-                    body,
-                ]
-                .concat(),
-            ),
+            true => held_loop(&number, slot, (lane, lanes), end, body),
             false => strided(&number, lane, end, lanes, body),
         });
         code.push(Stmt::when(count.get().above(0), inside));
@@ -140,6 +130,26 @@ impl Sharer<'_> {
         }
         if stores.is_empty() { stores } else { [stores, vec![barrier()], loads, vec![barrier()]].concat() }
     }
+}
+
+/// A lane's iterations with constant slots. Whole batches run without a test between them, so their loads overlap.
+fn held_loop(number: &Var, slot: &Var, (lane, lanes): (Expr, Expr), end: Expr, body: Vec<Stmt>) -> Stmt {
+    let number_of = |slot: Expr| lane.clone() + slot * &lanes;
+    unrolled("batch", (HELD_PER_LANE / BATCH).into(), (HELD_PER_LANE / BATCH) as u32, |batch| {
+        let first = batch.get() * BATCH;
+        let run = |body: Vec<Stmt>| {
+            let each = unrolled("nth", BATCH.into(), BATCH as u32, |nth| {
+                [vec![Stmt::declare(slot, first.clone() + nth), Stmt::declare(number, number_of(slot.get()))], body]
+                    .concat()
+            });
+            fresh_copy(&[each], Default::default())
+        };
+        let partly = Stmt::when(
+            number_of(first.clone()).below(&end),
+            run(vec![Stmt::when(number.get().below(&end), body.clone())]),
+        );
+        vec![StmtKind::If(number_of(first.clone() + (BATCH - 1)).below(&end), run(body), vec![partly]).into()]
+    })
 }
 
 /// Keeps a lane's elements of one array in a private array, from the first loop that touches them to the last.

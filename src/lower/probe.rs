@@ -6,7 +6,6 @@ use super::accumulate::{Accumulators, Team};
 use super::chunks::{Space, own_scratch};
 use super::device::{id, iteration, least, slot};
 use super::launch::{Builder, size_of};
-use super::rows::LONG_ROW;
 use crate::analysis::{Array, ArrayId};
 use crate::analysis::{Fold, Operator, Rule};
 use crate::ir::{Expr, ExprKind, Space as Memory, Stmt, StmtKind, Type, Var, each_stmt, rewrite_exprs, rewrite_stmts};
@@ -19,6 +18,8 @@ const SCRATCH_ITEMS: i32 = 4096;
 /// The iterations that are tried first, where the windows can be seen to be complete.
 const SAMPLE: i32 = 1 << 16;
 const SHORT_ROW_LANES: i32 = 4;
+const LONG_ROW_LANES: i32 = 32;
+const LONG_ROW: i32 = 64;
 
 pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt> {
     let Some(slice) = &kernel.probe else { return Vec::new() };
@@ -27,6 +28,8 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     let table = Var::temporary("windows", Type::LONG.pointer_in(Memory::Global, false));
     let mut code = iteration(slice.clone(), &mut || Stmt::comment(""));
     let mut host = own_scratch(builder, kernel, &mut code, SCRATCH_ITEMS.into());
+    let [is_long, lanes] = ["is_long", "lanes"].map(|name| Var::temporary(name, Type::INT));
+    let is_shared = share_uneven_loops(&mut code, kernel, &is_long, &lanes);
     let rows = track_rows(&mut code, &nest.pointers);
 
     // An item gathers what it wants of each plain array, and reports once.
@@ -72,8 +75,6 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         stride = least(stride, SCRATCH_ITEMS.into());
         first = Expr::select(first.clone().below(SCRATCH_ITEMS), first, Expr::number(1 << 62, Type::LONG));
     }
-    let [is_long, lanes] = ["is_long", "lanes"].map(|name| Var::temporary(name, Type::INT));
-    let is_shared = share_uneven_loops(&mut code, kernel, &is_long, &lanes);
     if is_shared {
         (first, stride) = (first / &lanes, stride / &lanes);
     }
@@ -94,7 +95,7 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     };
     let visit = [vec![Stmt::declare(&position, at)], space.at(kernel, &position, code)].concat();
     let mut walk = if is_shared {
-        // A whole group looks through neighbouring rows, whose bounds share cache lines.
+        // A team looks through neighbouring rows, whose bounds share cache lines.
         let next = Expr::select(is_long.get(), first.clone() * &turns + &turn, first + turn.get() * &stride);
         let each = vec![Stmt::declare(&step, next), Stmt::when(step.get().below(&steps), visit)];
         StmtKind::Block(
@@ -110,8 +111,10 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
     };
     if is_shared {
         let size = id("local_size", 0, Type::INT);
-        let choose =
-            Stmt::declare(&lanes, Expr::select(is_long.get(), size.clone(), least(size, SHORT_ROW_LANES.into())));
+        let choose = Stmt::declare(
+            &lanes,
+            least(size, Expr::select(is_long.get(), LONG_ROW_LANES.into(), SHORT_ROW_LANES.into())),
+        );
         walk = Stmt::count(&is_long, 0, 2, 1, vec![choose, walk]);
     }
     body.push(walk);
@@ -172,7 +175,7 @@ fn report<'r>(table: &Var, has_skipped: &Var, ranges: impl Iterator<Item = (Expr
     code
 }
 
-/// Has several items share each inner loop whose length the data decides: a few for a short one, a group for a long one.
+/// Has several items share each inner loop whose length the data decides: a few for a short one, more for a long one.
 fn share_uneven_loops(code: &mut Vec<Stmt>, kernel: &Kernel, is_long: &Var, lanes: &Var) -> bool {
     let uneven: Vec<&SharedLoop> =
         kernel.rows.iter().flat_map(|rows| &rows.loops).filter(|each| each.is_uneven).collect();

@@ -8,11 +8,10 @@ use super::launch::{Builder, Compiled, host_max, host_min, size_of};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, RowLength, Rows, has_effect};
 
-/// Among rows of uneven length, a longer one than this gets a whole group.
-pub const LONG_ROW: i32 = 512;
 /// The groups that take the long rows, and the most that take the others.
 const LONG_ROW_GROUPS: i32 = 1024;
 const MOST_ROW_GROUPS: i32 = 1 << 22;
+const SMALLEST_GROUP: i32 = 64;
 
 /// Chooses between this shape and `one_each`, which gives each iteration one item.
 pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each: Vec<Stmt>) -> Vec<Stmt> {
@@ -59,8 +58,11 @@ impl Variant<'_> {
         let Variant { kernel, space, lanes, .. } = *self;
         let [size, groups] = ["group_size", "groups"].map(|name| Var::temporary(name, Type::LONG));
         let most = if kernel.folds.is_empty() { MOST_ROW_GROUPS } else { MOST_GROUPS };
+        // The rows of a group wait for each other at each barrier, so there are few unless they share cache lines.
+        let is_alone = self.rows.is_contiguous && !self.rows.loops.iter().any(|each| each.is_uneven);
+        let wanted = if is_alone { host_max(lanes, SMALLEST_GROUP) } else { (LARGEST_GROUP as i32).into() };
         let mut host = vec![
-            Stmt::declare(&size, builder.group_size(self.role, LARGEST_GROUP as i32)),
+            Stmt::declare(&size, builder.group_size(self.role, wanted)),
             Stmt::assign(lanes, host_min(lanes, &size)),
             Stmt::declare(&groups, host_min((space.items().cast(&Type::LONG) - 1) / (size.get() / lanes) + 1, most)),
         ];

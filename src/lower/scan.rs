@@ -16,6 +16,12 @@ use crate::plan::{Kernel, ScatterKind};
 
 pub const FIRST_PASS: &str = "sums";
 
+/// The iterations of a tile for each item. An odd number keeps the items in different banks of local memory.
+pub fn run_length(scans: &[Fold]) -> i32 {
+    let bytes: u64 = scans.iter().filter_map(|scan| scan.var.ty.size()).sum();
+    if scans.is_empty() { 1 } else { (48 / bytes.clamp(4, 48) as i32 - 1) | 1 }
+}
+
 pub struct Scanned {
     /// Host code for before and after the second pass.
     pub before: Vec<Stmt>,
@@ -53,8 +59,12 @@ pub fn lower(
     };
     let finals = renamed("final");
     before.push(builder.launch_groups(compiled, grid.groups.get(), grid.size.get()));
-    before.extend(declare(&finals, &values(&cells)));
-    before.extend(parts.total(builder, "sums_total", kernel.span, &grid.groups, &finals));
+    let mut after = Vec::new();
+    if kernel.needs_totals {
+        before.extend(declare(&finals, &values(&cells)));
+        before.extend(parts.total(builder, "sums_total", kernel.span, &grid.groups, &finals));
+        after = assign(&values(&cells), &values(&finals));
+    }
     for scatter in kernel
         .scatters
         .iter()
@@ -67,15 +77,13 @@ pub fn lower(
         before.push(builder.output.attempt("kernlift_extend", args.into_iter().chain(ends).collect()));
     }
 
-    // An odd run keeps the items in different banks of local memory.
-    let bytes: u64 = cells.iter().filter_map(|cell| cell.ty.size()).sum();
-    let run = (48 / bytes.clamp(4, 32) as i32 - 1) | 1;
+    let run = run_length(scans);
     let shared = |suffix: &str, length: i32| {
         let arrays: Vec<Var> =
             cells.iter().map(|cell| group_array(format!("{}_{suffix}", cell.name), &cell.ty, length as u64)).collect();
         move |index: Expr| arrays.iter().map(|array| array.get().index(&index)).collect::<Vec<_>>()
     };
-    let (terms, totals) = (shared("terms", run * LARGEST_GROUP as i32), shared("totals", LARGEST_GROUP as i32));
+    let (terms, totals) = (shared("terms", run * LARGEST_GROUP as i32), shared("totals", 2 * LARGEST_GROUP as i32));
     let (carries, others) = (renamed("carried"), renamed("other"));
     let (tile, step, gap) = (
         Var::temporary("tile", Type::LONG),
@@ -111,15 +119,18 @@ pub fn lower(
     round.extend(assign(&values(&cells), &accumulators.empty()));
     round.push(each_step(accumulators.absorb(&cells, &terms(blocked.clone()))));
     round.extend([assign(&totals(item.clone()), &values(&cells)), vec![barrier()]].concat());
-    // Each doubling joins an item's total with the one `gap` before it, which comes first.
+    // Each doubling joins an item's total with the one `gap` before it, which comes first. It reads one half of the
+    // totals and writes the other.
+    let half = Var::temporary("half", Type::INT);
     let joined = [
-        assign(&values(&others), &totals(item.clone() - &gap)),
+        assign(&values(&others), &totals(half.get() + &item - &gap)),
         accumulators.absorb(&others, &values(&cells)),
         assign(&values(&cells), &values(&others)),
     ];
+    let other_half = Stmt::assign(&half, Expr::from(LARGEST_GROUP as i32) - &half);
     let doubling = [
-        vec![Stmt::when(item.clone().at_least(&gap), joined.concat()), barrier()],
-        assign(&totals(item.clone()), &values(&cells)),
+        vec![Stmt::when(item.clone().at_least(&gap), joined.concat()), other_half],
+        assign(&totals(half.get() + &item), &values(&cells)),
         vec![barrier()],
     ];
     let doubling = Loop {
@@ -129,17 +140,18 @@ pub fn lower(
         body_first: false,
     };
     round.extend(declare(&others, &values(&cells)));
+    round.push(Stmt::declare(&half, 0));
     round.push(StmtKind::Block(None, vec![Stmt::declare(&gap, 1), StmtKind::Loop(doubling).into()]).into());
     // Each term gives way to the value before it.
     round.extend(assign(&values(&cells), &values(&carries)));
-    round.push(Stmt::when(item.clone().above(0), accumulators.absorb(&cells, &totals(item.clone() - 1))));
+    round.push(Stmt::when(item.clone().above(0), accumulators.absorb(&cells, &totals(half.get() + &item - 1))));
     let exchange = [
         assign(&values(&others), &terms(blocked.clone())),
         assign(&terms(blocked), &values(&cells)),
         accumulators.absorb(&cells, &values(&others)),
     ];
     round.extend(fresh_copy(&[each_step(exchange.concat())], Default::default()));
-    round.extend(accumulators.absorb(&carries, &totals(size.clone() - 1)));
+    round.extend(accumulators.absorb(&carries, &totals(half.get() + &size - 1)));
     round.push(barrier());
     accumulators.instrument(builder, &mut code, position);
     let code = space.at(kernel, position, iteration(code, &mut || builder.raise_alarm()));
@@ -154,7 +166,7 @@ pub fn lower(
     // A group of one, as on a CPU, has nothing to share and simply goes on from the chunks before it.
     let alone = [vec![parts.absorb(0.into(), earlier, 1.into())], accumulators.include_initial(), in_order].concat();
     let [tiles, alone] = [tiles, alone].map(|body| [accumulators.start(), body].concat());
-    Scanned { before, after: assign(&values(&cells), &values(&finals)), tiles, alone }
+    Scanned { before, after, tiles, alone }
 }
 
 fn values(vars: &[Var]) -> Vec<Expr> {

@@ -64,7 +64,8 @@ pub fn arrays(
         if is_probed || !touches.is_empty() {
             all.reports.push(report(&names[id], &touches, is_probed, is_written, unit, &element));
         }
-        let is_near = |end: &Poly| end.terms().all(|(_, coefficient)| coefficient.abs() < 1 << 24);
+        let is_near =
+            |end: &Poly| end.is_invariant() && end.terms().all(|(_, coefficient)| coefficient.abs() < 1 << 24);
         let hull = (is_probed && base.is_some()).then(|| <[Poly; 2]>::from(prover.hull(&footprint.unsure)));
         let hull = hull.filter(|ends| ends.iter().all(is_near)).map(|ends| ends.map(|end| checks.value(&end)));
         let is_null_tested = trace.null_tested.contains(&id);
@@ -91,7 +92,11 @@ fn read_ahead(prover: &Prover, prepared: &Prepared) -> BTreeSet<ArrayId> {
     let mut arrays = BTreeSet::new();
     each_stmt(&prepared.body, &mut |stmt| {
         let is_logical = matches!(&stmt.kind, StmtKind::Assign(place, value) if matches!(value.without_casts().kind, ExprKind::Binary(op, ..) if op.is_logical()) && operator(place, value).is_some());
-        let guarded = if is_logical { vec![stmt] } else { choice(stmt).map_or(Vec::new(), |choice| choice.others) };
+        let guarded = if is_logical {
+            vec![stmt]
+        } else {
+            Vec::from_iter(choice(stmt).filter(|choice| choice.guards_reads(stmt)).map(|_| stmt))
+        };
         arrays.extend(
             guarded
                 .into_iter()

@@ -110,6 +110,9 @@ pub fn kernel<'a>(
         true,
     )?;
     (kernel.band, kernel.order) = (band, order.clone());
+    let is_read_later = |var: &Var| scheduler.live.contains(var) || !std::ptr::eq(stmt, scheduler.last);
+    kernel.needs_totals =
+        !kernel.scatters.is_empty() || kernel.folds.iter().any(|fold| fold.is_scan && is_read_later(&fold.var));
     kernel.tiles = super::tiles::tiles(scheduler, &kernel, &levels);
     let mut spread = levels.clone();
     let shared = super::rows::shared_loops(scheduler, &kernel, innermost, levels[order[0]], &most);
@@ -215,6 +218,7 @@ pub fn finish<'t, 'a>(
         advance,
         scatters,
         rows: None,
+        needs_totals: true,
         tiles: None,
         tile: scheduler.clauses.tile.clone(),
         probe,

@@ -112,6 +112,8 @@ pub struct Kernel {
     pub folds: Vec<Fold>,
     /// For scans: the code that only advances them.
     pub advance: Vec<Stmt>,
+    /// Later code reads what the scans end with.
+    pub needs_totals: bool,
     pub scatters: Vec<Scatter>,
     pub rows: Option<Rows>,
     pub tiles: Option<Tiles>,

@@ -69,6 +69,8 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         judge: Judge { prover: &prover, pointers: &pointers, float_mode: setting.options.float_mode, locals, names },
         vouched: &setting.vouched,
         overflow: prepared.overflow,
+        last: prepared.body.last().map_or(std::ptr::null(), std::ptr::from_ref),
+        live: &prepared.live,
         clauses: setting.clauses,
         probed: found.plans.iter().filter(|array| array.is_probed).map(|array| array.id).collect(),
         unsure: std::mem::take(&mut found.unsure),

@@ -6,7 +6,7 @@ use super::verdict::is_short;
 use super::{Kernel, RowLength, Rows, SharedLoop};
 use crate::analysis::Array;
 use crate::analysis::{Access, ArrayId, Fold, LoopId, Poly, Rule, choice, trip_count};
-use crate::ir::{StmtKind, Var, declared_vars, each_stmt, jumps_out};
+use crate::ir::{ExprKind, StmtKind, Var, declared_vars, each_stmt, jumps_out};
 use crate::normalise::liveness;
 
 /// The loops at the top of one iteration that several items can share, and their numbers in the trace.
@@ -39,7 +39,7 @@ pub fn shared_loops(
         // Lanes take more candidates than the probe did, and would read their companions.
         let mut reads_unprobed = false;
         each_stmt(&trace.loops[id].counted()?.body, &mut |inner| {
-            let companions = choice(inner).map_or(Vec::new(), |choice| choice.others);
+            let companions = choice(inner).filter(|choice| choice.guards_reads(inner)).map(|_| inner);
             let mut reads = companions.into_iter().flat_map(|other| trace.accesses_of(std::slice::from_ref(other)));
             reads_unprobed |= reads.any(|read| scheduler.unsure.contains(&std::ptr::from_ref(read.place)));
         });
@@ -111,7 +111,13 @@ fn held_arrays(scheduler: &Scheduler, innermost: LoopId, shared: &[LoopId]) -> V
                     stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.as_var() == Some(var)))
                 })
             };
-            let mut is_steady = scheduler.judge.pointers.around(access.place).len() == 1
+            let is_named_twice = body.iter().any(|stmt| {
+                stmt.any_expr(&|part| {
+                    matches!(part.kind, ExprKind::AddressOf(_)) && scheduler.judge.pointers.behind(part).contains(array)
+                })
+            });
+            let mut is_steady = !is_named_twice
+                && scheduler.judge.pointers.around(access.place).len() == 1
                 && access.rows.is_empty()
                 && jumps_out(body).is_empty()
                 && access.place.ty.is_arithmetic();

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::prepare::with_body;
 use super::verdict::{Judge, Verdict, is_short};
 use super::{Step, band};
-use crate::analysis::{ArrayId, Checks, LoopId, Overflow, Trace, work};
+use crate::analysis::{Array, ArrayId, Checks, LoopId, Overflow, Trace, work};
 use crate::base::{Code, Diagnostic, Span};
-use crate::ir::{Clauses, Expr, LoopReport, Stmt, StmtKind, Trust, Type, declared_vars, free_vars, jumps_out};
+use crate::ir::{Clauses, Expr, LoopReport, Stmt, StmtKind, Trust, Type, Var, declared_vars, free_vars, jumps_out};
 use crate::normalise::liveness;
 
 /// Fewer iterations than this, each with more work than that, are better run one after another, each on all of a device.
@@ -18,6 +18,9 @@ pub struct Scheduler<'p, 't, 'a> {
     pub judge: Judge<'p, 't, 'a>,
     pub vouched: &'p [(Span, Trust)],
     pub overflow: Overflow,
+    /// The nest's last statement, and the variables that are read after it.
+    pub last: *const Stmt,
+    pub live: &'p BTreeSet<Var>,
     pub clauses: &'p Clauses,
     /// The arrays whose windows only a probe can find, and the places that make it so.
     pub probed: BTreeSet<ArrayId>,
@@ -42,6 +45,10 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         let mut pending: Vec<&'a Stmt> = Vec::new();
         for (at, stmt) in stmts.iter().enumerate() {
             let own = std::slice::from_ref(stmt);
+            // A kernel's private memory ends with it.
+            if stmt.declared().is_some_and(|var| trace.arrays.contains(&Array::Private(var.clone()))) {
+                return Err(cannot_order(stmt.span));
+            }
             let is_heavy = stmt.any(&|inner| trace.loop_of(inner).is_some_and(|id| !is_short(&trace.loops[id])));
             let is_whole_nest = stmt.is_loop()
                 && trace.loops.iter().all(is_short)

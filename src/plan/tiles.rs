@@ -55,7 +55,8 @@ pub fn tiles(scheduler: &Scheduler, kernel: &Kernel, levels: &[LoopId]) -> Optio
     let changing = reassigned(&code);
     let (names, before) = take_names_unless(&code[..at], &mut sources, &changing);
     sources.insert(counted.counter.clone(), BTreeSet::from([counted.counter.clone()]));
-    let (inner_names, mut body) = take_names_unless(&counted.body, &mut sources, &changing);
+    let (inner_names, mut body) =
+        take_names_unless(&counted.body, &mut sources, &(&changing | &declared_vars(&before)));
 
     let carried: Vec<Var> = before.iter().filter_map(Stmt::declared).cloned().collect();
     let is_plain = |stmts: &[Stmt]| {

@@ -44,6 +44,7 @@ typedef struct kernlift_kernel {
 typedef struct kernlift_timing {
     kernlift_handle event;
     kernlift_entry *entry;
+    const char *kernel;
 } kernlift_timing;
 
 typedef struct kernlift_device {

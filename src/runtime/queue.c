@@ -32,8 +32,10 @@ KERNLIFT_INTERNAL int kernlift_finish(kernlift_task *task)
         kernlift_handle event = device->events.at[i].event;
         kernlift_int start, end;
         if (!KERNLIFT_CL(GetEventProfilingInfo)(event, KERNLIFT_CL_PROFILING_COMMAND_START, sizeof start, &start, 0) &&
-            !KERNLIFT_CL(GetEventProfilingInfo)(event, KERNLIFT_CL_PROFILING_COMMAND_END, sizeof end, &end, 0))
+            !KERNLIFT_CL(GetEventProfilingInfo)(event, KERNLIFT_CL_PROFILING_COMMAND_END, sizeof end, &end, 0)) {
             device->events.at[i].entry->kernel_ms += (double)(end - start) * 1e-6;
+            KERNLIFT_LOG("%s took %ld us", device->events.at[i].kernel, (end - start) / 1000);
+        }
         KERNLIFT_CL(ReleaseEvent)(event);
     }
     device->events.count = device->queued_launches = 0;
@@ -57,7 +59,7 @@ KERNLIFT_LOCAL int kernlift_enqueue_part(kernlift_task *task, kernlift_kernel *k
         return KERNLIFT_TROUBLE(task, "launching %s failed with OpenCL error %d", kernel->name, status);
     device->commands++;
     if (is_timed)
-        device->events.at[device->events.count++] = (kernlift_timing){event, task->entry};
+        device->events.at[device->events.count++] = (kernlift_timing){event, task->entry, kernel->name};
     return ++device->queued_launches < most_queued || kernlift_finish(task);
 }
 

@@ -90,6 +90,8 @@ fn find(prepared: &Prepared, checks: &mut Checks) -> Vec<Found> {
         } else {
             continue;
         };
+        // Cells are loaded before the nest's checks run.
+        let when = checks.condition(&Cond::all(trace.assumptions.iter().cloned())).and(when);
         let is_spelled = |own: &&&Access| {
             !own.place.any(&|part| {
                 part.as_var().is_some_and(|var| !fixed.contains(var))
