@@ -147,7 +147,7 @@ impl Function {
         // kernlift takes a pointer that is not null, and whose target a loop may assign, to have a target.
         for cell in ["c[0]", "d[0]", "rec[0].count"] {
             let name = cell.split('[').next().unwrap();
-            if [format!(" {name}[0]"), format!("\n{name}[0]"), format!("{name}->")]
+            if [format!(" {name}[0]"), format!("\n{name}[0]"), format!(" {name}->"), format!("\n{name}->")]
                 .iter()
                 .any(|text| body.contains(text))
             {
