@@ -13,10 +13,10 @@ const WATCHED: &str = "-w -fsanitize=thread,undefined -fsanitize-trap=undefined 
                        -mllvm -tsan-instrument-read-before-write";
 /// A CPU device gets real groups, lanes and tiles only if it is told to. Programs take these in turn.
 const SIZES: [&str; 4] = [
-    "share_memory=0 team=64 lanes=8 tile=1",
+    "share_memory=0 team=64 lanes=8 tile=2",
     "share_memory=0 team=16 lanes=0 group=16 groups_per_unit=2",
     "share_memory=1",
-    "share_memory=0 team=256 lanes=64 group=256 most_groups=3",
+    "share_memory=0 team=256 lanes=64 group=256 most_groups=3 tile=2",
 ];
 const RUN_SCRIPT: &str = r#"#!/bin/sh
 # Runs the programs in this folder, which print each difference that they find.
