@@ -133,7 +133,7 @@ impl<'a> Executor<'a> {
                     }
                     _ => self.trace.symbols.load(
                         target.array,
-                        [&target.rows[..], &[target.offset.clone()]].concat(),
+                        [&target.rows[..], std::slice::from_ref(&target.offset)].concat(),
                         *int,
                     ),
                 };
@@ -166,7 +166,7 @@ impl<'a> Executor<'a> {
             Some(known) => known,
             None => self.array(Array::Rows { table: slot.array, stride, offset, element: element.clone(), name }),
         };
-        let rows = [&slot.rows[..], &[slot.offset.clone()]].concat();
+        let rows = [&slot.rows[..], std::slice::from_ref(&slot.offset)].concat();
         Some(Target { when: slot.when.clone(), rows, ..Target::start_of(array) })
     }
 

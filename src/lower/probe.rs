@@ -39,28 +39,26 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         StmtKind::Run(Expr { kind: ExprKind::Intrinsic(INCOMPLETE, _), .. }) => vec![Stmt::assign(&has_skipped, 1)],
         _ => vec![stmt],
     });
-    rewrite_exprs(&mut code, &mut |expr| match &expr.kind {
-        ExprKind::Intrinsic(TOUCH, args) => {
-            let Some(&array) = nest.pointers.behind(&args[0]).first() else { return };
-            let Array::Host(base) = &nest.pointers.arrays[nest.pointers.root(array)] else { return };
-            let bytes = |pointer: Expr| Box::new(pointer.cast(&Type::UCHAR.pointer_in(Memory::Private, true)));
-            let offset = Expr::new(ExprKind::Distance(bytes(args[0].clone()), bytes(base.get())), Type::LONG);
-            let size = args[0].ty.element().map_or(1.into(), size_of);
-            *expr = if nest.pointers.root(array) == array {
-                let range = wanted
-                    .entry(array)
-                    .or_insert_with(|| Var::temporary(format!("{}_range", base.name), Type::Named("long4")));
-                Expr::intrinsic("kernlift_reach", vec![range.get().address(), offset, size], expr.ty.clone())
-            } else {
-                has_rows = true;
-                Expr::intrinsic(
-                    "kernlift_reach_row",
-                    vec![table.get(), window_of(&args[0], &rows), offset, size],
-                    expr.ty.clone(),
-                )
-            };
-        }
-        _ => {}
+    rewrite_exprs(&mut code, &mut |expr| {
+        let ExprKind::Intrinsic(TOUCH, args) = &expr.kind else { return };
+        let Some(&array) = nest.pointers.behind(&args[0]).first() else { return };
+        let Array::Host(base) = &nest.pointers.arrays[nest.pointers.root(array)] else { return };
+        let bytes = |pointer: Expr| Box::new(pointer.cast(&Type::UCHAR.pointer_in(Memory::Private, true)));
+        let offset = Expr::new(ExprKind::Distance(bytes(args[0].clone()), bytes(base.get())), Type::LONG);
+        let size = args[0].ty.element().map_or(1.into(), size_of);
+        *expr = if nest.pointers.root(array) == array {
+            let range = wanted
+                .entry(array)
+                .or_insert_with(|| Var::temporary(format!("{}_range", base.name), Type::Named("long4")));
+            Expr::intrinsic("kernlift_reach", vec![range.get().address(), offset, size], expr.ty.clone())
+        } else {
+            has_rows = true;
+            Expr::intrinsic(
+                "kernlift_reach_row",
+                vec![table.get(), window_of(&args[0], &rows), offset, size],
+                expr.ty.clone(),
+            )
+        };
     });
 
     let number =

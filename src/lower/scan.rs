@@ -10,10 +10,12 @@ use super::chunks::{Chunk, Grid, Space, own_scratch};
 use super::device::{barrier, group_array, iteration, unrolled_counter};
 use super::launch::Builder;
 use crate::analysis::{Fold, How};
-use crate::ir::{Expr, Loop, Stmt, StmtKind, Type, Var};
+use crate::ir::{Expr, Loop, Stmt, StmtKind, Type, Var, each_expr, jumps_out, rewrite_exprs};
 use crate::normalise::copy::fresh_copy;
-use crate::plan::{Kernel, ScatterKind};
+use crate::normalise::effects::unconditional_loads;
+use crate::plan::{Kernel, Pointers, ScatterKind, member_name};
 
+const MOST_KEPT: usize = 2;
 pub const FIRST_PASS: &str = "sums";
 
 /// The iterations of a tile for each item. An odd number keeps the items in different banks of local memory.
@@ -44,7 +46,7 @@ pub fn lower(
     let parts = accumulators.parts(builder);
     let mut advance = kernel.advance.clone();
     let mut before = own_scratch(builder, kernel, &mut advance, grid.groups.get() * &grid.size);
-    let advance = space.at(kernel, position, advance);
+    let mut advance = space.at(kernel, position, advance);
     let first_pass = [
         chunk.declarations.clone(),
         accumulators.start(),
@@ -110,11 +112,15 @@ pub fn lower(
         ]
     };
 
-    let mut round = at_striped(
+    accumulators.instrument(builder, &mut code, position);
+    let mut code = space.at(kernel, position, iteration(code, &mut || builder.raise_alarm()));
+    let in_order = fresh_copy(&[chunk.each(position, code.clone())], Default::default());
+    let mut round = keep_loads(&mut advance, &mut code, &step, run, &builder.nest.pointers);
+    round.extend(at_striped(
         assign(&values(&cells), &accumulators.empty()),
         advance,
         assign(&terms(striped.clone()), &values(&cells)),
-    );
+    ));
     round.push(barrier());
     round.extend(assign(&values(&cells), &accumulators.empty()));
     round.push(each_step(accumulators.absorb(&cells, &terms(blocked.clone()))));
@@ -153,9 +159,6 @@ pub fn lower(
     round.extend(fresh_copy(&[each_step(exchange.concat())], Default::default()));
     round.extend(accumulators.absorb(&carries, &totals(half.get() + &size - 1)));
     round.push(barrier());
-    accumulators.instrument(builder, &mut code, position);
-    let code = space.at(kernel, position, iteration(code, &mut || builder.raise_alarm()));
-    let in_order = fresh_copy(&[chunk.each(position, code.clone())], Default::default());
     round.extend(at_striped(assign(&values(&cells), &terms(striped.clone())), code, Vec::new()));
 
     let earlier = super::device::id("group_id", 0, Type::INT);
@@ -167,6 +170,39 @@ pub fn lower(
     let alone = [vec![parts.absorb(0.into(), earlier, 1.into())], accumulators.include_initial(), in_order].concat();
     let [tiles, alone] = [tiles, alone].map(|body| [accumulators.start(), body].concat());
     Scanned { before, after, tiles, alone }
+}
+
+/// Keeps what `advance` loads in private arrays, so that `code` need not load it again between its stores.
+fn keep_loads(advance: &mut Vec<Stmt>, code: &mut [Stmt], step: &Var, run: i32, pointers: &Pointers) -> Vec<Stmt> {
+    let mut arrays: Vec<Stmt> = Vec::new();
+    for at in (0..advance.len()).rev() {
+        let mut places = Vec::new();
+        let is_plain = matches!(advance[at].kind, StmtKind::Declare(..) | StmtKind::If(..))
+            || matches!(&advance[at].kind, StmtKind::Assign(place, _) if place.as_var().is_some());
+        let stmt = advance[at].clone();
+        stmt.exprs()
+            .into_iter()
+            .filter(|_| is_plain && jumps_out(&advance[..at]).is_empty())
+            .for_each(|expr| unconditional_loads(expr, &mut places));
+        // One place in the source can stand twice in the code, as the body of a helper does.
+        let is_single = |place: &&Expr| {
+            let mut count = 0;
+            each_expr(code, &mut |part| count += i32::from(part == *place && part.span == place.span));
+            count == 1 && place.ty.is_arithmetic() && pointers.is_shared(place)
+        };
+        for place in places.into_iter().filter(is_single).take(MOST_KEPT - arrays.len()).collect::<Vec<_>>() {
+            let kept = Var::temporary(format!("kept_{}", member_name(place)), place.ty.clone().array(run as u64));
+            let cell = kept.get().index(step);
+            for stmts in [&mut advance[at..], code] {
+                rewrite_exprs(stmts, &mut |part| {
+                    *part = if part == place && part.span == place.span { cell.clone() } else { part.clone() }
+                });
+            }
+            advance.insert(at, Stmt::assign(cell, place));
+            arrays.push(StmtKind::Declare(kept, None).into());
+        }
+    }
+    arrays
 }
 
 fn values(vars: &[Var]) -> Vec<Expr> {

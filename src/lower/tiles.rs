@@ -55,6 +55,9 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, otherwis
     ]
 }
 
+/// The code for an item's iteration, given its place across and down the block, and where its variables are.
+type CellCode<'c> = dyn Fn(&Var, &Var, BTreeMap<Var, Expr>) -> Vec<Stmt> + 'c;
+
 struct Tiler<'t> {
     kernel: &'t Kernel,
     tiles: &'t Tiles,
@@ -139,7 +142,7 @@ impl Tiler<'_> {
             })
             .collect();
         body.extend(blocks.iter().map(|block| Stmt::from(StmtKind::Declare(block.clone(), None))));
-        let each_cell = |code: &dyn Fn(&Var, &Var, BTreeMap<Var, Expr>) -> Vec<Stmt>| {
+        let each_cell = |code: &CellCode| {
             self.each("down", self.block, |i| {
                 vec![self.each("across", self.block, |j| {
                     code(

@@ -48,3 +48,14 @@ pub fn mentions_any(expr: &Expr, vars: &BTreeSet<Var>) -> bool {
 pub fn node_count(expr: &Expr) -> usize {
     1 + expr.operands().into_iter().map(node_count).sum::<usize>()
 }
+
+/// Adds the distinct places behind pointers that `expr` reads whatever its conditions say.
+pub fn unconditional_loads<'e>(expr: &'e Expr, found: &mut Vec<&'e Expr>) {
+    match &expr.kind {
+        _ if expr.is_indirect() => found.extend((!found.contains(&expr)).then_some(expr)),
+        ExprKind::AddressOf(_) => {}
+        ExprKind::Select(first, ..) => unconditional_loads(first, found),
+        ExprKind::Binary(op, first, _) if op.is_logical() => unconditional_loads(first, found),
+        _ => expr.operands().into_iter().for_each(|operand| unconditional_loads(operand, found)),
+    }
+}

@@ -13,7 +13,7 @@ use crate::base::FloatMode;
 use crate::ir::{
     BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, Var, declared_vars, each_stmt, jumps_out, rewrite_stmts,
 };
-use crate::normalise::effects::loads;
+use crate::normalise::effects::{loads, unconditional_loads};
 use crate::normalise::liveness;
 
 const MOST_STAGED: usize = 4;
@@ -179,17 +179,8 @@ fn take_names_unless(stmts: &[Stmt], sources: &mut Sources, changing: &BTreeSet<
 
 /// The distinct loads of the body, if it makes each of them whatever happens.
 fn sure_loads(body: &[Stmt]) -> Option<Vec<Expr>> {
-    fn sure<'e>(expr: &'e Expr, found: &mut Vec<&'e Expr>) {
-        match &expr.kind {
-            _ if expr.is_indirect() => found.extend((!found.contains(&expr)).then_some(expr)),
-            ExprKind::Select(first, ..) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, first, _) => {
-                sure(first, found)
-            }
-            _ => expr.operands().into_iter().for_each(|operand| sure(operand, found)),
-        }
-    }
     let (mut found, mut are_all) = (Vec::new(), true);
-    body.iter().flat_map(Stmt::exprs).for_each(|expr| sure(expr, &mut found));
+    body.iter().flat_map(Stmt::exprs).for_each(|expr| unconditional_loads(expr, &mut found));
     each_stmt(body, &mut |stmt| {
         are_all &= stmt
             .exprs()
