@@ -177,6 +177,13 @@ impl<'a> Fixture<'a> {
     fn kernlift(&self, action: &str) -> Command {
         let mut command = self.limited(env!("CARGO_BIN_EXE_kernlift"));
         command.args([action, self.file]).args(self.words("options")).current_dir(&self.suite.sources);
+        // Oclgrind has no correctly rounded float division, which a program with a tolerance can do without.
+        if self.suite.mode == Mode::Oclgrind
+            && self.headers("tolerance").next().is_some()
+            && self.words("options").is_empty()
+        {
+            command.args(["--fp", "fast"]);
+        }
         command.env("NO_COLOR", "1");
         command
     }

@@ -106,6 +106,7 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
 KERNLIFT_LOCAL void kernlift_unlock_device(kernlift_run *run)
 {
     run->holds_device = 0;
+    kernlift_restore_handlers();
     if (kernlift_here.region)
         kernlift_here.region->is_busy = 0;
     kernlift_mutex_unlock(&kernlift_global.device_lock);
@@ -128,6 +129,7 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
         return kernlift_decline(&run->task, "the host does not round to nearest");
     kernlift_mutex_lock(&process->device_lock);
     run->holds_device = 1;
+    kernlift_note_handlers();
     if (kernlift_here.region)
         kernlift_here.region->is_busy = 1;
     if (!kernlift_start_device(&run->task)) {

@@ -22,7 +22,7 @@ const SOURCES: &[&str] = sources!(
     "kernlift.h" "checks.h" "resident.h" "glance.h" "system.h" "opencl.h" "support.h" "process.h"
     "device.h" "ledger.h" "run.h" "region.h"
     "memory.c" "text.c" "ranges.c" "box.c" "layout.c"
-    "process.c" "files.c" "sizes.c" "stats.c"
+    "process.c" "signals.c" "files.c" "sizes.c" "stats.c"
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "transfer.c"
     "mirror.c" "ledger.c" "stores.c" "download.c"
     "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "cost.c" "call.c" "verify.c" "compare.c"

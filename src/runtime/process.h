@@ -90,6 +90,8 @@ KERNLIFT_INTERNAL int kernlift_allow_glances(void);
 /* Null if the variable is unset or empty. */
 KERNLIFT_INTERNAL const char *kernlift_setting(const char *name);
 /* Fills a table of functions from names that each end in a null byte. */
+KERNLIFT_INTERNAL void kernlift_note_handlers(void);
+KERNLIFT_INTERNAL void kernlift_restore_handlers(void);
 KERNLIFT_INTERNAL int kernlift_find_functions(void *library, const char *names, void *table);
 KERNLIFT_INTERNAL double kernlift_now_ms(void);
 /* One line on standard error. */

@@ -76,6 +76,7 @@ int kernlift_executable_path(char *, unsigned *) KERNLIFT_LINKED("_NSGetExecutab
     X(int, fileno, (void *))                                                                                           \
     X(void *, fopen, (const char *, const char *))                                                                     \
     X(kernlift_size_t, fwrite, (const void *, kernlift_size_t, kernlift_size_t, void *))                               \
+    X(int, dladdr, (const void *, void *))                                                                             \
     X(char *, getcwd, (char *, kernlift_size_t))                                                                       \
     X(unsigned, geteuid, (void))                                                                                       \
     X(unsigned, getuid, (void))                                                                                        \
@@ -88,6 +89,7 @@ int kernlift_executable_path(char *, unsigned *) KERNLIFT_LINKED("_NSGetExecutab
     X(long, readlink, (const char *, char *, kernlift_size_t))                                                         \
     X(int, remove, (const char *))                                                                                     \
     X(int, rename, (const char *, const char *))                                                                       \
+    X(int, sigaction, (int, const void *, void *))                                                                     \
     X(char *, strcasestr, (const char *, const char *))                                                                \
     X(long, sysconf, (int))                                                                                            \
     X(int, usleep, (unsigned))                                                                                         \
