@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use function::Function;
-use program::{Failure, Program, Tally};
+use program::{Device, Failure, Program, Tally};
 
 /// Functions that share one build of the runtime and the kernels.
 const BATCH: u64 = 40;
@@ -24,10 +24,11 @@ fn functions(seeds: Range<u64>) -> Vec<Function> {
 
 /// Halves the functions until each failure belongs to one.
 fn check(name: &str, functions: &[Function], tally: &mut Tally) -> Vec<Failure> {
+    let device = if env::var_os("KERNLIFT_TEST_OCLGRIND").is_some() { Device::RaceDetector } else { Device::Default };
     let program = Program::new(folder(name), functions);
     match program.rewrite().and_then(|marks| program.build().map(|warnings| (marks, warnings))).and_then(
         |(marks, warnings)| {
-            let failures = program.run(tally)?;
+            let failures = program.run(device, tally)?;
             tally.marks += marks.all;
             tally.accepted += marks.accepted;
             Ok(warnings.into_iter().chain(failures).collect())
@@ -50,7 +51,8 @@ fn check_all(name: &str, seeds: Range<u64>) -> Tally {
         for Failure { seed, what } in check(name, &functions(first..seeds.end.min(first + BATCH)), &mut tally) {
             let alone = Program::new(folder(&format!("failures/{seed}")), &functions(seed..seed + 1));
             fs::write(alone.folder.join("failure.txt"), &what).unwrap();
-            println!("{}: {what}", alone.folder.display());
+            let doubt = if alone.passes_on_simulator(&what) { "; Oclgrind gives the right result" } else { "" };
+            println!("{}: {what}{doubt}", alone.folder.display());
             failed += 1;
         }
         println!("to seed {}: {tally}; {failed} failures", seeds.end.min(first + BATCH));
@@ -83,7 +85,7 @@ fn planted_faults_are_caught() {
         assert!(code.contains(right), "{code}");
         fs::write(header, code.replace(right, wrong)).unwrap();
         program.build().unwrap();
-        let failures = program.run(&mut Tally::default()).unwrap();
+        let failures = program.run(Device::Default, &mut Tally::default()).unwrap();
         assert!(failures.iter().any(|failure| failure.what.contains(symptom)), "{wrong}: {failures:?}");
     }
 }

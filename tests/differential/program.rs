@@ -27,6 +27,15 @@ done
 exit "${status:-0}"
 "#;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Device {
+    Default,
+    /// Oclgrind.
+    Simulator,
+    /// The same, on smaller calls.
+    RaceDetector,
+}
+
 pub struct Program {
     pub folder: PathBuf,
     first_seed: u64,
@@ -132,22 +141,26 @@ impl Program {
         Ok(failures)
     }
 
-    pub fn run(&self, tally: &mut Tally) -> Result<Vec<Failure>, String> {
-        let simulates = env::var_os("KERNLIFT_TEST_OCLGRIND").is_some();
+    pub fn run(&self, device: Device, tally: &mut Tally) -> Result<Vec<Failure>, String> {
         let sizes = SIZES[(self.first_seed / crate::BATCH) as usize % SIZES.len()];
         let mut failures: Vec<Failure> = Vec::new();
         // A fault ends the driver, which then starts again at the next function.
         loop {
             let after = failures.last().map_or(String::new(), |failure| format!(" {}", failure.seed));
-            let mut command =
-                self.command("3000", "./driver", &format!("{}{after}", if simulates { 3_000 } else { 400_000 }));
+            let mut command = self.command(
+                "3000",
+                "./driver",
+                &format!("{}{after}", if device == Device::RaceDetector { 3_000 } else { 400_000 }),
+            );
             command.env("KERNLIFT_OFFLOAD", "always").env("KERNLIFT_STATS", "stats.json").env("KERNLIFT_CACHE", "off");
             command.env("KERNLIFT_SIZES", format!("{sizes} {}", env::var("KERNLIFT_SIZES").unwrap_or_default()));
             command.env("POCL_WORK_GROUP_SPECIALIZATION", "0").env("POCL_CACHE_DIR", self.folder.join("pocl"));
-            if simulates {
+            if device != Device::Default {
                 command.env("OCL_ICD_VENDORS", "/usr/lib/oclgrind/liboclgrind-rt-icd.so");
-                command.env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_LOG", "oclgrind.log");
-                command.env("OCLGRIND_MAX_ERRORS", "100000");
+                command.env("OCLGRIND_LOG", "oclgrind.log");
+            }
+            if device == Device::RaceDetector {
+                command.env("OCLGRIND_DATA_RACES", "1").env("OCLGRIND_MAX_ERRORS", "100000");
             }
             let output = command.output().unwrap();
             let said = String::from_utf8_lossy(&output.stdout);
@@ -174,6 +187,12 @@ impl Program {
             tally.host_calls += kernel["host_calls"].as_u64().unwrap();
         }
         Ok(failures)
+    }
+
+    /// PoCL 3.1 miscompiles an inner loop with the same count in all work-items, if the kernel also has a barrier.
+    pub fn passes_on_simulator(&self, what: &str) -> bool {
+        let passes = || self.run(Device::Simulator, &mut Tally::default()).is_ok_and(|failures| failures.is_empty());
+        what.contains(" team=") && self.rewrite().and_then(|_| self.build()).is_ok() && passes()
     }
 
     pub fn export(&self, folder: &Path, first: u64) {
