@@ -19,8 +19,8 @@
 extern const struct function written[], rewritten[];
 
 enum { CALLS = 14, TRIES = 120, ROOM = 1 << 22, PAGE = 1 << 16, SECONDS = 30 };
-/* So far apart that a wrapped 32-bit subscript reaches no other array. */
-#define SPACING (1L << 36)
+/* No multiple of 2^32, so that a wrapped subscript reaches no other array. */
+#define SPACING ((1L << 36) + (1L << 27))
 #define PICK(...) ((long[]){__VA_ARGS__})[next() % (sizeof((long[]){__VA_ARGS__}) / sizeof(long))]
 
 static struct block {
