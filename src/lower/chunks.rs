@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::accumulate::{Accumulators, LARGEST_GROUP, MOST_GROUPS};
-use super::device::{MOST_UNROLLED, id, iteration, least, strided};
+use super::device::{id, iteration, least, strided};
 use super::launch::{Builder, host_max, host_min, size_of};
 use super::{scan, scatter};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var, rewrite_stmts};
@@ -15,6 +15,7 @@ use crate::plan::Kernel;
 
 /// The most bytes of scratch memory that one array may take for all items together.
 const SCRATCH_BUDGET: i32 = 1 << 30;
+const MOST_UNROLLED: u32 = 4;
 
 /// A kernel's iterations, in values that the host has and the device can be given.
 pub struct Space {
@@ -102,7 +103,7 @@ impl Space {
 
 impl Chunk {
     pub fn each(&self, position: &Var, body: Vec<Stmt>) -> Stmt {
-        strided(position, self.begin.get() + &self.item, self.end.get(), self.size.get(), body)
+        strided(position, self.begin.get() + &self.item, self.end.get(), self.size.get(), MOST_UNROLLED, body)
     }
 }
 

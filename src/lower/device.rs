@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use crate::ir::{Expr, ExprKind, Label, Space, Stmt, StmtKind, Storage, Type, Var, VarInfo, each_stmt, rewrite_stmts};
 use crate::plan::Pointers;
 
-pub const MOST_UNROLLED: u32 = 4;
-
 /// `get_local_id(0)` and the like.
 pub fn id(name: &'static str, dimension: usize, ty: Type) -> Expr {
     Expr::intrinsic(name, vec![(dimension as i32).into()], ty)
@@ -38,7 +36,7 @@ pub fn unrolled(name: &str, count: Expr, times: u32, body: impl FnOnce(&Var) -> 
 
 /// `for (position = first; position < end; position += step) body`. A light body is unrolled, so that each item has
 /// several loads in flight.
-pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, body: Vec<Stmt>) -> Stmt {
+pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, most_unrolled: u32, body: Vec<Stmt>) -> Stmt {
     let mut nodes = 0;
     crate::ir::each_expr(&body, &mut |_| nodes += 1);
     let is_light = nodes <= 80 && !body.iter().any(|stmt| stmt.any(&Stmt::is_loop));
@@ -48,7 +46,7 @@ pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, body: Vec<Stm
     }
     let rounds = Var::temporary("rounds", position.ty.clone());
     let count = Expr::select(first.clone().below(&end), (end - &first - 1) / &step + 1, 0.into());
-    let each = unrolled("round", rounds.get(), if is_light { MOST_UNROLLED } else { 1 }, |round| {
+    let each = unrolled("round", rounds.get(), if is_light { most_unrolled.min(192 / nodes.max(1)).next_power_of_two() } else { 1 }, |round| {
         [vec![Stmt::declare(position, first + round.get() * step)], body].concat()
     });
     StmtKind::Block(None, vec![Stmt::declare(&rounds, count), each]).into()

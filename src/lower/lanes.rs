@@ -16,6 +16,7 @@ use crate::plan::{Pointers, Rows, SharedLoop, advanced, has_effect};
 pub const HELD_PER_LANE: i32 = 32;
 /// Among rows of uneven length, one with more than this for each lane gets a whole group.
 const MOST_PER_LANE: i32 = 32;
+/// The iterations of a lane that are under way at once. Few lanes share a row, so each needs many.
 const BATCH: i32 = 8;
 
 /// The list of rows that are left to a later launch, its length, and the flag that tells that launch.
@@ -112,7 +113,7 @@ impl Sharer<'_> {
         let (lane, lanes, end) = (self.team.lane.clone(), self.team.count.clone(), count.get().cast(&ty));
         inside.push(match body.iter().any(|stmt| stmt.mentions(slot)) {
             true => held_loop(&number, slot, (lane, lanes), end, body),
-            false => strided(&number, lane, end, lanes, body),
+            false => strided(&number, lane, end, lanes, BATCH as u32, body),
         });
         code.push(Stmt::when(count.get().above(0), inside));
         code.extend(accumulators.tree(&self.team, true));
