@@ -77,7 +77,8 @@ pub fn folds(body: &[Stmt]) -> Result<Vec<Fold>, Diagnostic> {
             _ if !exposed.contains(var) && own.leaders.is_empty() && var.ty.is_arithmetic() => Some(Rule::Last),
             _ => None,
         };
-        let rule = rule.ok_or_else(|| carried(var, body, own))?;
+        let rule =
+            rule.ok_or_else(|| if var.ty.is_scalar() { carried(var, body, own) } else { shared_aggregate(var, own) })?;
         folds.push(Fold { var: var.clone(), is_scan: rule != Rule::Last && own.other_read.is_some(), rule });
     }
     Ok(folds)
@@ -137,6 +138,12 @@ fn note_reads(expr: &Expr, except: Option<&Var>, around: Span, uses: &mut BTreeM
             own.other_read = own.other_read.or(Some(part.span.or(around)));
         }
     });
+}
+
+fn shared_aggregate(var: &Var, own: &Uses) -> Diagnostic {
+    let message = format!("all iterations write `{}`, and each work-item would have a copy of its own", var.name);
+    Diagnostic::error(Code::ScalarDependence, own.other_write.unwrap_or(var.span), message)
+        .help(format!("declare `{}` inside the loop", var.name))
 }
 
 fn carried(var: &Var, body: &[Stmt], own: &Uses) -> Diagnostic {

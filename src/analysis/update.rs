@@ -36,9 +36,9 @@ impl Operator {
         match self {
             Operator::Add => "sum",
             Operator::Mul => "product",
-            Operator::BitAnd | Operator::And => "and",
-            Operator::BitOr | Operator::Or => "or",
-            Operator::BitXor => "exclusive or",
+            Operator::BitAnd | Operator::And => "conjunction",
+            Operator::BitOr | Operator::Or => "disjunction",
+            Operator::BitXor => "parity",
             Operator::Min => "minimum",
             Operator::Max => "maximum",
         }

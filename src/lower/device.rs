@@ -46,9 +46,12 @@ pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, most_unrolled
     }
     let rounds = Var::temporary("rounds", position.ty.clone());
     let count = Expr::select(first.clone().below(&end), (end - &first - 1) / &step + 1, 0.into());
-    let each = unrolled("round", rounds.get(), if is_light { most_unrolled.min(192 / nodes.max(1)).next_power_of_two() } else { 1 }, |round| {
-        [vec![Stmt::declare(position, first + round.get() * step)], body].concat()
-    });
+    let each = unrolled(
+        "round",
+        rounds.get(),
+        if is_light { most_unrolled.min(192 / nodes.max(1)).next_power_of_two() } else { 1 },
+        |round| [vec![Stmt::declare(position, first + round.get() * step)], body].concat(),
+    );
     StmtKind::Block(None, vec![Stmt::declare(&rounds, count), each]).into()
 }
 

@@ -113,6 +113,16 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
                 ScatterKind::Trusted => report.trusted.push(text),
                 _ => {}
             }
+            if let ScatterKind::Append { is_dense, .. } = scatter.kind {
+                let name = &scheduler.judge.names[scatter.array];
+                for array in report
+                    .arrays
+                    .iter_mut()
+                    .filter(|array| array.name == *name && scheduler.probed.contains(&scatter.array))
+                {
+                    (array.extent, array.to_device) = ("what the loop keeps".into(), !is_dense);
+                }
+            }
             scattered.insert(scatter.array);
         }
     });

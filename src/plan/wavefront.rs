@@ -71,11 +71,11 @@ pub fn steps(scheduler: &mut Scheduler, id: LoopId, pointers: &[Stmt]) -> Option
     scheduler.checks.extend(checks);
     scheduler.spread.push((vec![id], true));
     let spans: BTreeSet<_> = [stmt.span, last.span].into();
-    let mapping = "runs by diagonals: one launch for each, with one work-item for each of its iterations";
+    let mapping = "one launch for each diagonal, with one work-item for each of its iterations";
     scheduler.reports.extend(spans.into_iter().map(|span| LoopReport {
         span,
         is_parallel: true,
-        verdict: "along diagonals".into(),
+        verdict: "no two iterations of one diagonal conflict".into(),
         mapping: mapping.into(),
     }));
     let StmtKind::Counted(waves) = Stmt::count(&wave, 0, ((rows - 1) * skew + columns).to_expr(), 1, Vec::new()).kind

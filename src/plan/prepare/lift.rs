@@ -50,7 +50,8 @@ pub fn outer_variables(prepared: &mut Prepared, in_memory: &BTreeSet<Var>) {
 /// Makes the statements use a new pointer to `var`, or to its elements, instead of its name.
 pub fn reach_by_pointer(stmts: &mut [Stmt], var: &Var) -> Var {
     let target = if let Type::Array(element, _) = &var.ty { (**element).clone() } else { var.ty.clone() };
-    let pointer = var.copy_as(target.pointer_in(Default::default(), var.is_const));
+    let is_declared = crate::ir::declared_vars(stmts).contains(var);
+    let pointer = var.copy_as(target.pointer_in(Default::default(), var.is_const && !is_declared));
     let whole = match &var.ty {
         Type::Array(..) => pointer.get(),
         _ => pointer.get().index(0),

@@ -79,6 +79,7 @@ impl Prepared {
             overflow,
         };
         lift::outer_variables(&mut prepared, in_memory);
+        scratch::move_large_arrays(&mut prepared.body);
         cells::hoist(&mut prepared);
         prepared.apply(inductions::hold_start);
         prepared.apply(inductions::close_one);

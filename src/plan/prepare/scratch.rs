@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Prepared, Rewrite, advanced, with_body};
+use super::{Prepared, Rewrite, advanced, reach_by_pointer, with_body};
 use crate::analysis::{Access, Array, Checks, Cond, Prover, Trace, loop_set};
-use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
+use crate::ir::{Expr, Stmt, StmtKind, Type, Var, declared_vars, rewrite_stmts};
 use crate::normalise::copy::{substitute, substituted};
-use crate::normalise::liveness;
+use crate::normalise::{liveness, zero};
 
 pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
     let prover = Prover::new(trace);
@@ -37,7 +37,7 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             });
             let is_rectangle =
                 loops.iter().all(|&id| trace.loops[id].trips().is_some_and(|trips| trips.is_invariant()));
-            let inside = crate::ir::declared_vars(&counted.body);
+            let inside = declared_vars(&counted.body);
             let is_only_name = trace
                 .pointees
                 .iter()
@@ -83,4 +83,40 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             Some(Rewrite { checks, reordered: vec![base.clone()], ..Rewrite::of(owner.stmt, new) })
         })
     })
+}
+
+/// Each work-item would need this much private memory at once, which neither a GPU nor a CPU's stack has.
+const LARGEST_PRIVATE: u64 = 2048;
+
+/// Makes each large local array a slice of device memory, as a VLA is.
+pub fn move_large_arrays(body: &mut Vec<Stmt>) {
+    let is_large = |var: &Var| {
+        matches!(var.ty, Type::Array(..))
+            && var.ty.size() > Some(LARGEST_PRIVATE)
+            && var.ty.innermost().size().is_some()
+    };
+    for var in declared_vars(body).into_iter().filter(is_large) {
+        let Type::Array(_, length) = var.ty else { continue };
+        let pointer = reach_by_pointer(body, &var);
+        rewrite_stmts(body, &mut |stmt| match &stmt.kind {
+            StmtKind::Declare(declared, value) if *declared == var => {
+                let mut stmts =
+                    vec![StmtKind::DeclareArray(pointer.clone(), Expr::number(length.into(), Type::LONG)).into()];
+                stmts.extend(value.iter().flat_map(|value| initialise(&pointer.get(), value)));
+                stmts.into_iter().map(|new: Stmt| new.at(stmt.span)).collect()
+            }
+            _ => vec![stmt],
+        });
+    }
+}
+
+/// Assigns an initialiser to a place, or to the elements behind a pointer.
+fn initialise(place: &Expr, value: &Expr) -> Vec<Stmt> {
+    let Type::Array(element, length) = &value.ty else { return vec![Stmt::assign(place, value)] };
+    let (given, rest) = (value.operands(), Var::temporary("element", Type::LONG));
+    let mut stmts: Vec<Stmt> =
+        given.iter().enumerate().flat_map(|(at, part)| initialise(&place.clone().index(at as i32), part)).collect();
+    let zeros = initialise(&place.clone().index(&rest), &zero(element));
+    stmts.push(Stmt::count(&rest, given.len() as i32, Expr::number((*length).into(), Type::LONG), 1, zeros));
+    stmts
 }
