@@ -127,7 +127,11 @@ fn remarks(KernelResult { kernel, calls, rounding }: &KernelResult) -> Vec<Strin
     remarks.extend(calls.first_mismatch.iter().map(|first| {
         let (element, [host, device]) = (first.element(), first.values());
         let others = count(calls.mismatches as usize, "wrong value");
-        format!("{element} is {host} on the host and {device} on the device ({others} in all)")
+        // A refuted claim has no values.
+        match host.is_empty() {
+            true => format!("the mark says that {element}, but two of them touch one element"),
+            false => format!("{element} is {host} on the host and {device} on the device ({others} in all)"),
+        }
     }));
     remarks.extend(rounding.map(|rounding| {
         match rounding {

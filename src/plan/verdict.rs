@@ -9,6 +9,7 @@ use crate::analysis::{
 };
 use crate::base::{Code, Diagnostic, FloatMode};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Trust, Var, declared_vars, each_stmt, jumps_out};
+use crate::normalise::effects::mentions_any;
 
 #[derive(Clone, Default)]
 pub struct Verdict {
@@ -76,6 +77,16 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
         let mut verdict = Verdict { folds: folds(&counted.body)?, ..Verdict::default() };
         if let Some(fold) = verdict.folds.iter().find(|fold| fold.rounds() && self.float_mode == FloatMode::Strict) {
             return Err(keeps_order(info, &fold.describe()));
+        }
+        for fold in verdict.folds.iter().filter(|fold| fold.is_scan && fold.rounds()) {
+            if let Some(place) = sensitive_use(&counted.body, &fold.var) {
+                let message = format!(
+                    "the running value of `{}` is used where a change in its rounding could change much more",
+                    fold.var.name
+                );
+                return Err(Diagnostic::error(Code::ScalarDependence, place.or(info.stmt.span), message)
+                    .help("compute it from the counter, or store it in a loop of its own"));
+            }
         }
         let accesses: Vec<&Access> = trace.accesses_in(id).iter().collect();
         for (array, accesses) in by_array(self.prover, &accesses, id) {
@@ -235,6 +246,35 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
             false => "if the data keeps iterations apart, as a permutation does, add `independent` to the mark; `verify` tests it",
         })
     }
+}
+
+/// Where a floating-point value, or one computed from it, meets anything but plain arithmetic.
+fn sensitive_use(body: &[Stmt], var: &Var) -> Option<crate::base::Span> {
+    let (mut tainted, mut found) = (BTreeSet::from([var.clone()]), None);
+    // Twice, for values that an inner loop carries back.
+    for _ in 0..2 {
+        each_stmt(body, &mut |stmt| {
+            let is_copy = matches!(stmt.kind, StmtKind::Declare(..) | StmtKind::Assign(..));
+            for expr in stmt.exprs().into_iter().filter(|expr| mentions_any(expr, &tainted)) {
+                let is_rough = |part: &Expr| {
+                    let is_smooth = part.ty.is_float()
+                        && matches!(
+                            part.kind,
+                            ExprKind::Var(_)
+                                | ExprKind::Cast(_)
+                                | ExprKind::Unary(..)
+                                | ExprKind::Binary(..)
+                                | ExprKind::Select(..)
+                        );
+                    !is_smooth && mentions_any(part, &tainted)
+                };
+                found = found.or((!is_copy || expr.any(&is_rough)).then_some(stmt.span));
+            }
+            let target = if let StmtKind::Assign(place, _) = &stmt.kind { place.as_var() } else { stmt.declared() };
+            tainted.extend(target.filter(|_| stmt.exprs().iter().any(|expr| mentions_any(expr, &tainted))).cloned());
+        });
+    }
+    found
 }
 
 /// The place that a statement updates, the operator, and for a choice its candidate.

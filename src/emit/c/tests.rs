@@ -39,7 +39,7 @@ fn kernels_get_their_pragmas_local_arrays_and_support() {
     let end = "/* a.c:3: Ends a * / comment?? / */
 __kernel void run(__global long *total, __global const long *rows)
 {
-    __local float local_[8];
+    __local float local_[8] __attribute__((aligned(16)));
     int min_ = (int)get_local_id(0);
     if (min_ < 8) {
         local_[min_] = local_[0] / 0.1f;

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Checks, Poly, Trace};
-use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, free_vars, jumps_out, rewrite_stmts};
+use crate::ir::{
+    BinaryOp, Counted, Expr, ExprKind, Stmt, StmtKind, Type, UnaryOp, Var, free_vars, jumps_out, rewrite_stmts,
+};
 use crate::normalise::copy::substitute;
 use crate::normalise::effects::mentions_any;
 use crate::normalise::liveness;
@@ -90,4 +92,32 @@ pub fn hold_start(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
 fn name_start(counted: &mut Counted) -> Stmt {
     let first = Var::temporary(format!("first_{}", counted.counter.name), counted.counter.ty.clone());
     Stmt::declare(&first, std::mem::replace(&mut counted.start, first.get()))
+}
+
+/// `for (size_t i = n - 1; i < n; i--)`, and the same with `i != SIZE_MAX`, count from `n` down to 1 instead.
+pub fn stop_before_wrapping(mut stmt: Stmt) -> Stmt {
+    let StmtKind::Counted(counted) = &mut stmt.kind else { return stmt };
+    let Some(int) = counted.counter.ty.as_int().filter(|int| !int.is_signed() && int.bytes() >= 4) else { return stmt };
+    let ExprKind::Binary(op, tested, bound) = &counted.test.kind else { return stmt };
+    let is_literal = |expr: &Expr, value: i128| match &expr.without_casts().kind {
+        ExprKind::Unary(UnaryOp::Negate, inner) => {
+            inner.ty == Type::INT
+                && inner.as_int() == Some(-value)
+                && expr.operands().iter().all(|part| part.ty == Type::INT)
+        }
+        _ => expr.as_int() == Some(int.wrap(value)),
+    };
+    let count = match &counted.start.kind {
+        ExprKind::Binary(BinaryOp::Sub, count, one) if is_literal(one, 1) => (**count).clone(),
+        _ => counted.start.clone() + 1,
+    };
+    let ends_by_wrapping = (*op == BinaryOp::Ne && is_literal(bound, -1))
+        || (*op == BinaryOp::Lt && **bound == count && count.as_var().is_some());
+    if counted.down && counted.step.as_int() == Some(1) && tested.as_var() == Some(&counted.counter) && ends_by_wrapping
+    {
+        let left = Var::temporary(format!("{}_left", counted.counter.name), counted.counter.ty.clone());
+        counted.body.insert(0, Stmt::declare(&counted.counter, left.get() - 1).at(stmt.span));
+        (counted.start, counted.test, counted.counter) = (count, left.get().above(0), left);
+    }
+    stmt
 }

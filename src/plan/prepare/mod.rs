@@ -15,7 +15,7 @@ pub use lift::{member_name, reach_by_pointer};
 use super::Cell;
 use crate::analysis::{Checks, Overflow, Trace, trace};
 use crate::base::Diagnostic;
-use crate::ir::{BinaryOp, Counted, Expr, Stmt, Var, declared_vars, replace_stmt};
+use crate::ir::{BinaryOp, Counted, Expr, Stmt, Var, declared_vars, replace_stmt, rewrite_stmts};
 use crate::normalise::copy::substituted;
 use crate::normalise::remove_dead_code;
 
@@ -81,6 +81,7 @@ impl Prepared {
         lift::outer_variables(&mut prepared, in_memory);
         scratch::move_large_arrays(&mut prepared.body);
         cells::hoist(&mut prepared);
+        rewrite_stmts(&mut prepared.body, &mut |stmt| vec![inductions::stop_before_wrapping(stmt)]);
         prepared.apply(inductions::hold_start);
         prepared.apply(inductions::close_one);
         if prepared.apply(cells::unroll_small_accumulator) {

@@ -6,8 +6,9 @@ use super::accumulators::base_of;
 use super::{Prepared, Rewrite, at_start, with_body};
 use crate::analysis::{Access, LoopInfo, Trace, choice, operator};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, rewrite_exprs, rewrite_stmts};
-use crate::normalise::copy::substituted;
+use crate::normalise::copy::{substitute, substituted};
 use crate::normalise::{formula, liveness, zero};
+use crate::plan::band::without_continue;
 
 pub fn standardise(prepared: &mut Prepared) {
     // An element that each iteration owns is best written unconditionally, as it stands.
@@ -15,11 +16,42 @@ pub fn standardise(prepared: &mut Prepared) {
     let scattered = trace.accesses.iter().filter(|access| access.is_write && !access.address_is_known());
     let scattered: Vec<Expr> = scattered.map(|access| access.place.clone()).collect();
     drop(trace);
+    rewrite_stmts(&mut prepared.body, &mut |mut stmt| {
+        // `if (x <= best) continue; best = x;` is a choice.
+        if let StmtKind::Counted(counted) = &mut stmt.kind
+            && !counted.body.iter().any(|inner| inner.any(&Stmt::is_loop))
+            && !liveness::assigned(&counted.body).is_subset(&declared_vars(&counted.body))
+        {
+            counted.body = without_continue(std::mem::take(&mut counted.body));
+        }
+        vec![stmt]
+    });
+    step_after_use(&mut prepared.body);
     update_in_place(&mut prepared.body);
     rewrite_stmts(&mut prepared.body, &mut |stmt| match &stmt.kind {
         StmtKind::Assign(place, _) if !place.is_indirect() || scattered.contains(place) => vec![standard(stmt)],
         _ => vec![stmt],
     });
+}
+
+/// `t = s; s = t + 1; out[t] = x`, which `out[(*count)++] = x` gives, becomes `out[s] = x; s = s + 1`.
+fn step_after_use(stmts: &mut Vec<Stmt>) {
+    stmts.iter_mut().flat_map(Stmt::bodies_mut).for_each(step_after_use);
+    for at in (0..stmts.len().saturating_sub(2)).rev() {
+        let [copy, step, user, later @ ..] = &stmts[at..] else { continue };
+        let (StmtKind::Declare(old, Some(current)), StmtKind::Assign(stepped, by), StmtKind::Assign(target, _)) =
+            (&copy.kind, &step.kind, &user.kind)
+        else {
+            continue;
+        };
+        let Some(var) = current.as_var().filter(|_| stepped == current && target.is_indirect()) else { continue };
+        let is_plain = !by.any(&|part| part.is_indirect()) && liveness::address_taken(&stmts[..]).is_empty();
+        if is_plain && !user.mentions(var) && !later.iter().any(|stmt| stmt.mentions(old)) {
+            let mut pair = [user.clone(), step.clone()];
+            substitute(&mut pair, &BTreeMap::from([(old.clone(), current.clone())]));
+            stmts.splice(at..at + 3, pair);
+        }
+    }
 }
 
 /// `t = s + x; ...; s = t` becomes `s = s + x; t = s; ...`.
