@@ -227,7 +227,9 @@ impl<'t, 'a> Prover<'t, 'a> {
         let rows = format!("the rows of {} overlap or run backward", self.trace.arrays[access.array].name());
         checks.require(&Cond::any([when.negated(), Cond::all(ordered).given(&when)]), rows);
         let how = if how == How::Write { How::MayWrite } else { how };
-        let axes = vec![(2.into(), offset(&last) - offset(&first))];
+        // All that lies between counts, or the overlap check would let another array in.
+        let units = (offset(&last) - offset(&first)).divide_exactly(shape.unit)?;
+        let axes = vec![(units + 1, shape.unit.into())];
         Some(vec![Touch { how, when, first: offset(&first), size: access.size, axes }])
     }
 }

@@ -271,6 +271,10 @@ KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, int is_vectorisab
     kernlift_run *run = state;
     run->nest.is_vectorisable = is_vectorisable;
     run->nest.is_bound = 1;
+    /* A launcher skips the probe of a window that is wide enough already, so any of that may be touched. */
+    for (kernlift_int i = 0; i < run->nest.windows.count; i++)
+        if (run->nest.windows.at[i].array->probed_how)
+            run->nest.windows.at[i].probed = run->nest.windows.at[i].range;
     run->nest.work = work > 0 ? work < 1e18 ? work : 1e18 : 0;
     return kernlift_is_going(&run->task) && kernlift_bring(run);
 }
