@@ -88,7 +88,8 @@ fn rounding_is_told_apart_from_a_wrong_kernel() {
 
 #[test]
 fn a_false_claim_of_independence_fails() {
-    let project = single(
+    let project = Project::new(&[(
+        "a.c",
         "// kernlift kernel independent\n\
          void mix(int n, const int *to, int *v) { for (int i = 0; i < n; i++) v[to[i]] = v[to[i]] * 3 + i; }\n\
          int main(void) {\n\
@@ -97,7 +98,7 @@ fn a_false_claim_of_independence_fails() {
              mix(99, to, v);\n\
              return 0;\n\
          }\n",
-    );
+    )]);
     project.ok("kernlift verify a.c").says("PASSED");
     project.replace("a.c", "98 - i", "i / 2");
     project.sh("kernlift verify a.c").exits(1).says("two of them touch one element");
