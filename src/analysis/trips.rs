@@ -1,12 +1,9 @@
 //! Finds how many times a counted loop runs.
 
-use std::collections::BTreeMap;
-
 use super::atom::{Atom, Symbols};
 use super::cond::Cond;
 use super::poly::Poly;
 use crate::ir::{BinaryOp, Counted, Expr, ExprKind, Type};
-use crate::normalise::copy::substituted;
 
 pub struct Count {
     /// Below 1 means none.
@@ -50,8 +47,7 @@ pub fn trip_count(counted: &Counted) -> Option<Expr> {
     let test = condition(&counted.test, &symbols, (counted, &value))?;
     let trips = solve(&symbols, &test, &counter).filter(|count| count.is_whole_test)?.trips.to_expr();
     // A step may be anything where the loop does not run.
-    let runs = substituted(&counted.test, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]));
-    Some(if counted.step.as_int().is_some() { trips } else { Expr::select(runs, trips, 0.into()) })
+    Some(if counted.step.as_int().is_some() { trips } else { Expr::select(counted.first_test(), trips, 0.into()) })
 }
 
 fn condition(test: &Expr, symbols: &Symbols, counter: (&Counted, &Poly)) -> Option<Cond> {

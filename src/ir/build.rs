@@ -1,6 +1,6 @@
 //! Constructors that apply C's conversions, so that generated trees follow the IR's rules.
 
-use super::{BinaryOp, Counted, Expr, ExprKind, Stmt, StmtKind, Type, UnaryOp, Var};
+use super::{BinaryOp, Counted, Expr, ExprKind, Loop, Stmt, StmtKind, Type, UnaryOp, Var};
 use crate::base::Span;
 
 impl Expr {
@@ -181,6 +181,37 @@ impl From<i32> for Expr {
 impl Var {
     pub fn get(&self) -> Expr {
         self.into()
+    }
+}
+
+impl Counted {
+    /// `expr` as it is in the first iteration.
+    pub fn at_start(&self, expr: &Expr) -> Expr {
+        let mut expr = expr.clone();
+        expr.rewrite(&mut |part| {
+            if part.as_var() == Some(&self.counter) {
+                *part = self.start.clone().at(part.span);
+            }
+        });
+        expr
+    }
+
+    /// True if the loop runs at all.
+    pub fn first_test(&self) -> Expr {
+        self.at_start(&self.test)
+    }
+
+    /// The operator by which the counter moves.
+    pub fn direction(&self) -> BinaryOp {
+        if self.down { BinaryOp::Sub } else { BinaryOp::Add }
+    }
+
+    /// The counter's declaration and a plain loop, for code that must put statements around the test.
+    pub fn spelled_out(&self) -> (Stmt, Loop) {
+        let step = Stmt::assign(&self.counter, self.counter.get().apply(self.direction(), &self.step));
+        let repeated =
+            Loop { test: Some(self.test.clone()), body: self.body.clone(), step: vec![step], body_first: false };
+        (Stmt::declare(&self.counter, &self.start), repeated)
     }
 }
 

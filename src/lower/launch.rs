@@ -96,6 +96,12 @@ impl Builder<'_> {
         (pointer, allocation, handle)
     }
 
+    /// The first and the end byte of an array's window, on the host.
+    pub fn window(&self, array: ArrayId) -> [Expr; 2] {
+        ["kernlift_first", "kernlift_end"]
+            .map(|name| Expr::intrinsic(name, vec![self.handles[&array].get()], Type::LONG))
+    }
+
     /// A kernel variable that starts with the value of one of the host's.
     pub fn value_of(&mut self, host: &Var, name: String) -> Var {
         let var = Var::temporary(name, host.ty.clone());

@@ -3,7 +3,7 @@
 use super::Output;
 use super::launch::size_of;
 use super::layout::layout;
-use crate::ir::{BinaryOp, Expr, ExprKind, Loop, Stmt, StmtKind, Type, Var, rewrite_stmts};
+use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, rewrite_stmts};
 use crate::normalise::zero;
 use crate::plan::member_name;
 
@@ -52,16 +52,9 @@ impl Router<'_> {
             }
             // A test that reads memory must read it each time.
             StmtKind::Counted(counted) if reads_memory(&counted.test) || reads_memory(&counted.step) => {
-                let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };
-                let mut step = vec![Stmt::assign(&counted.counter, counted.counter.get().apply(op, &counted.step))];
-                let mut start = vec![Stmt::declare(&counted.counter, &counted.start)];
-                [&mut start, &mut step].into_iter().for_each(|stmts| route(self.output, stmts));
-                let repeated = Loop {
-                    test: Some(counted.test.clone()),
-                    body: std::mem::take(&mut counted.body),
-                    step,
-                    body_first: false,
-                };
+                let (start, mut repeated) = counted.spelled_out();
+                let mut start = vec![start];
+                [&mut start, &mut repeated.step].into_iter().for_each(|stmts| route(self.output, stmts));
                 start.extend(self.statement(StmtKind::Loop(repeated).into()));
                 return vec![StmtKind::Block(None, start).into()];
             }

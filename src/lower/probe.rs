@@ -141,8 +141,8 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
 
     // Once the windows hold all that could be touched, there is nothing more to find.
     let is_open = hulls.into_iter().fold(Expr::from(0), |any, (array, [first, end])| {
-        let edge = |name| Expr::intrinsic(name, vec![builder.handles[array].get()], Type::LONG);
-        any.or(edge("kernlift_first").above(first)).or(edge("kernlift_end").below(end))
+        let [held_first, held_end] = builder.window(*array);
+        any.or(held_first.above(first)).or(held_end.below(end))
     });
     host.push(Stmt::declare(&spacing, space.items() / SAMPLE + 1));
     host.push(Stmt::when(is_open.clone(), vec![probe(space.items() / &spacing)]));

@@ -19,10 +19,8 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each
     let length = match &rows.length {
         RowLength::Known(length) => length.clone(),
         RowLength::ShareOf(array) => {
-            let end = |name| Expr::intrinsic(name, vec![builder.handles[array].get()], Type::LONG);
-            (end("kernlift_end") - end("kernlift_first"))
-                / size_of(builder.nest.pointers.arrays[*array].element())
-                / host_max(space.items(), 1)
+            let [first, end] = builder.window(*array);
+            (end - first) / size_of(builder.nest.pointers.arrays[*array].element()) / host_max(space.items(), 1)
         }
     };
     let lanes = Var::temporary("lanes", Type::LONG);

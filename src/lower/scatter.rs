@@ -31,13 +31,8 @@ impl Window {
     fn declare(builder: &Builder, scatter: &Scatter, host: &mut Vec<Stmt>) -> Option<Window> {
         let Array::Host(base) = &builder.nest.pointers.arrays[scatter.array] else { return None };
         let [first, count] = ["first", "count"].map(|part| Var::temporary(format!("{}_{part}", base.name), Type::LONG));
-        let end = |name| {
-            Expr::intrinsic(name, vec![builder.handles[&scatter.array].get()], Type::LONG) / size_of(&scatter.cell)
-        };
-        host.extend([
-            Stmt::declare(&first, end("kernlift_first")),
-            Stmt::declare(&count, end("kernlift_end") - &first),
-        ]);
+        let [start, end] = builder.window(scatter.array).map(|byte| byte / size_of(&scatter.cell));
+        host.extend([Stmt::declare(&first, start), Stmt::declare(&count, end - &first)]);
         Some(Window { base: base.get().cast(&scatter.cell.clone().pointer()), first, count })
     }
 

@@ -12,10 +12,9 @@ use super::{Claims, INCOMPLETE, Pointers, Scatter, ScatterKind, TOUCH};
 use crate::analysis::{Access, Array, Checks, Fold, Operator, Order, Rule, folds, loop_set};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{
-    BinaryOp, Expr, ExprKind, Jump, Label, Loop, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps,
+    BinaryOp, Expr, ExprKind, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps,
     free_vars, rewrite_stmts,
 };
-use crate::normalise::copy::substituted;
 use crate::normalise::effects::{address_loads, loads};
 use crate::normalise::{liveness, remove_dead_code};
 
@@ -249,22 +248,13 @@ pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> 
                 before.retain(|_| !repeated.body_first);
             }
             StmtKind::Counted(counted) if of(&counted.test).iter().any(|touch| touch.mentions(&counted.counter)) => {
-                let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };
-                let step = Stmt::assign(&counted.counter, counted.counter.get().apply(op, &counted.step));
-                let step = [of(&counted.step), vec![step], of(&counted.test)].concat();
-                let repeated = Loop {
-                    test: Some(counted.test.clone()),
-                    body: std::mem::take(&mut counted.body),
-                    step,
-                    body_first: false,
-                };
-                let start = Stmt::declare(&counted.counter, &counted.start);
+                let (start, mut repeated) = counted.spelled_out();
+                repeated.step = [of(&counted.step), repeated.step, of(&counted.test)].concat();
                 return [of(&counted.start), vec![start], of(&counted.test), vec![StmtKind::Loop(repeated).into()]]
                     .concat();
             }
             StmtKind::Counted(counted) => {
-                let first_test =
-                    substituted(&counted.test, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]));
+                let first_test = counted.first_test();
                 let step = Some(of(&counted.step)).filter(|touches| !touches.is_empty());
                 before = [of(&counted.start), of(&first_test)].concat();
                 before.extend(step.map(|touches| Stmt::when(first_test, touches)));

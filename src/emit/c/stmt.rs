@@ -5,7 +5,7 @@ use super::convert::unconverted;
 use super::expr::Code;
 use super::wrap::{self, GAP, fill, indent};
 use crate::ir::{
-    BinaryOp, Case, Counted, Expr, Jump, Label, Loop, Stmt, StmtKind, Storage, Type, Var, always_jumps, escaping_jumps,
+    Case, Counted, Expr, Jump, Label, Loop, Stmt, StmtKind, Storage, Type, Var, always_jumps, escaping_jumps,
     rewrite_escaping_jumps,
 };
 
@@ -119,10 +119,9 @@ impl Printer {
         }
         let start = self.declaration(counter, Some(&counted.start));
         let test = self.truth(&counted.test).text;
-        let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };
         let bare = unconverted(step).filter(|bare| counter.ty.common(&bare.ty) == step.ty);
         let name = Code::atom(self.variable(counter));
-        let step = self.update(&name, op, bare.as_ref().unwrap_or(step));
+        let step = self.update(&name, counted.direction(), bare.as_ref().unwrap_or(step));
         self.controlled(&for_header(&start, &test, &step), &counted.body, depth, out);
     }
 

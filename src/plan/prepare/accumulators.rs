@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::updates::first_value;
-use super::{Prepared, Rewrite, at_start, with_body};
+use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Array, Cond, Order, Prover, Trace, loop_set};
 use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var, rewrite_exprs, rewrite_stmts};
 use crate::normalise::effects::address_loads;
@@ -54,7 +54,7 @@ pub fn promote_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let store = Stmt::assign(place, &held).at(info.stmt.span);
             let (load, store) = match was_written || info.trips()?.range().0 > 0 {
                 true => (place.clone(), store),
-                false => (first_value(info, place)?, Stmt::when(at_start(counted, &counted.test), vec![store])),
+                false => (first_value(info, place)?, Stmt::when(counted.first_test(), vec![store])),
             };
             let new = vec![Stmt::declare(&held, load), StmtKind::Counted(with_body(counted, body)).into(), store];
             Some(Rewrite { checks, reordered: base_of(trace, write), ..Rewrite::of(info.stmt, new) })

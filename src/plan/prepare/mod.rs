@@ -15,8 +15,7 @@ pub use lift::{member_name, reach_by_pointer};
 use super::Cell;
 use crate::analysis::{Checks, Overflow, Trace, trace};
 use crate::base::Diagnostic;
-use crate::ir::{BinaryOp, Counted, Expr, Stmt, Var, declared_vars, replace_stmt, rewrite_stmts};
-use crate::normalise::copy::substituted;
+use crate::ir::{Counted, Expr, Stmt, Var, declared_vars, replace_stmt, rewrite_stmts};
 use crate::normalise::remove_dead_code;
 
 /// A nest whose free variables are all plain locals of the host.
@@ -149,12 +148,7 @@ pub fn with_body(counted: &Counted, body: Vec<Stmt>) -> Counted {
     }
 }
 
-fn at_start(counted: &Counted, expr: &Expr) -> Expr {
-    substituted(expr, &BTreeMap::from([(counted.counter.clone(), counted.start.clone())]))
-}
-
 /// The counter after `steps` more iterations than it has had at `from`.
 pub fn advanced(counted: &Counted, from: Expr, steps: Expr) -> Expr {
-    let op = if counted.down { BinaryOp::Sub } else { BinaryOp::Add };
-    from.apply(op, steps * &counted.step).cast(&counted.counter.ty)
+    from.apply(counted.direction(), steps * &counted.step).cast(&counted.counter.ty)
 }

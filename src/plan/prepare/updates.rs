@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::accumulators::base_of;
-use super::{Prepared, Rewrite, at_start, with_body};
+use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, LoopInfo, Trace, choice, operator};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, rewrite_exprs, rewrite_stmts};
 use crate::normalise::copy::{substitute, substituted};
@@ -131,12 +131,8 @@ fn standard(stmt: Stmt) -> Stmt {
 pub fn first_value(info: &LoopInfo, value: &Expr) -> Option<Expr> {
     let counted = info.counted()?;
     let surely_runs = info.trips()?.range().0 > 0;
-    let value = at_start(counted, value);
-    Some(if surely_runs {
-        value
-    } else {
-        Expr::select(at_start(counted, &counted.test), value.clone(), zero(&value.ty))
-    })
+    let value = counted.at_start(value);
+    Some(if surely_runs { value } else { Expr::select(counted.first_test(), value.clone(), zero(&value.ty)) })
 }
 
 /// `if (x[i] > x[best]) best = i` keeps `x[best]` in a variable.
