@@ -1,5 +1,6 @@
 //! `devices`.
 
+use clap::Args;
 use serde_json::json;
 
 use super::console::Console;
@@ -7,8 +8,15 @@ use crate::pipeline::Stop;
 use crate::workspace::devices;
 use crate::workspace::sources::words;
 
-pub fn devices(compiler: &str, console: &mut Console) -> Result<bool, Stop> {
-    let found = devices::list(&words(compiler, "the compiler's name")?)?;
+#[derive(Args)]
+pub struct Devices {
+    /// The C compiler that builds the query
+    #[arg(long, value_name = "COMMAND", env = "CC", default_value = "cc")]
+    cc: String,
+}
+
+pub fn devices(args: &Devices, console: &mut Console) -> Result<bool, Stop> {
+    let found = devices::list(&words(&args.cc, "the compiler's name")?)?;
     console.field("devices", json!(found));
     if found.is_empty() {
         return Err(Stop::Usage(

@@ -1,6 +1,7 @@
 //! `explain`: the source, annotated with what becomes of it.
 
 use annotate_snippets::{Group, Level};
+use clap::Args;
 use serde_json::{Value, json};
 
 use super::args::Analysis;
@@ -10,13 +11,20 @@ use crate::base::Code;
 use crate::ir::{ArrayReport, LoopReport, NestReport};
 use crate::pipeline::{Kernel, Place, Stop};
 
-pub fn explain(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
-    if let [only] = &args.input.files[..]
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    analysis: Analysis,
+}
+
+pub fn explain(args: &Explain, console: &mut Console) -> Result<bool, Stop> {
+    if let [only] = &args.analysis.input.files[..]
         && let Some(name) = only.to_str().filter(|name| is_code_shaped(name) && !only.exists())
     {
         return explain_code(name, console);
     }
-    let outcome = analyse(&args.request(args.input.sources()?.sources), console)?;
+    let settings = args.analysis.settings()?;
+    let outcome = analyse(&settings.request(settings.sources()?.sources), console)?;
     for kernel in &outcome.kernels {
         console.print(&text(kernel, console));
     }

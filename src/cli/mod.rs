@@ -10,12 +10,48 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
 use crate::pipeline::{self, Outcome, Request, STACK_SIZE, Stop};
 use crate::workspace::Disk;
-use args::{Cli, Command};
+use args::{Analysis, Format};
 use console::Console;
+
+const EXAMPLES: &str = "\
+Put `#pragma kernlift kernel` or `// kernlift kernel` before a function or a loop, then:
+  kernlift rewrite sim.c -- -DN=4096           show the patch
+  kernlift verify sim.c --args '100 0.5'       run it on a device, against the original
+  kernlift rewrite -p build --write            apply it to a whole project
+
+Exit status: 0 done; 1 a mark was refused, verification failed or the output is stale; 2 wrong usage or a missing tool.";
+
+/// Moves ordinary C functions and loops onto a GPU, and verifies the result.
+#[derive(Parser)]
+#[command(name = "kernlift", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The form of the report on standard output
+    #[arg(long, global = true, value_enum, default_value = "text")]
+    format: Format,
+}
+
+// Each command's arguments are in its own file.
+#[derive(Subcommand)]
+enum Command {
+    /// Print the patch that offloads the marked code, or apply it
+    Rewrite(rewrite::Rewrite),
+    /// Build the original and the rewritten program, run both, and compare every kernel call
+    Verify(verify::Verify),
+    /// Show what runs in parallel and why, what is copied, and what is checked at run time; or explain a code such as K0303
+    Explain(explain::Explain),
+    /// Fail, and show the patch, if the generated code no longer matches the source
+    Check(Analysis),
+    /// Take a rewrite out again, byte for byte
+    Revert(rewrite::Revert),
+    /// List the OpenCL devices, and the one that a rewritten program chooses
+    Devices(devices::Devices),
+}
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -35,7 +71,7 @@ fn run(command: Command, console: &mut Console) -> Result<bool, Stop> {
         Command::Explain(args) => explain::explain(&args, console),
         Command::Check(args) => rewrite::check(&args, console),
         Command::Revert(args) => rewrite::revert(&args, console),
-        Command::Devices { cc } => devices::devices(&cc, console),
+        Command::Devices(args) => devices::devices(&args, console),
     }
 }
 

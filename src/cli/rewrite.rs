@@ -2,19 +2,45 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use serde_json::{Value, json};
 
 use super::analyse;
-use super::args::{Analysis, Revert, Rewrite};
+use super::args::{Analysis, Input};
 use super::console::{Console, count};
 use crate::base::common_folder;
 use crate::pipeline::{self, Outcome, Source, Stop};
 use crate::workspace::{Disk, patch, write};
 
+#[derive(Args)]
+pub struct Rewrite {
+    #[command(flatten)]
+    analysis: Analysis,
+    /// Edit the files in place
+    #[arg(long, conflicts_with = "output")]
+    write: bool,
+    /// With --write, also replace or remove kernel files that you have edited
+    #[arg(long, requires = "write")]
+    force: bool,
+    /// Write the rewritten files and the project's headers under this folder
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Revert {
+    #[command(flatten)]
+    input: Input,
+    /// Also remove kernel files that you have edited
+    #[arg(long)]
+    force: bool,
+}
+
 pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
-    let request = args.analysis.request(args.analysis.input.sources()?.sources);
+    let settings = args.analysis.settings()?;
+    let request = settings.request(settings.sources()?.sources);
     let outcome = analyse(&request, console)?;
-    if outcome.is_refused() && !args.analysis.keep_going {
+    if outcome.is_refused() && !settings.keep_going {
         if !outcome.kernels.is_empty() {
             console.note(&format!(
                 "nothing is written; --keep-going offloads the other {}",
@@ -50,10 +76,11 @@ pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
 }
 
 pub fn check(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
-    let request = args.request(args.input.sources()?.sources);
+    let settings = args.settings()?;
+    let request = settings.request(settings.sources()?.sources);
     let outcome = analyse(&request, console)?;
     report(&outcome, console);
-    if outcome.is_refused() && !args.keep_going {
+    if outcome.is_refused() && !settings.keep_going {
         return Ok(false);
     }
     let is_current = outcome.changes().next().is_none();
@@ -67,7 +94,7 @@ pub fn check(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
 }
 
 pub fn revert(args: &Revert, console: &mut Console) -> Result<bool, Stop> {
-    let mut outcome = pipeline::revert(&Disk::default(), &args.input.sources()?.sources)?;
+    let mut outcome = pipeline::revert(&Disk::default(), &args.input.settings()?.sources()?.sources)?;
     if let Some(names) = edited_names(&outcome, console).filter(|_| !args.force) {
         console.note(&format!("kept {names}, which you have edited; --force removes such files"));
         outcome.files.retain(|file| !file.loses_edits());

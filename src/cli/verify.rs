@@ -1,11 +1,13 @@
 //! `verify`: sets up the trial, and shows its verdict.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::Args;
 use serde_json::{Value, json};
 
 use super::analyse;
-use super::args::Verify;
+use super::args::{Analysis, not_negative, positive};
 use super::console::{Console, count};
 use crate::pipeline::{Request, Stop};
 use crate::verify::{Build, Difference, Input, KernelResult, Rounding, Trial, Verdict};
@@ -13,15 +15,39 @@ use crate::workspace::sources::{Sources, words};
 
 const SHOWN_DIFFERENCES: usize = 10;
 
-pub fn verify(mut args: Verify, console: &mut Console) -> Result<bool, Stop> {
-    let input = &mut args.analysis.input;
-    if args.build.is_some() && input.files.is_empty() && input.database.is_none() {
-        input.files.push(".".into());
+#[derive(Args)]
+pub struct Verify {
+    #[command(flatten)]
+    analysis: Analysis,
+    /// The program's arguments, quoted as in a shell
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "run")]
+    args: Option<String>,
+    /// The program's standard input [default: what is piped to kernlift]
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// The time limit for each build and each run
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = positive)]
+    timeout: f64,
+    /// The relative error allowed where results need not be bit-identical [default: 1e-4 for float, 1e-9 for double]
+    #[arg(long, value_name = "ERROR", value_parser = not_negative)]
+    tolerance: Option<f64>,
+    /// Build with this shell command, in a scratch copy of the working directory
+    #[arg(long, value_name = "COMMAND", requires = "run")]
+    build: Option<String>,
+    /// Run the program with this shell command, after --build
+    #[arg(long, value_name = "COMMAND", requires = "build")]
+    run: Option<String>,
+}
+
+pub fn verify(args: Verify, console: &mut Console) -> Result<bool, Stop> {
+    let mut settings = args.analysis.settings()?;
+    if args.build.is_some() && settings.files.is_empty() && settings.database.is_none() {
+        settings.files.push(".".into());
     }
-    let Sources { sources, link_flags } = input.sources()?;
-    let request = Request { for_verification: true, ..args.analysis.request(sources) };
+    let Sources { sources, link_flags } = settings.sources()?;
+    let request = Request { for_verification: true, ..settings.request(sources) };
     let outcome = analyse(&request, console)?;
-    if outcome.is_refused() && !args.analysis.keep_going {
+    if outcome.is_refused() && !settings.keep_going {
         return Ok(false);
     }
     if outcome.kernels.is_empty() {

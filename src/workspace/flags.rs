@@ -1,6 +1,7 @@
 //! Sorts the words of a compiler's command line.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 /// The flags whose value is a folder or a file to include. The value may be attached.
 pub const PATH_FLAGS: [&str; 6] = ["-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"];
@@ -47,6 +48,23 @@ impl Flags {
         }
         flags
     }
+}
+
+/// The flags, with each value of a [`PATH_FLAGS`] flag replaced.
+pub fn map_paths(flags: &[String], map: impl Fn(&Path) -> PathBuf) -> Vec<OsString> {
+    let mut is_path = false;
+    let mapped = |flag: &String| {
+        let prefix = if is_path { Some("") } else { PATH_FLAGS.into_iter().find(|name| flag.starts_with(name)) };
+        is_path = PATH_FLAGS.contains(&flag.as_str());
+        let mut mapped = OsString::from(prefix.unwrap_or(flag));
+        mapped.extend(prefix.filter(|_| !is_path).map(|prefix| map(Path::new(&flag[prefix.len()..])).into_os_string()));
+        mapped
+    };
+    flags.iter().map(mapped).collect()
+}
+
+pub fn with_absolute_paths(flags: &[String], folder: &Path) -> Vec<String> {
+    map_paths(flags, |path| folder.join(path)).iter().map(|flag| flag.to_string_lossy().into()).collect()
 }
 
 #[cfg(test)]

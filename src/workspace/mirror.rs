@@ -4,7 +4,6 @@
 //! are real folders of symbolic links to their entries, so `..` and quoted includes work as they do outside.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
@@ -15,7 +14,7 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use super::failed;
-use super::flags::PATH_FLAGS;
+use super::flags::map_paths;
 use crate::pipeline::{Source, Stop, Texts};
 
 pub struct Mirror {
@@ -77,14 +76,7 @@ impl Mirror {
     pub fn compiler(&self, source: &Source) -> Command {
         let mut command = Command::new(&source.compiler[0]);
         command.current_dir(self.path(&source.directory)).env_remove("PWD").args(&source.compiler[1..]);
-        let mut is_path = false;
-        for flag in &source.flags {
-            let prefix = if is_path { Some("") } else { PATH_FLAGS.into_iter().find(|name| flag.starts_with(name)) };
-            let mut mapped = OsString::from(prefix.unwrap_or(flag));
-            mapped.extend(prefix.map(|prefix| self.path(Path::new(&flag[prefix.len()..])).into_os_string()));
-            command.arg(mapped);
-            is_path = PATH_FLAGS.contains(&flag.as_str());
-        }
+        command.args(map_paths(&source.flags, |path| self.path(path)));
         if let Some(root) = &self.root {
             // `__FILE__` keeps its value.
             command.arg(format!("-fmacro-prefix-map={}/=/", root.path().display()));

@@ -4,6 +4,7 @@ pub mod devices;
 mod flags;
 pub mod mirror;
 pub mod patch;
+pub mod settings;
 pub mod sources;
 pub mod write;
 

@@ -1,0 +1,126 @@
+//! A project's settings: `kernlift.toml`, over which a command line may be laid.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde::Deserialize;
+
+use super::failed;
+use super::flags::with_absolute_paths;
+use super::sources::{Inputs, Sources};
+use crate::base::{DispatchAt, FloatMode};
+use crate::pipeline::{Request, Source, Stop};
+use crate::source::foreign::Family;
+
+pub const FILE_NAME: &str = "kernlift.toml";
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    version: Option<u32>,
+    /// The file that these come from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+    /// C files and folders.
+    pub files: Vec<PathBuf>,
+    /// `compile_commands.json`, or its folder.
+    pub database: Option<PathBuf>,
+    pub cc: Option<String>,
+    pub flags: Vec<String>,
+    pub kernels: Vec<String>,
+    pub from: Vec<Pragmas>,
+    pub fp: Option<Fp>,
+    pub at: Option<At>,
+    pub regions: Option<bool>,
+    pub target: Option<Target>,
+    pub keep_going: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Pragmas {
+    Openmp,
+    Openacc,
+    Scop,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Fp {
+    /// Element-wise arithmetic is bit-identical; sums and products may be reordered
+    Default,
+    /// Everything keeps the source's order
+    Strict,
+    /// Fusing and any order are allowed
+    Fast,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum At {
+    /// Each call goes to a launcher
+    Calls,
+    /// Inside the function, so for callers that kernlift cannot see as well
+    Definition,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    Opencl,
+}
+
+impl Settings {
+    /// Those of the nearest `kernlift.toml` in or above an absolute folder, with absolute paths; else the defaults.
+    pub fn find(folder: &Path) -> Result<Settings, Stop> {
+        let Some(folder) = folder.ancestors().find(|folder| folder.join(FILE_NAME).is_file()) else {
+            return Ok(Settings::default());
+        };
+        let path = folder.join(FILE_NAME);
+        let text = std::fs::read(&path).map_err(failed(&path))?;
+        let invalid = |why: String| Stop::Usage(format!("{}: {why}", path.display()));
+        let read: Settings = toml::from_str(&String::from_utf8_lossy(&text)).map_err(|why| invalid(why.to_string()))?;
+        if let Some(version) = read.version.filter(|&version| version != FORMAT_VERSION) {
+            return Err(invalid(format!("its version is {version}, and this kernlift reads version {FORMAT_VERSION}")));
+        }
+        Ok(Settings {
+            files: read.files.iter().map(|file| folder.join(file)).collect(),
+            database: read.database.as_ref().map(|database| folder.join(database)),
+            flags: with_absolute_paths(&read.flags, folder),
+            file: Some(path),
+            ..read
+        })
+    }
+
+    pub fn sources(&self) -> Result<Sources, Stop> {
+        let from_environment = std::env::var("CC").ok().filter(|_| self.database.is_none());
+        let compiler = self.cc.as_deref().or(from_environment.as_deref());
+        Inputs { paths: &self.files, database: self.database.as_deref(), compiler, flags: &self.flags }.read()
+    }
+
+    pub fn request(&self, sources: Vec<Source>) -> Request {
+        let Target::Opencl = self.target.unwrap_or(Target::Opencl);
+        let family = |pragmas: &Pragmas| match pragmas {
+            Pragmas::Openmp => Family::OpenMp,
+            Pragmas::Openacc => Family::OpenAcc,
+            Pragmas::Scop => Family::Scop,
+        };
+        Request {
+            sources,
+            kernels: self.kernels.clone(),
+            from: self.from.iter().map(family).collect(),
+            float_mode: self.fp.map(|mode| match mode {
+                Fp::Default => FloatMode::Default,
+                Fp::Strict => FloatMode::Strict,
+                Fp::Fast => FloatMode::Fast,
+            }),
+            dispatch_at: match self.at {
+                None | Some(At::Calls) => DispatchAt::Calls,
+                Some(At::Definition) => DispatchAt::Definition,
+            },
+            has_regions: self.regions.unwrap_or(true),
+            ..Request::default()
+        }
+    }
+}
