@@ -8,6 +8,7 @@ mod outcome;
 mod project;
 mod request;
 mod resident;
+mod review;
 mod select;
 mod target;
 mod wrap;
@@ -18,11 +19,12 @@ pub use generate::is_generated;
 pub use outcome::{File, Kernel, Message, Outcome, Place};
 pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};
 pub use resident::Region;
+pub use review::{Review, review};
 
 use crate::offload;
 use anchors::Anchors;
 use project::Project;
-use target::Lifted;
+use target::{Lifted, Target};
 
 /// The core recurses over the user's code, so the threads that run it need this many bytes of stack.
 pub const STACK_SIZE: usize = 256 << 20;
@@ -35,9 +37,7 @@ pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, 
     let (selections, marks) = select::marked_code(&project, request, &mut messages)?;
     let translator = target::translator(&project);
     let targets = target::translate(&project, &translator, &selections, &mut messages);
-    let results: Vec<_> =
-        targets.par_iter().map(|target| offload::compile(&target.mark, &request.options_for(target.unit()))).collect();
-    let mut lifted = Lifted::collect(&project, targets, results, &mut messages);
+    let mut lifted = lift(&project, request, targets, &mut messages);
 
     let anchors = Anchors::find(&project, &lifted)?;
     let placed = wrap::place(&project, &anchors, request, &mut lifted, &mut messages);
@@ -55,6 +55,12 @@ pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, 
 
     let kernels = lifted.iter().map(|lifted| Kernel::new(&project, lifted)).collect();
     Ok(Outcome { regions: resident.regions, ..Outcome::new(&project, rewritten, kernels, messages, selections.len()) })
+}
+
+fn lift(project: &Project, request: &Request, targets: Vec<Target>, messages: &mut Vec<Message>) -> Vec<Lifted> {
+    let compile = |target: &Target| offload::compile(&target.mark, &request.options_for(target.unit()));
+    let results = targets.par_iter().map(compile).collect();
+    Lifted::collect(project, targets, results, messages)
 }
 
 /// The project as it was before any rewrite, with the user's later edits.

@@ -50,25 +50,15 @@ fn explain_code(name: &str, console: &mut Console) -> Result<bool, Stop> {
 }
 
 fn text(kernel: &Kernel, console: &Console) -> String {
-    let results = if kernel.is_exact { "bit-identical to the host's" } else { "equal to the host's up to rounding" };
-    let title = Level::INFO.with_name("kernel").primary_title(format!("`{}`, with results {results}", kernel.name));
-    let label = |report: &LoopReport| {
-        let word = if report.is_parallel { "parallel" } else { "sequential" };
-        let verdict = report
-            .verdict
-            .strip_prefix(word)
-            .map_or(report.verdict.as_str(), |rest| rest.trim_start_matches([':', ' ']));
-        let first = if verdict.is_empty() { word.into() } else { format!("{word}: {verdict}") };
-        if report.mapping.is_empty() { first } else { format!("{first}; {}", report.mapping) }
-    };
+    let title = Level::INFO.with_name("kernel").primary_title(kernel.summary());
     let mut labels: Vec<Label> =
-        kernel.loops.iter().map(|(place, report)| (place, label(report), report.is_parallel)).collect();
+        kernel.loops.iter().map(|(place, report)| (place, report.summary(), report.is_parallel)).collect();
     labels.extend(labels.is_empty().then(|| (&kernel.place, String::new(), true)));
     let mut text = render(console.annotate(Group::with_title(title), &labels)) + "\n";
     for (place, nest) in &kernel.nests {
         text += &format!("\n  The nest at {} runs as {}\n", console.place(place), nest.kernels.join(", "));
         let width = nest.arrays.iter().map(|array| array.name.chars().count()).max().unwrap_or(0);
-        let array = |array: &ArrayReport| format!("{:width$}  {:15}  {}", array.name, direction(array), array.extent);
+        let array = |array: &ArrayReport| format!("{:width$}  {:15}  {}", array.name, array.direction(), array.extent);
         let sections = [
             ("arrays", &nest.arrays.iter().map(array).collect()),
             ("checks", &nest.checks),
@@ -82,15 +72,6 @@ fn text(kernel: &Kernel, console: &Console) -> String {
         }
     }
     text
-}
-
-fn direction(array: &ArrayReport) -> &'static str {
-    match (array.to_device, array.from_device) {
-        (true, true) => "there and back",
-        (true, false) => "to the device",
-        (false, true) => "from the device",
-        (false, false) => "not copied",
-    }
 }
 
 fn to_json(kernel: &Kernel, console: &Console) -> Value {

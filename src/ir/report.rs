@@ -40,3 +40,29 @@ pub struct ArrayReport {
     pub to_device: bool,
     pub from_device: bool,
 }
+
+impl LoopReport {
+    pub fn word(&self) -> &'static str {
+        if self.is_parallel { "parallel" } else { "sequential" }
+    }
+
+    /// The verdict and the mapping in one line.
+    pub fn summary(&self) -> String {
+        let word = self.word();
+        let verdict =
+            self.verdict.strip_prefix(word).map_or(&*self.verdict, |rest| rest.trim_start_matches([':', ' ']));
+        let first = if verdict.is_empty() { word.into() } else { format!("{word}: {verdict}") };
+        if self.mapping.is_empty() { first } else { format!("{first}; {}", self.mapping) }
+    }
+}
+
+impl ArrayReport {
+    pub fn direction(&self) -> &'static str {
+        match (self.to_device, self.from_device) {
+            (true, true) => "there and back",
+            (true, false) => "to the device",
+            (false, true) => "from the device",
+            (false, false) => "not copied",
+        }
+    }
+}

@@ -15,6 +15,7 @@ use crate::base::{Code, Diagnostic, Severity, Span};
 use crate::emit::is_edited;
 use crate::front::lexer::TokenKind;
 use crate::ir::{LoopReport, NestReport};
+use crate::source::marks;
 
 pub struct Outcome {
     /// The project's files, changed or not, and the generated ones, by path.
@@ -70,6 +71,8 @@ pub struct Message {
     pub place: Place,
     pub labels: Vec<(Place, String)>,
     pub help: Option<String>,
+    /// The heads of the marked code that leads to it. They lie elsewhere if it is about a helper.
+    pub origins: Vec<Place>,
 }
 
 /// Part of one line of a file as it is on disk.
@@ -98,7 +101,11 @@ impl Outcome {
         messages.sort_by_cached_key(|Message { place, text, .. }| {
             (place.path.clone(), place.line, place.range.start, text.clone())
         });
-        messages.dedup();
+        messages.dedup_by(|later, first| {
+            let is_same = Message { origins: first.origins.clone(), ..later.clone() } == *first;
+            first.origins.extend(later.origins.iter().filter(|_| is_same).cloned());
+            is_same
+        });
         let is_unmarked = marks == 0 && messages.iter().all(|message| message.severity == Severity::Note);
         Outcome { files: files.into_values().collect(), kernels, regions: Vec::new(), messages, is_unmarked }
     }
@@ -118,6 +125,11 @@ impl Outcome {
 }
 
 impl Kernel {
+    pub fn summary(&self) -> String {
+        let results = if self.is_exact { "bit-identical to the host's" } else { "equal to the host's up to rounding" };
+        format!("`{}`, with results {results}", self.name)
+    }
+
     pub(super) fn new(project: &Project, lifted: &Lifted) -> Kernel {
         let (offload, report) = (&lifted.offload, &lifted.report);
         let place = |span: Span| project.place(span.or(offload.span));
@@ -134,7 +146,21 @@ impl Kernel {
 
 impl Message {
     pub(super) fn new(severity: Severity, code: Code, place: Place, text: impl Into<String>, help: &str) -> Message {
-        Message { severity, code, text: text.into(), place, labels: Vec::new(), help: Some(help.into()) }
+        Message {
+            severity,
+            code,
+            text: text.into(),
+            place,
+            labels: Vec::new(),
+            help: Some(help.into()),
+            origins: Vec::new(),
+        }
+    }
+
+    /// The clause that the help asks to add to the mark. `LENGTH` in it is for the user to fill in.
+    pub fn clause(&self) -> Option<&str> {
+        let is_clause = |text: &&str| marks::parse(&marks::tokens(format!("kernel {text}").as_bytes())).is_ok();
+        self.help.as_deref().filter(|_| self.code != Code::BadMark)?.split('`').skip(1).step_by(2).find(is_clause)
     }
 }
 
@@ -149,7 +175,8 @@ impl Project<'_> {
     pub(super) fn message(&self, diagnostic: Diagnostic, fallback: Span) -> Message {
         let Diagnostic { severity, code, message, span, labels, help } = diagnostic;
         let labels = labels.into_iter().map(|(span, text)| (self.place(span.or(fallback)), text)).collect();
-        Message { severity, code, text: message, place: self.place(span.or(fallback)), labels, help }
+        let (place, origins) = (self.place(span.or(fallback)), vec![self.place(fallback)]);
+        Message { severity, code, text: message, place, labels, help, origins }
     }
 
     /// "foo.c:12", in the user's own text.

@@ -169,15 +169,19 @@ impl<'a> Project<'a> {
         find(&self.units[unit]).or_else(external).map(|(span, _)| span)
     }
 
+    /// The words in a function's body, or in part of it, that stand before a parenthesis.
+    pub fn calls_in(&self, span: Span) -> impl Iterator<Item = u32> {
+        let unit = &self.units[span.unit as usize];
+        let body = unit.declaration_at(span.start).and_then(|at| unit.declarations[at].body).unwrap_or(0);
+        (span.start.max(body)..span.end).filter(|&token| unit.is_word(token) && unit.text(token + 1) == b"(")
+    }
+
     /// These spans, and the definitions of the functions that they name, to any depth.
     pub fn with_callees(&self, mut spans: Vec<Span>) -> Vec<Span> {
         let (mut seen, mut done) = (BTreeSet::new(), 0);
         while let Some(&span) = spans.get(done) {
             let unit = &self.units[span.unit as usize];
-            let body = unit.declaration_at(span.start).and_then(|at| unit.declarations[at].body).unwrap_or(0);
-            for token in
-                (span.start.max(body)..span.end).filter(|&token| unit.is_word(token) && unit.text(token + 1) == b"(")
-            {
+            for token in self.calls_in(span) {
                 if seen.insert((span.unit, unit.text(token))) {
                     spans.extend(self.definition(span.unit as usize, &unit.string(token)));
                 }

@@ -55,6 +55,26 @@ pub fn statements_after(
     Edit::insert(code.end, statements + &format!(" }} {TAG}").repeat(braces))
 }
 
+/// The user's own mark for the function or loop at `at`. It has no tag, and as a comment it draws no warning.
+pub fn mark(written: &Written, at: usize, clauses: &[String]) -> Edit {
+    let words = [&["kernlift kernel".to_string()], clauses].concat().join(" ");
+    let start = lead_in(written, at).unwrap_or(at);
+    match written.bare_line_start(start) {
+        Some(line) => {
+            let line_break = written.line_break(line).as_bytes();
+            // C89 has no `//`, so the file's own habit decides.
+            let is_line_comment = |lexeme: &Lexeme| written.text[lexeme.range()].starts_with(b"//");
+            let comment = if written.lexemes.iter().any(is_line_comment) {
+                format!("// {words}")
+            } else {
+                format!("/* {words} */")
+            };
+            Edit::insert(line, [indent(written, at), comment.as_bytes(), line_break].concat())
+        }
+        None => Edit::insert(start, format!("/* {words} */ ")),
+    }
+}
+
 pub fn indent(written: &Written, at: usize) -> &[u8] {
     let line = &written.text[written.line_around(at)];
     &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
