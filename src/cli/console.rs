@@ -117,7 +117,7 @@ impl Console {
         group
     }
 
-    fn message_json(&self, message: &Message) -> Value {
+    pub fn message_json(&self, message: &Message) -> Value {
         let label = |(place, text): &(Place, String)| json!({"place": self.place_json(place), "text": text});
         json!({
             "severity": if message.severity == Severity::Error { "error" } else { "note" },

@@ -9,7 +9,7 @@ use similar::{Algorithm, capture_diff_slices};
 
 use super::Texts;
 use super::generate::KERNEL_SUFFIX;
-use super::project::{FileId, Project};
+use super::project::{FileId, Project, Shown};
 use super::target::Lifted;
 use crate::base::{Code, Diagnostic, Severity, Span};
 use crate::emit::is_edited;
@@ -17,6 +17,7 @@ use crate::front::lexer::TokenKind;
 use crate::ir::{LoopReport, NestReport};
 use crate::source::marks;
 
+#[derive(Default)]
 pub struct Outcome {
     /// The project's files, changed or not, and the generated ones, by path.
     pub files: Vec<File>,
@@ -25,6 +26,8 @@ pub struct Outcome {
     pub messages: Vec<Message>,
     /// No code is marked, and no mark is malformed.
     pub is_unmarked: bool,
+    /// The sources make a program.
+    pub has_main: bool,
 }
 
 /// `None` stands for a file that does not exist.
@@ -56,6 +59,8 @@ impl File {
 pub struct Kernel {
     pub name: String,
     pub place: Place,
+    /// Of the marked code.
+    pub last_line: u32,
     /// The place as the program's statistics give it.
     pub reported_place: String,
     pub is_exact: bool,
@@ -107,7 +112,8 @@ impl Outcome {
             is_same
         });
         let is_unmarked = marks == 0 && messages.iter().all(|message| message.severity == Severity::Note);
-        Outcome { files: files.into_values().collect(), kernels, regions: Vec::new(), messages, is_unmarked }
+        let has_main = project.units.iter().any(|unit| unit.definition("main").is_some());
+        Outcome { files: files.into_values().collect(), kernels, regions: Vec::new(), messages, is_unmarked, has_main }
     }
 
     pub fn is_refused(&self) -> bool {
@@ -136,6 +142,7 @@ impl Kernel {
         Kernel {
             name: offload.name.clone(),
             place: project.place(lifted.target.head),
+            last_line: place(Span { start: offload.span.end.saturating_sub(1), ..offload.span }).line,
             reported_place: project.short_place(offload.span),
             is_exact: offload.is_exact,
             loops: report.loops.iter().map(|each| (place(each.span), each.clone())).collect(),
@@ -220,19 +227,19 @@ impl Project<'_> {
 
     pub(super) fn written_place(&self, id: FileId, range: Range<usize>) -> Place {
         let file = &self.files[id];
-        let on_disk = |at: usize| {
-            file.undone.iter().fold(at, |at, edit| if edit.range.start <= at { at + edit.range.len() } else { at })
-        };
-        let (start, bom) = (on_disk(range.start), file.written.line(1).start);
-        let saved = &file.saved[start..on_disk(range.end)];
+        let (Shown { text, line_starts }, start) = (file.shown(), file.on_disk(range.start));
+        let saved = &file.saved[start..file.on_disk(range.end)];
         let inside = saved.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
-        let before = String::from_utf8_lossy(&file.saved[bom.min(start)..start]);
+        let line = line_starts.partition_point(|&(at, _)| at <= start).max(1);
+        let (line_start, shown_start) = line_starts[line - 1];
+        let before = String::from_utf8_lossy(&file.saved[line_start.min(start)..start]);
+        let first = shown_start + before.len();
         Place {
             path: file.path.clone(),
-            line: before.matches('\n').count() as u32 + 1,
-            column: before.chars().rev().take_while(|&letter| letter != '\n').count() + 1,
-            range: before.len()..before.len() + String::from_utf8_lossy(inside).len(),
-            file_text: file.shown.get_or_init(|| String::from_utf8_lossy(&file.saved[bom..]).into()).clone(),
+            line: line as u32,
+            column: before.chars().count() + 1,
+            range: first..first + String::from_utf8_lossy(inside).len(),
+            file_text: text.clone(),
         }
     }
 }

@@ -25,7 +25,14 @@ pub struct ProjectFile {
     /// Without that.
     pub written: Written,
     /// `saved` as messages show it.
-    pub shown: OnceLock<Arc<str>>,
+    shown: OnceLock<Shown>,
+}
+
+pub struct Shown {
+    /// Without a byte-order mark, and with bytes that are not UTF-8 replaced.
+    pub text: Arc<str>,
+    /// Where each line starts in the saved bytes, and in `text`.
+    pub line_starts: Vec<(usize, usize)>,
 }
 
 impl ProjectFile {
@@ -36,6 +43,24 @@ impl ProjectFile {
             written = Written::new(Edit::apply(&undone, &saved));
         }
         ProjectFile { path, saved, undone, written, shown: OnceLock::new() }
+    }
+
+    /// The position in `saved` of one in `written`.
+    pub fn on_disk(&self, at: usize) -> usize {
+        self.undone.iter().fold(at, |at, edit| if edit.range.start <= at { at + edit.range.len() } else { at })
+    }
+
+    pub fn shown(&self) -> &Shown {
+        self.shown.get_or_init(|| {
+            let mut at = self.written.line(1).start;
+            let (mut text, mut line_starts) = (String::new(), vec![(at, 0)]);
+            for line in self.saved[at..].split_inclusive(|&byte| byte == b'\n') {
+                at += line.len();
+                text += &String::from_utf8_lossy(line);
+                line_starts.extend(line.ends_with(b"\n").then_some((at, text.len())));
+            }
+            Shown { text: text.into(), line_starts }
+        })
     }
 
     pub fn name(&self) -> String {
