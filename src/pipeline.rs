@@ -2,8 +2,10 @@
 
 mod anchors;
 mod calls;
+mod drift;
 mod freeze;
 mod generate;
+mod origins;
 mod outcome;
 mod project;
 mod request;
@@ -23,6 +25,7 @@ pub use review::{Review, review};
 
 use crate::offload;
 use anchors::Anchors;
+use origins::Watcher;
 use project::Project;
 use target::{Lifted, Target};
 
@@ -51,7 +54,9 @@ pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, 
         marks: &marks,
     };
     let resident = resident::regions(&inputs, request, &mut messages);
-    let rewritten = generate::files(&project, &anchors, request, &placed, &calls, &resident)?;
+    let watcher = (request.watches_sources && !request.for_verification)
+        .then(|| Watcher::new(&project, &translator, &anchors, &placed, &resident));
+    let rewritten = generate::files(&project, &anchors, request, &placed, &calls, &resident, watcher.as_ref())?;
 
     let kernels = lifted.iter().map(|lifted| Kernel::new(&project, lifted)).collect();
     Ok(Outcome { regions: resident.regions, ..Outcome::new(&project, rewritten, kernels, messages, selections.len()) })

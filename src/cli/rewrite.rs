@@ -9,7 +9,7 @@ use super::analyse;
 use super::args::{Analysis, Input};
 use super::console::{Console, count};
 use crate::base::common_folder;
-use crate::pipeline::{self, Outcome, Source, Stop};
+use crate::pipeline::{self, File, Outcome, Request, Source, Stop};
 use crate::workspace::{Disk, patch, write};
 
 #[derive(Args)]
@@ -38,7 +38,7 @@ pub struct Revert {
 
 pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
     let settings = args.analysis.settings()?;
-    let request = settings.request(settings.sources()?.sources);
+    let request = Request { watches_sources: false, ..settings.request(settings.sources()?.sources) };
     let outcome = analyse(&request, console)?;
     if outcome.is_refused() && !settings.keep_going {
         if !outcome.kernels.is_empty() {
@@ -77,15 +77,17 @@ pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
 
 pub fn check(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
     let settings = args.settings()?;
-    let request = settings.request(settings.sources()?.sources);
+    let request = Request { watches_sources: false, ..settings.request(settings.sources()?.sources) };
     let outcome = analyse(&request, console)?;
     report(&outcome, console);
     if outcome.is_refused() && !settings.keep_going {
         return Ok(false);
     }
-    let is_current = outcome.changes().next().is_none();
+    let is_current = !outcome.files.iter().any(File::is_stale);
     if is_current {
-        console.note("the generated code is current");
+        let has_moved = outcome.changes().next().is_some();
+        let remark = if has_moved { "; only its line numbers and layout would change" } else { "" };
+        console.note(&format!("the generated code is current{remark}"));
     } else {
         show_patch(&outcome, &root(&outcome, &request.sources, &console.folder), console);
         console.error(&format!("stale: {}\nrun `kernlift rewrite --write`", changed_names(&outcome, console)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::{comment, print_device, print_host, quoted};
+use super::{comment, origins, print_device, print_host, quoted};
 use crate::base::{ASSERTION_PRELUDE, FloatMode, Options, Span, static_assertion};
 use crate::ir::{Expr, ExprKind, IntType, Offload, Record, Stmt, Type, each_expr};
 use crate::lower::mark_object;
@@ -24,6 +24,8 @@ pub struct FileRequest<'a> {
     pub options: Options,
     /// Whole lines of C that stop the build if a macro that the kernels were made from has changed.
     pub frozen_checks: &'a str,
+    /// The header has the [`origins::HEADING`], and its marks name their origins.
+    pub has_origins: bool,
     /// "foo.c:12", for a span.
     pub place: &'a dyn Fn(Span) -> String,
     /// Whether the user's code ever defines a macro of this name.
@@ -72,9 +74,10 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
     let lines: String = kernels.lines().map(|line| format!("    {},\n", quoted(line))).collect();
     let marks = offloads.iter().map(|offload| {
         let threads = if (request.uses_threads)(offload.span) { "KERNLIFT_OPENMP" } else { "0" };
+        let origin = if request.has_origins { format!(", &{}", origins::object(&offload.name)) } else { String::new() };
         let (name, at, is_exact) = (quoted(&offload.name), quoted(&place(offload.span)), i32::from(offload.is_exact));
         format!(
-            "static kernlift_mark {} = {{{name}, {at}, &{stem}_program, {is_exact}, 0, {threads}}};\n",
+            "static kernlift_mark {} = {{{name}, {at}, &{stem}_program, {is_exact}, 0, {threads}{origin}}};\n",
             mark_object(&offload.name)
         )
     });
@@ -92,6 +95,7 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
         format!(
             "/* The copy of the kernel file that is used where none lies beside the program. */\nstatic const char *const {stem}_lines[] = {{\n{lines}    0\n}};\n"
         ),
+        if request.has_origins { origins::HEADING.into() } else { String::new() },
         format!(
             "static kernlift_program {stem}_program = {{\n    {}, \"{interface_key}\", {stem}_lines,\n    {}, 0\n}};\n{}",
             quoted(request.kernel_file_name),

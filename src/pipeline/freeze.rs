@@ -4,6 +4,7 @@
 //! macro that an `#undef` has reset by then; those are checked at the top of the source file instead.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::anchors::{Anchors, Kind};
 use super::project::{FileId, Project};
@@ -12,11 +13,13 @@ use crate::base::Span;
 use crate::source::frozen::{Checks, Macros};
 
 /// The checks for the header that is included at `at`. Those for the tops of source files go to `early`.
+/// Of the `used` names, each that the project defines as a number is checked as well, so that an edit stops the build.
 pub fn checks(
     project: &Project,
     anchors: &Anchors,
     placed: &[&Placed],
     (file, at): (FileId, usize),
+    used: &BTreeSet<String>,
     early: &mut BTreeMap<FileId, Checks>,
 ) -> Checks {
     let mut slices: BTreeMap<(usize, bool), Vec<Span>> = BTreeMap::new();
@@ -52,6 +55,13 @@ pub fn checks(
     }
 
     let mut checks = Checks::default();
+    for name in used.iter().filter(|name| !late.contains_key(*name)) {
+        let mut values: Vec<_> = includers.iter().map(|(_, macros, count)| macros.own_number(name, *count)).collect();
+        values.dedup();
+        if let [Some(value)] = &values[..] {
+            checks.0.insert(name.clone(), Some(value.clone()));
+        }
+    }
     for (name, mut states) in late {
         states.dedup();
         match states.pop() {
@@ -86,17 +96,25 @@ fn macros_of<'a>(project: &'a Project, names: &'a [String], unit: usize) -> Macr
 }
 
 fn changeable(project: &Project, macros: &Macros, unit: usize, spans: &[Span]) -> BTreeSet<String> {
+    let renumbered = project.files_of(unit).into_iter().filter(|&id| project.files[id].written.is_renumbered());
+    let lines = spans.iter().flat_map(|&span| project.lines_of(span)).chain(renumbered.map(|id| (id, 0..usize::MAX)));
+    macros.changeable(&in_unit(project, unit, lines))
+}
+
+/// The names that a `#define` must have to change these bytes, as the unit reads them.
+pub fn words_behind(project: &Project, unit: usize, bytes: &[(FileId, Range<usize>)]) -> BTreeSet<String> {
+    let names: Vec<String> = project.files.iter().map(|file| file.name()).collect();
+    macros_of(project, &names, unit).words(&in_unit(project, unit, bytes.iter().cloned()))
+}
+
+/// Numbers the files as [`macros_of`] does.
+fn in_unit(
+    project: &Project,
+    unit: usize,
+    bytes: impl Iterator<Item = (FileId, Range<usize>)>,
+) -> Vec<(usize, Range<usize>)> {
     let files = Vec::from_iter(project.files_of(unit));
-    // `#line` hides where tokens come from, so such a file counts as a whole.
-    let is_renumbered = |&&id: &&FileId| {
-        let written = &project.files[id].written;
-        let name = |directive| written.directive_name(directive);
-        written.directives().map(name).any(|name| name == "line" || name.parse::<u32>().is_ok())
-    };
-    let whole = files.iter().filter(is_renumbered).map(|&id| (id, 0..usize::MAX));
-    let lines = spans.iter().flat_map(|&span| project.lines_of(span)).chain(whole);
-    let ranges: Vec<_> = lines.filter_map(|(id, range)| Some((files.binary_search(&id).ok()?, range))).collect();
-    macros.changeable(&ranges)
+    bytes.filter_map(|(id, range)| Some((files.binary_search(&id).ok()?, range))).collect()
 }
 
 /// How many of the unit's directives come before a place between declarations.

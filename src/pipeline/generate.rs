@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::anchors::{Anchors, Kind};
 use super::calls::Call;
+use super::origins::Watcher;
 use super::project::{FileId, Project, ProjectFile};
 use super::resident::Resident;
 use super::wrap::{Placed, Use};
 use super::{File, Request, Stop, freeze};
 use crate::base::{Edit, common_folder};
-use crate::emit::{FileRequest, generated_files};
+use crate::emit::{FileRequest, generated_files, origins};
 use crate::runtime;
-use crate::source::{Written, edits, undo};
+use crate::source::{Written, edits, renumber, undo};
 
 pub const KERNEL_SUFFIX: &str = ".kernlift.cl";
 const HEADER_SUFFIX: &str = ".kernlift.h";
@@ -45,12 +46,13 @@ pub fn files(
     placed: &[Placed],
     calls: &[Call],
     resident: &Resident,
+    watcher: Option<&Watcher>,
 ) -> Result<Vec<File>, Stop> {
     let hosts: BTreeSet<FileId> = placed.iter().map(|each| each.end.file).collect();
     let runtime_path = runtime_path(project, &hosts);
     let mut all_edits: BTreeMap<FileId, Vec<Edit>> = BTreeMap::new();
     let (mut new_files, mut early_checks) = (Vec::new(), BTreeMap::new());
-    let (mut openings, mut includes) = (Vec::new(), Vec::new());
+    let (mut openings, mut includes, mut headers) = (Vec::new(), Vec::new(), Vec::new());
     for &host in &hosts {
         let file = &project.files[host];
         let own: Vec<&Placed> = placed.iter().filter(|each| each.end.file == host).collect();
@@ -61,7 +63,8 @@ pub fn files(
             Stop::Refused(format!("{}: no line after the marked code can take an #include", file.name()))
         })?;
 
-        let checks = freeze::checks(project, anchors, &own, (host, include_at), &mut early_checks);
+        let used = watcher.map(|watcher| watcher.words(host)).unwrap_or_default();
+        let checks = freeze::checks(project, anchors, &own, (host, include_at), &used, &mut early_checks);
         let to_runtime = pathdiff::diff_paths(&runtime_path, folder(&file.path)).unwrap_or_default();
         let generated = generated_files(&FileRequest {
             source_name: &file.name(),
@@ -70,6 +73,7 @@ pub fn files(
             offloads: &own.iter().map(|each| &each.lifted.offload).collect::<Vec<_>>(),
             options: request.options_for(own[0].lifted.target.unit()),
             frozen_checks: &checks.lines().iter().map(|line| format!("{line}\n")).collect::<String>(),
+            has_origins: watcher.is_some(),
             place: &|span| project.short_place(span),
             is_macro: &|name| project.units_with(host).any(|unit| project.units[unit].ever_defines(name)),
             uses_threads: &|span| project.units[span.unit as usize].has_openmp_at(span),
@@ -108,7 +112,7 @@ pub fn files(
 
         let switch = if request.for_verification { VERIFY_SWITCH } else { "" };
         let (first_line, rest) = generated.header.split_once('\n').unwrap_or_default();
-        new_files.push((generated_path(file, HEADER_SUFFIX), format!("{first_line}\n{switch}{rest}"), host));
+        headers.push((host, format!("{first_line}\n{switch}{rest}")));
         new_files.push((generated_path(file, KERNEL_SUFFIX), generated.kernels, host));
     }
     let early = runtime_includes(project, request, &runtime_path, &resident.uses, includes);
@@ -125,6 +129,15 @@ pub fn files(
             .insert(0, edits::lines(written, written.line(1).start, b"", &checks.lines()));
     }
 
+    for (host, mut header) in headers {
+        let file = &project.files[host];
+        if let Some((watcher, at)) = watcher.zip(header.find(origins::HEADING)) {
+            let text = watcher.text(host, &generated_name(file, HEADER_SUFFIX), &all_edits);
+            header.insert_str(at + origins::HEADING.len(), &text);
+        }
+        new_files.push((generated_path(file, HEADER_SUFFIX), header, host));
+    }
+
     let mut files = leftovers(project);
     for (path, text, host) in new_files {
         let before = project.workspace.read(&path)?;
@@ -139,8 +152,10 @@ pub fn files(
     }
     for (id, edits) in all_edits {
         let file = &project.files[id];
+        let edits = if request.keeps_lines { renumber::keeping_lines(&file.written, edits) } else { edits };
         let after = Edit::apply(&edits, &file.written.text);
         if !request.for_verification
+            && !request.keeps_lines
             && Edit::apply(&undo::deletions(&Written::new(after.clone())), &after) != file.written.text
         {
             let reason = "it uses a name that ends in `_kernlift` or the comment `/* kernlift */`; change that";

@@ -48,6 +48,12 @@ pub struct Request {
     pub dispatch_at: DispatchAt,
     /// Arrays may stay on the device between calls.
     pub has_regions: bool,
+    /// The program has more files than these, so a mark may name a function that they do not define.
+    pub is_partial: bool,
+    /// The result goes straight to a compiler, and every line is to keep its number.
+    pub keeps_lines: bool,
+    /// The generated code stays among the sources, so the program looks out for later edits to them.
+    pub watches_sources: bool,
     /// The program is to run host and device on each call, and compare them.
     pub for_verification: bool,
 }

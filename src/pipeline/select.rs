@@ -56,7 +56,7 @@ pub fn marked_code(
     request: &Request,
     messages: &mut Vec<Message>,
 ) -> Result<(Vec<Selection>, Vec<DataMark>), Stop> {
-    let (mut found, mut data) = (Vec::new(), Vec::new());
+    let (mut found, mut data, is_partial) = (Vec::new(), Vec::new(), request.is_partial);
     for ActiveMark { unit, next_token, place, request } in active_marks(project)? {
         let mut report = |severity, text: &str, help| {
             messages.push(Message::new(severity, Code::BadMark, place.clone(), text, help));
@@ -71,6 +71,7 @@ pub fn marked_code(
             },
             Ok(marks::Request::Kernel(clauses)) => match code_at(project, unit, next_token) {
                 Ok((span, is_function)) => found.push(Selection::required(span, is_function, clauses)),
+                Err((_, DEFINITION_HELP)) if is_partial => {}
                 Err((text, help)) => report(Severity::Error, &text, help),
             },
         }
@@ -79,7 +80,7 @@ pub fn marked_code(
         let definitions = project.units.iter().filter_map(|unit| Some(unit.declarations[unit.definition(name)?].span));
         let count = found.len();
         found.extend(definitions.map(|span| Selection::required(span, true, ClauseText::default())));
-        if found.len() == count {
+        if found.len() == count && !is_partial {
             return Err(Stop::Usage(format!("--kernel {name}: the given files define no such function")));
         }
     }
@@ -106,6 +107,7 @@ fn statement_at(unit: &Unit, token: u32) -> Option<Span> {
     is_inside.then(|| unit.span(start..statements::end(unit, start)))
 }
 
+const DEFINITION_HELP: &str = "also name the file that defines it";
 const CLAUSE_HELP: &str = "write `kernlift kernel`, and after it any of `extent(p[first:length])`, `independent`, \
                            `group(x, y, z)` and `tile(...)`";
 
@@ -174,7 +176,7 @@ fn code_at(project: &Project, index: usize, token: u32) -> Result<(Span, bool), 
         None => {
             let name =
                 &declaration.names.iter().find(|name| name.kind == NameKind::Function).ok_or_else(misplaced)?.text;
-            let missing = (format!("the given files do not define `{name}`"), "also name the file that defines it");
+            let missing = (format!("the given files do not define `{name}`"), DEFINITION_HELP);
             Ok((project.definition(index, name).ok_or(missing)?, true))
         }
     }

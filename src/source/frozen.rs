@@ -84,6 +84,7 @@ pub struct Macros<'a> {
 #[derive(Default)]
 struct Search {
     pending: Vec<String>,
+    seen: BTreeSet<String>,
     changeable: BTreeSet<String>,
     visited_files: BTreeSet<usize>,
 }
@@ -110,6 +111,19 @@ impl<'a> Macros<'a> {
 
     /// The macros by which flags could change these ranges of the files.
     pub fn changeable(&self, ranges: &[(usize, Range<usize>)]) -> BTreeSet<String> {
+        self.search(ranges).changeable
+    }
+
+    /// The names in these ranges and in the macros behind them: a definition of any of them could change the ranges.
+    pub fn words(&self, ranges: &[(usize, Range<usize>)]) -> BTreeSet<String> {
+        let is_name = |word: &String| {
+            !word.starts_with(|first: char| first.is_ascii_digit())
+                && word.chars().all(|letter| letter.is_alphanumeric() || "_$".contains(letter))
+        };
+        self.search(ranges).seen.into_iter().filter(is_name).collect()
+    }
+
+    fn search(&self, ranges: &[(usize, Range<usize>)]) -> Search {
         let mut search = Search::default();
         for (file, range) in ranges {
             let text = self.files[*file].1;
@@ -138,7 +152,7 @@ impl<'a> Macros<'a> {
             }
         }
         search.changeable.retain(|name| !self.is_ambient(name) && !self.is_decoration(name));
-        search.changeable
+        Search { seen, ..search }
     }
 
     fn follow_definitions(&self, name: &str, search: &mut Search) {
@@ -172,9 +186,10 @@ impl<'a> Macros<'a> {
                     let operand = text.words(include)[1..].concat();
                     if !operand.starts_with(['"', '<']) {
                         search.pending.extend(text.words(include).into_iter().skip(1));
-                    } else if operand.trim_matches(['"', '<', '>']).rsplit('/').next() == Some(name) {
-                        self.follow_conditions(includer, include.range(), search);
                     }
+                }
+                for include in text.includes_of(name) {
+                    self.follow_conditions(includer, include.range(), search);
                 }
             }
         }
@@ -185,6 +200,16 @@ impl<'a> Macros<'a> {
     pub fn definition(&self, name: &str, count: usize) -> Option<String> {
         let (_, last) = self.history(name).rfind(|&(position, _)| position < count)?;
         (last.kind == DirectiveKind::Define).then(|| self.text(&last.rest).trim_end().into())
+    }
+
+    /// That definition, if it is a number and the only one that the project's files hold.
+    pub fn own_number(&self, name: &str, count: usize) -> Option<String> {
+        let is_number = |body: &String| {
+            body.starts_with(' ')
+                && matches!(&tokens(body.as_bytes())[..], [word] if word.starts_with(|first: char| first.is_ascii_digit()))
+        };
+        let is_own = self.written.get(name).is_some_and(|all| all.len() == 1) && !self.is_ambient(name);
+        self.definition(name, count).filter(|body| is_own && is_number(body))
     }
 
     /// The macro's definition before the unit's first line.

@@ -88,6 +88,21 @@ impl Written {
         self.parts(directive).next().map(|name| self.string(name)).unwrap_or_default()
     }
 
+    /// Whether a `#line` hides where its tokens come from.
+    pub fn is_renumbered(&self) -> bool {
+        self.directives()
+            .map(|each| self.directive_name(each))
+            .any(|name| name == "line" || name.parse::<u32>().is_ok())
+    }
+
+    /// The `#include` lines that name a file of this name, in whatever folder.
+    pub fn includes_of(&self, name: &str) -> impl Iterator<Item = Lexeme> {
+        self.directives().filter(move |&directive| {
+            self.directive_name(directive) == "include"
+                && self.words(directive)[1..].concat().trim_matches(['"', '<', '>']).rsplit('/').next() == Some(name)
+        })
+    }
+
     /// The line of an offset, from 1.
     pub fn line_of(&self, at: usize) -> u32 {
         self.line_starts.partition_point(|&start| start <= at).max(1) as u32

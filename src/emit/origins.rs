@@ -1,0 +1,89 @@
+//! Prints what a header's kernels and regions were made from, as the runtime's `kernlift_origin`s.
+
+use std::collections::BTreeSet;
+
+use super::quoted;
+use crate::source::fingerprint::{Interests, Piece};
+
+/// The line of a header after which the origins stand. They are known only once all edits are.
+pub const HEADING: &str =
+    "/* Fingerprints of the code that all this was made from. If that has changed, the host runs instead. */\n";
+
+const LINE_WIDTH: usize = 100;
+
+#[derive(Default)]
+pub struct Origin {
+    pub interests: Interests,
+    pub sources: Vec<WatchedFile>,
+}
+
+pub struct WatchedFile {
+    /// From the header's folder.
+    pub path: String,
+    pub tally: u64,
+    pub pieces: Vec<Piece>,
+}
+
+pub struct Origins<'a> {
+    /// The name of the file that includes the header.
+    pub source: &'a str,
+    /// The header's path from the top of the project.
+    pub header_in_project: &'a str,
+    /// By the names of their marks.
+    pub marks: Vec<(&'a str, Origin)>,
+    pub regions: Option<Origin>,
+}
+
+pub fn object(mark: &str) -> String {
+    format!("{mark}_kernlift_origin")
+}
+
+impl Origins<'_> {
+    pub fn print(&self) -> String {
+        let stem = format!("{}_kernlift", self.marks.first().map_or("", |(name, _)| name));
+        let (source, header) = (quoted(self.source), quoted(self.header_in_project));
+        let (home, regions) = (format!("{stem}_home"), format!("{stem}_regions"));
+        let mut text = format!("static const kernlift_home {home} = {{__FILE__, {header}, {source}}};\n");
+        text.extend(self.regions.iter().map(|origin| origin.print(&regions, &home, "0")));
+        let regions = if self.regions.is_some() { format!("&{regions}") } else { "0".into() };
+        text.extend(self.marks.iter().map(|(name, origin)| origin.print(&object(name), &home, &regions)));
+        text
+    }
+}
+
+impl Origin {
+    fn print(&self, name: &str, home: &str, regions: &str) -> String {
+        let Interests { macros, assigned, named, function, reads_strings } = &self.interests;
+        let file = |WatchedFile { path, tally, pieces }: &WatchedFile| {
+            let pieces = pieces.iter().map(|Piece { length, hash }| format!("{{{length}, {hash:#x}}},"));
+            let head = format!("{{{}, {tally:#x}, (const kernlift_piece[]){{", quoted(path));
+            let lines = fill(std::iter::once(head).chain(pieces).chain(["{0, 0}}},".into()]));
+            format!("    {}\n", lines.join("\n     ").replacen("[]){ ", "[]){", 1))
+        };
+        let files: String = self.sources.iter().map(file).collect();
+        let lists = [macros, assigned, named].map(words).join(",\n    ");
+        format!(
+            "static const kernlift_source {name}_sources[] = {{\n{files}    {{0, 0, 0}}\n}};\n\
+             static kernlift_origin {name} = {{\n    {lists},\n    \
+             {function:#x}, {}, {name}_sources, &{home}, {regions}, 0\n}};\n",
+            i32::from(*reads_strings)
+        )
+    }
+}
+
+/// One string, in which a space follows each word.
+fn words(words: &BTreeSet<String>) -> String {
+    let lines = fill(words.iter().cloned()).into_iter().map(|line| quoted(&(line + " ")));
+    lines.reduce(|text, line| format!("{text}\n    {line}")).unwrap_or_else(|| quoted(""))
+}
+
+fn fill(words: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < LINE_WIDTH => *line += &format!(" {word}"),
+            _ => lines.push(word),
+        }
+    }
+    lines
+}

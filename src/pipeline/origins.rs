@@ -1,0 +1,139 @@
+//! Decides which of the user's code each mark, and the regions, were made from, and takes its fingerprints.
+//!
+//! A mark rests on its own code, the helpers, types and variables that this names, the macros in all of those, and the
+//! `#include` lines that lead to them. A marked loop also rests on what its function does with its variables. Regions
+//! rest on all marks, on the host code that runs in them, and on each statement that may aim one of its pointers.
+
+mod flows;
+mod reliance;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::anchors::Anchors;
+use super::project::{FileId, Project};
+use super::resident::Resident;
+use super::wrap::Placed;
+use crate::base::{Edit, common_folder};
+use crate::emit::origins::{Origin, Origins, WatchedFile};
+use crate::front::Translator;
+use crate::source::fingerprint::Fingerprints;
+use reliance::{Finder, Reliance};
+
+pub struct Watcher<'a> {
+    project: &'a Project<'a>,
+    /// One for each placed mark.
+    marks: Vec<(&'a Placed<'a>, Reliance)>,
+    regions: Option<Reliance>,
+}
+
+type Edits = BTreeMap<FileId, Vec<Edit>>;
+
+impl<'a> Watcher<'a> {
+    pub fn new(
+        project: &'a Project<'a>,
+        translator: &Translator,
+        anchors: &Anchors,
+        placed: &'a [Placed<'a>],
+        resident: &Resident,
+    ) -> Self {
+        let finder = Finder::new(project, translator, anchors);
+        let marks: Vec<_> = placed.iter().map(|each| (each, finder.of_mark(&each.lifted.target))).collect();
+        let regions = (!resident.relies_on.is_empty()).then(|| {
+            let mut reliance = finder.of_host_code(&resident.relies_on);
+            marks.iter().for_each(|(_, mark)| reliance.take_in(mark));
+            flows::follow(&finder, &mut reliance);
+            reliance
+        });
+        Watcher { project, marks, regions }
+    }
+
+    /// The names in the code behind a file's marks.
+    pub fn words(&self, host: FileId) -> BTreeSet<String> {
+        let own = self.marks.iter().filter(|(placed, _)| placed.end.file == host);
+        own.flat_map(|(_, mark)| mark.interests.macros.iter().cloned()).collect()
+    }
+
+    /// The C for the generated header of a file, once the project has these edits.
+    pub fn text(&self, host: FileId, header_name: &str, edits: &Edits) -> String {
+        let file = &self.project.files[host];
+        let folder = file.path.parent().unwrap_or(&file.path);
+        let own = self.marks.iter().filter(|(placed, _)| placed.end.file == host);
+        Origins {
+            source: &file.name(),
+            header_in_project: &self.in_project(folder).join(header_name).to_string_lossy(),
+            marks: own.map(|(placed, mark)| (&*placed.lifted.offload.name, self.origin(mark, folder, edits))).collect(),
+            regions: self.regions.as_ref().map(|regions| self.origin(regions, folder, edits)),
+        }
+        .print()
+    }
+
+    /// A recursive make compiles in the source's own folder, so `__FILE__` does not say where that is.
+    fn in_project<'p>(&self, folder: &'p Path) -> &'p Path {
+        let has_makefile = |folder: &Path| self.project.workspace.resolve(&folder.join("Makefile")).is_some();
+        let is_inner = |folder: &&Path| {
+            folder.ends_with("src") || has_makefile(folder) && folder.parent().is_some_and(has_makefile)
+        };
+        let top = folder.ancestors().find(|folder| !is_inner(folder)).unwrap_or(folder);
+        folder.strip_prefix(top).unwrap_or(folder)
+    }
+
+    fn origin(&self, reliance: &Reliance, folder: &Path, edits: &Edits) -> Origin {
+        let mut interests = reliance.interests.clone();
+        let edits_of = |id: FileId| edits.get(&id).map_or(&[][..], Vec::as_slice);
+        let read = |id: FileId, interests: &_| {
+            Fingerprints::of(&Edit::apply(edits_of(id), &self.project.files[id].written.text), interests)
+        };
+        let mut parts = reliance.parts.clone();
+        if let Some(function) = &reliance.function {
+            let prints = read(function.file, &interests);
+            let segments = &prints.segments[prints.touching(&function.after(edits_of(function.file)))];
+            match segments
+                .first()
+                .filter(|head| head.function != 0 && segments.iter().all(|each| each.function == head.function))
+            {
+                Some(head) => interests.function = head.function,
+                // Braces in macros or `#if` groups hide its ends from the runtime.
+                None => {
+                    parts.push(function.clone());
+                    (interests.assigned, interests.named) = Default::default();
+                }
+            }
+        }
+        let mut sources = Vec::new();
+        for &id in &reliance.files {
+            let path = &self.project.files[id].path;
+            // A library's place differs from machine to machine.
+            if common_folder([folder, path].into_iter()).parent().is_none() && folder.parent().is_some() {
+                continue;
+            }
+            let prints = read(id, &interests);
+            let own = parts.iter().filter(|part| part.file == id).map(|part| match part.bytes.end {
+                usize::MAX => 0..prints.segments.len(),
+                _ => prints.touching(&part.after(edits_of(id))),
+            });
+            let pieces: Vec<_> = without_overlaps(own.collect()).into_iter().map(|run| prints.piece(run)).collect();
+            if !pieces.is_empty() || prints.tally != 0 {
+                let path = pathdiff::diff_paths(path, folder).unwrap_or_else(|| PathBuf::from(path));
+                let mut pieces = pieces;
+                pieces.sort();
+                sources.push(WatchedFile { path: path.to_string_lossy().into(), tally: prints.tally, pieces });
+            }
+        }
+        sources.sort_by(|a, b| a.path.cmp(&b.path));
+        Origin { interests, sources }
+    }
+}
+
+/// Neighbours stay apart, so that new code can go between them.
+fn without_overlaps(mut runs: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    runs.retain(|run| !run.is_empty());
+    runs.sort_by_key(|run| run.start);
+    runs.dedup_by(|next, run| {
+        let overlaps = next.start < run.end;
+        run.end = if overlaps { run.end.max(next.end) } else { run.end };
+        overlaps
+    });
+    runs
+}
