@@ -109,15 +109,21 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
     GeneratedFiles { kernels, header, interface_key, prototypes: host.prototypes }
 }
 
-/// What a kernel file's first line says about the others. A checkout may have changed their endings.
+/// What a generated file's first line says about the others. A checkout may have changed their endings.
 fn seal(body: &[u8]) -> String {
     format!("checksum {}", &blake3::hash(&bstr::join("\n", body.lines())).to_hex()[..8])
 }
 
-/// Whether a kernel file has changed since it was generated.
-pub fn is_edited(kernels: &[u8]) -> bool {
-    let (first_line, body) = kernels.split_once_str("\n").unwrap_or_default();
-    !first_line.contains_str(seal(body))
+/// The text with a checksum at the end of its first line, which is a comment.
+pub fn sealed(text: &str) -> String {
+    let (first_line, body) = text.split_once('\n').unwrap_or_default();
+    format!("{}, {} */\n{body}", first_line.trim_end_matches([' ', '.', '*', '/']), seal(body.as_bytes()))
+}
+
+/// Whether a file with a checksum has changed since it was generated.
+pub fn is_edited(generated: &[u8]) -> bool {
+    let (first_line, body) = generated.split_once_str("\n").unwrap_or_default();
+    first_line.contains_str("checksum") && !first_line.contains_str(seal(body))
 }
 
 /// Stops a build whose flags lay out the kernels' types differently.

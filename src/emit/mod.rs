@@ -5,4 +5,4 @@ mod files;
 pub mod origins;
 
 pub use c::{DeviceText, HostText, comment, is_reserved_on_device, print_device, print_host, print_host_args, quoted};
-pub use files::{FileRequest, GeneratedFiles, generated_files, is_edited};
+pub use files::{FileRequest, GeneratedFiles, generated_files, is_edited, sealed};

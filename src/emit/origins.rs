@@ -1,8 +1,12 @@
 //! Prints what a header's kernels and regions were made from, as the runtime's `kernlift_origin`s.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use bstr::ByteSlice;
 
 use super::quoted;
+use crate::front::lexer::{Lexer, literal_bytes};
 use crate::source::fingerprint::{Interests, Piece};
 
 /// The line of a header after which the origins stand. They are known only once all edits are.
@@ -36,6 +40,13 @@ pub struct Origins<'a> {
 
 pub fn object(mark: &str) -> String {
     format!("{mark}_kernlift_origin")
+}
+
+/// The paths that a printed header has for the sources of its regions.
+pub fn files_of_regions(header: &[u8]) -> Vec<PathBuf> {
+    let list = header.split_once_str("_kernlift_regions_sources[]").unwrap_or_default().1;
+    let tokens = Lexer::new(list).map(|lexeme| &list[lexeme.range()]).take_while(|&token| token != b";");
+    tokens.filter(|token| token.starts_with(b"\"")).map(|path| literal_bytes(path).to_path_lossy().into()).collect()
 }
 
 impl Origins<'_> {

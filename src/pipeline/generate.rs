@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
+
 use super::anchors::{Anchors, Kind};
 use super::calls::Call;
 use super::origins::Watcher;
@@ -11,7 +13,7 @@ use super::resident::Resident;
 use super::wrap::{Placed, Use};
 use super::{File, Request, Stop, freeze};
 use crate::base::{Edit, common_folder};
-use crate::emit::{FileRequest, generated_files, origins};
+use crate::emit::{FileRequest, generated_files, origins, sealed};
 use crate::runtime;
 use crate::source::{Written, edits, renumber, undo};
 
@@ -31,7 +33,7 @@ fn generated_name(file: &ProjectFile, suffix: &str) -> String {
 }
 
 fn generated_path(file: &ProjectFile, suffix: &str) -> PathBuf {
-    file.path.with_file_name(generated_name(file, suffix))
+    file.opened_as.with_file_name(generated_name(file, suffix))
 }
 
 fn folder(path: &Path) -> &Path {
@@ -49,6 +51,9 @@ pub fn files(
     watcher: Option<&Watcher>,
 ) -> Result<Vec<File>, Stop> {
     let hosts: BTreeSet<FileId> = placed.iter().map(|each| each.end.file).collect();
+    if watcher.is_some() {
+        refuse_part(project)?;
+    }
     let runtime_path = runtime_path(project, &hosts);
     let mut all_edits: BTreeMap<FileId, Vec<Edit>> = BTreeMap::new();
     let (mut new_files, mut early_checks) = (Vec::new(), BTreeMap::new());
@@ -65,7 +70,7 @@ pub fn files(
 
         let used = watcher.map(|watcher| watcher.words(host)).unwrap_or_default();
         let checks = freeze::checks(project, anchors, &own, (host, include_at), &used, &mut early_checks);
-        let to_runtime = pathdiff::diff_paths(&runtime_path, folder(&file.path)).unwrap_or_default();
+        let to_runtime = pathdiff::diff_paths(&runtime_path, folder(&file.opened_as)).unwrap_or_default();
         let generated = generated_files(&FileRequest {
             source_name: &file.name(),
             kernel_file_name: &generated_name(file, KERNEL_SUFFIX),
@@ -120,7 +125,7 @@ pub fn files(
         all_edits.entry(file).or_default().push(edit);
     }
     freeze::host_code(project, &resident.relies_on, &mut early_checks);
-    new_files.extend(hosts.first().map(|&host| (runtime_path, runtime::text().to_string(), host)));
+    new_files.extend(hosts.first().map(|&host| (runtime_path, sealed(runtime::text()), host)));
     for (file, checks) in early_checks {
         let written = &project.files[file].written;
         all_edits
@@ -135,7 +140,7 @@ pub fn files(
             let text = watcher.text(host, &generated_name(file, HEADER_SUFFIX), &all_edits);
             header.insert_str(at + origins::HEADING.len(), &text);
         }
-        new_files.push((generated_path(file, HEADER_SUFFIX), header, host));
+        new_files.push((generated_path(file, HEADER_SUFFIX), sealed(&header), host));
     }
 
     let mut files = leftovers(project);
@@ -180,7 +185,7 @@ fn runtime_includes(
         let serves =
             |&(id, at): &(FileId, usize)| id == site.file && at <= site.above && file.written.is_seen_from(at, site.at);
         if !includes.iter().any(serves) {
-            let path = pathdiff::diff_paths(runtime, folder(&file.path)).unwrap_or_default();
+            let path = pathdiff::diff_paths(runtime, folder(&file.opened_as)).unwrap_or_default();
             let switch = VERIFY_SWITCH.lines().filter(|_| request.for_verification).map(String::from);
             let lines: Vec<String> = switch.chain([format!("#include \"{}\"", path.display())]).collect();
             found.push((site.file, edits::lines(&file.written, site.above, b"", &lines)));
@@ -229,6 +234,21 @@ fn include_place(project: &Project, anchors: &Anchors, placed: &[&Placed], uses:
     })
 }
 
+/// Regions span files, so new kernels for some of those files would not fit the calls that stay in the others.
+fn refuse_part(project: &Project) -> Result<(), Stop> {
+    let read = |path: &Path| project.workspace.read(path).ok().flatten().unwrap_or_default();
+    for header in project.files.iter().map(|file| generated_path(file, HEADER_SUFFIX)) {
+        let watched = origins::files_of_regions(&read(&header));
+        let mut others = watched.iter().filter_map(|name| project.workspace.resolve(&folder(&header).join(name)));
+        let is_left_out = |path: &PathBuf| project.files.iter().all(|file| file.path != *path);
+        if let Some(other) = others.find(|path| is_left_out(path) && read(path).contains_str("kernlift_enter")) {
+            let help = "name all files of the program, here or as `files` in kernlift.toml";
+            return Err(Stop::Usage(format!("{} keeps these kernels' arrays on the device\n{help}", other.display())));
+        }
+    }
+    Ok(())
+}
+
 /// The runtime that an earlier rewrite's header includes.
 fn earlier_runtime(project: &Project, header: &Path) -> Option<PathBuf> {
     let written = Written::new(project.workspace.read(header).ok()??);
@@ -241,7 +261,7 @@ fn earlier_runtime(project: &Project, header: &Path) -> Option<PathBuf> {
 fn runtime_path(project: &Project, hosts: &BTreeSet<FileId>) -> PathBuf {
     let hosts = hosts.iter().map(|&host| &project.files[host]);
     let earlier = hosts.clone().find_map(|file| earlier_runtime(project, &generated_path(file, HEADER_SUFFIX)));
-    earlier.unwrap_or_else(|| common_folder(hosts.map(|file| folder(&file.path))).join(runtime::FILE_NAME))
+    earlier.unwrap_or_else(|| common_folder(hosts.map(|file| folder(&file.opened_as))).join(runtime::FILE_NAME))
 }
 
 /// Removes what was generated for the project's files, and each runtime that no other file's header includes.

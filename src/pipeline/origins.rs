@@ -58,7 +58,7 @@ impl<'a> Watcher<'a> {
     /// The C for the generated header of a file, once the project has these edits.
     pub fn text(&self, host: FileId, header_name: &str, edits: &Edits) -> String {
         let file = &self.project.files[host];
-        let folder = file.path.parent().unwrap_or(&file.path);
+        let folder = file.opened_as.parent().unwrap_or(&file.opened_as);
         let own = self.marks.iter().filter(|(placed, _)| placed.end.file == host);
         Origins {
             source: &file.name(),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use similar::{Algorithm, capture_diff_slices};
 
 use super::Texts;
-use super::generate::KERNEL_SUFFIX;
+use super::generate::{KERNEL_SUFFIX, is_generated};
 use super::project::{FileId, Project, Shown};
 use super::target::Lifted;
 use crate::base::{Code, Diagnostic, Severity, Span};
@@ -21,6 +21,8 @@ use crate::source::marks;
 pub struct Outcome {
     /// The project's files, changed or not, and the generated ones, by path.
     pub files: Vec<File>,
+    /// The symbolic links through which the compiler opens some of them, each with that file's path.
+    pub links: Vec<(PathBuf, PathBuf)>,
     pub kernels: Vec<Kernel>,
     pub regions: Vec<super::Region>,
     pub messages: Vec<Message>,
@@ -49,9 +51,9 @@ impl File {
         self.path.to_string_lossy().ends_with(KERNEL_SUFFIX)
     }
 
-    /// Whether the change would discard the user's own edits to a kernel file.
+    /// Whether the change would discard the user's own edits to a generated file.
     pub fn loses_edits(&self) -> bool {
-        self.is_changed() && self.holds_kernels() && self.before.as_deref().is_some_and(is_edited)
+        self.is_changed() && self.before.as_deref().is_some_and(|text| is_generated(text) && is_edited(text))
     }
 }
 
@@ -113,7 +115,17 @@ impl Outcome {
         });
         let is_unmarked = marks == 0 && messages.iter().all(|message| message.severity == Severity::Note);
         let has_main = project.units.iter().any(|unit| unit.definition("main").is_some());
-        Outcome { files: files.into_values().collect(), kernels, regions: Vec::new(), messages, is_unmarked, has_main }
+        let links = project.files.iter().filter(|file| file.opened_as != file.path);
+        let links = links.map(|file| (file.opened_as.clone(), file.path.clone())).collect();
+        Outcome {
+            files: files.into_values().collect(),
+            links,
+            kernels,
+            regions: Vec::new(),
+            messages,
+            is_unmarked,
+            has_main,
+        }
     }
 
     pub fn is_refused(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
@@ -18,6 +18,8 @@ pub type FileId = usize;
 /// A source or a header outside the system's folders.
 pub struct ProjectFile {
     pub path: PathBuf,
+    /// Where the compiler opens it, and so looks for what it includes. This may be a symbolic link to `path`.
+    pub opened_as: PathBuf,
     /// As it is on disk.
     pub saved: Vec<u8>,
     /// What an earlier rewrite added to `saved`.
@@ -36,13 +38,13 @@ pub struct Shown {
 }
 
 impl ProjectFile {
-    fn new(path: PathBuf, saved: Vec<u8>) -> ProjectFile {
+    fn new(path: PathBuf, opened_as: PathBuf, saved: Vec<u8>) -> ProjectFile {
         let mut written = Written::new(saved.clone());
         let undone = undo::deletions(&written);
         if !undone.is_empty() {
             written = Written::new(Edit::apply(&undone, &saved));
         }
-        ProjectFile { path, saved, undone, written, shown: OnceLock::new() }
+        ProjectFile { path, opened_as, saved, undone, written, shown: OnceLock::new() }
     }
 
     /// The position in `saved` of one in `written`.
@@ -64,7 +66,7 @@ impl ProjectFile {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into()
+        self.opened_as.file_name().unwrap_or_default().to_string_lossy().into()
     }
 
     /// The user's own text on the lines that it has on disk, for the compiler's messages.
@@ -94,7 +96,7 @@ impl<'a> Project<'a> {
         let (files, units, file_ids, ids_by_path) = Default::default();
         let mut project = Project { workspace, sources, files, units, file_ids, ids_by_path };
         for source in sources {
-            project.add_file(source.path.clone())?;
+            project.add_file(source.path.clone(), &source.directory.join(&source.name))?;
         }
         let all: Vec<&Source> = sources.iter().collect();
         // Headers are known only after preprocessing, so a rewritten one takes another round.
@@ -120,13 +122,14 @@ impl<'a> Project<'a> {
         }
     }
 
-    fn add_file(&mut self, path: PathBuf) -> Result<Option<FileId>, Stop> {
+    fn add_file(&mut self, path: PathBuf, name: &Path) -> Result<Option<FileId>, Stop> {
         if let Some(&known) = self.ids_by_path.get(&path) {
             return Ok(known);
         }
         let saved = self.workspace.read(&path)?.filter(|text| !is_generated(text));
         let id = saved.is_some().then_some(self.files.len());
-        self.files.extend(saved.map(|saved| ProjectFile::new(path.clone(), saved)));
+        let opened_as = self.workspace.locate(name).unwrap_or_else(|| path.clone());
+        self.files.extend(saved.map(|saved| ProjectFile::new(path.clone(), opened_as, saved)));
         self.ids_by_path.insert(path, id);
         Ok(id)
     }
@@ -136,9 +139,9 @@ impl<'a> Project<'a> {
         for unit in 0..self.units.len() {
             let mut ids = Vec::new();
             for file in self.units[unit].files.clone() {
-                let path = self.sources[unit].directory.join(&file.path);
-                let path = if file.is_system { None } else { self.workspace.resolve(&path) };
-                ids.push(path.map(|path| self.add_file(path)).transpose()?.flatten());
+                let name = self.sources[unit].directory.join(&file.path);
+                let path = if file.is_system { None } else { self.workspace.resolve(&name) };
+                ids.push(path.map(|path| self.add_file(path, &name)).transpose()?.flatten());
             }
             self.file_ids.push(ids);
         }

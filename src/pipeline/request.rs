@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::{DispatchAt, FloatMode, Options};
 use crate::source::foreign::Family;
 
 /// One file that is compiled, and how.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Source {
     /// Absolute and without symbolic links, as all paths in the pipeline are.
     pub path: PathBuf,
@@ -100,6 +102,10 @@ pub trait Workspace: Sync {
     fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Stop>;
     /// The absolute path without symbolic links, if the file exists.
     fn resolve(&self, path: &Path) -> Option<PathBuf>;
+    /// The same, except that the file itself may be a link.
+    fn locate(&self, path: &Path) -> Option<PathBuf> {
+        self.resolve(path)
+    }
     /// The files in and below a folder whose names end like this.
     fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf>;
     /// One run for each source, in order.

@@ -55,6 +55,7 @@ typedef struct kernlift_mark {
     int is_exact; /* verification allows no tolerance */
     void *state;
     int host_threads; /* 1 if the original uses OpenMP */
+    struct kernlift_origin *origin; /* null if the sources cannot have changed */
 } kernlift_mark;
 
 #ifdef _OPENMP

@@ -6,10 +6,29 @@ use std::path::{Path, PathBuf};
 /// The flags whose value is a folder or a file to include. The value may be attached.
 pub const PATH_FLAGS: [&str; 6] = ["-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros"];
 
-const KEPT_WITH_VALUE: [&str; 11] =
-    ["-D", "-U", "-x", "-isysroot", "--sysroot", "-target", "-arch", "-Xclang", "-Xpreprocessor", "--param", "-mllvm"];
+const KEPT_WITH_VALUE: [&str; 18] = [
+    "-D",
+    "-U",
+    "-x",
+    "-B",
+    "-isysroot",
+    "--sysroot",
+    "-target",
+    "-arch",
+    "-Xclang",
+    "-Xpreprocessor",
+    "-Xassembler",
+    "--param",
+    "-mllvm",
+    "-iprefix",
+    "-iwithprefix",
+    "-iwithprefixbefore",
+    "-iframework",
+    "-include-pch",
+];
 const OUTPUTS_WITH_VALUE: [&str; 6] = ["-o", "-MF", "-MT", "-MQ", "-MJ", "--serialize-diagnostics"];
 const LINKER_WITH_VALUE: [&str; 4] = ["-l", "-L", "-Xlinker", "-framework"];
+const LINKER_WITH_OWN_VALUE: [&str; 4] = ["-u", "-z", "-T", "-e"];
 /// These change what the compiler writes, or make it write more files.
 const OUTPUTS: [&str; 12] = ["-c", "-S", "-E", "-P", "-C", "-CC", "-dM", "-dD", "-H", "-v", "-fsyntax-only", "--"];
 const OUTPUT_PREFIXES: [&str; 7] =
@@ -22,39 +41,86 @@ pub struct Flags {
     pub link: Vec<String>,
 }
 
-impl Flags {
-    /// Relative response files are read from `directory`.
-    pub fn sort(words: &[String], directory: &Path) -> Flags {
-        let expand = |word: &String| {
-            let text = std::fs::read_to_string(directory.join(word.strip_prefix('@')?)).ok()?;
-            shlex::split(&text)
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Compile,
+    Link,
+    /// It chooses what the compiler writes or says.
+    Output,
+    /// A file to compile or link.
+    Input,
+}
+
+/// Each flag with its value. Relative response files are read from `directory`.
+pub fn arguments(words: &[String], directory: &Path) -> Vec<(Role, Vec<String>)> {
+    let expand = |word: &String| {
+        let text = std::fs::read_to_string(directory.join(word.strip_prefix('@')?)).ok()?;
+        shlex::split(&text)
+    };
+    let mut words = words.iter().flat_map(|word| expand(word).unwrap_or_else(|| vec![word.clone()]));
+    let mut found = Vec::new();
+    while let Some(word) = words.next() {
+        let is = |names: &[&str]| names.contains(&word.as_str());
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| word.starts_with(prefix));
+        let takes_value =
+            [&PATH_FLAGS[..], &KEPT_WITH_VALUE, &OUTPUTS_WITH_VALUE, &LINKER_WITH_VALUE, &LINKER_WITH_OWN_VALUE];
+        let value = if takes_value.into_iter().any(is) { words.next() } else { None };
+        let role = if is(&OUTPUTS) || starts(&OUTPUTS_WITH_VALUE) || starts(&OUTPUT_PREFIXES) {
+            Role::Output
+        } else if starts(&LINKER_WITH_VALUE) || is(&LINKER_WITH_OWN_VALUE) || starts(&["-Wl,"]) {
+            Role::Link
+        } else if starts(&["-"]) {
+            Role::Compile
+        } else {
+            Role::Input
         };
-        let mut words = words.iter().flat_map(|word| expand(word).unwrap_or_else(|| vec![word.clone()]));
+        found.push((role, std::iter::once(word).chain(value).collect()));
+    }
+    found
+}
+
+impl Flags {
+    pub fn sort(words: &[String], directory: &Path) -> Flags {
         let mut flags = Flags::default();
-        while let Some(word) = words.next() {
-            let is = |names: &[&str]| names.contains(&word.as_str());
-            let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| word.starts_with(prefix));
-            let has_value =
-                is(&PATH_FLAGS) || is(&KEPT_WITH_VALUE) || is(&OUTPUTS_WITH_VALUE) || is(&LINKER_WITH_VALUE);
-            let value = if has_value { words.next() } else { None };
-            let list = if is(&OUTPUTS) || starts(&OUTPUTS_WITH_VALUE) || starts(&OUTPUT_PREFIXES) {
-                continue;
-            } else if starts(&LINKER_WITH_VALUE) || starts(&["-Wl,"]) || !starts(&["-"]) {
-                &mut flags.link
-            } else {
-                &mut flags.compile
-            };
-            list.extend(std::iter::once(word).chain(value));
+        for (role, words) in arguments(words, directory) {
+            match role {
+                Role::Compile => flags.compile.extend(words),
+                Role::Link | Role::Input => flags.link.extend(words),
+                Role::Output => {}
+            }
         }
         flags
     }
+}
+
+/// Whether the program only caches or distributes the work of the compiler that follows it.
+pub fn is_launcher(program: &str) -> bool {
+    ["ccache", "sccache", "distcc"].iter().any(|name| Path::new(program).ends_with(name))
+}
+
+pub fn with_absolute_program(mut command: Vec<String>, directory: &Path) -> Vec<String> {
+    if command[0].contains('/') {
+        command[0] = directory.join(&command[0]).to_string_lossy().into();
+    }
+    command
+}
+
+/// The values of some of the [`PATH_FLAGS`].
+pub fn values_of(flags: &[String], names: &[&str]) -> Vec<PathBuf> {
+    let value =
+        |(_, words): (Role, Vec<String>)| names.iter().find_map(|name| Some(words.concat().strip_prefix(name)?.into()));
+    arguments(flags, Path::new("")).into_iter().filter_map(value).collect()
 }
 
 /// The flags, with each value of a [`PATH_FLAGS`] flag replaced.
 pub fn map_paths(flags: &[String], map: impl Fn(&Path) -> PathBuf) -> Vec<OsString> {
     let mut is_path = false;
     let mapped = |flag: &String| {
-        let prefix = if is_path { Some("") } else { PATH_FLAGS.into_iter().find(|name| flag.starts_with(name)) };
+        let prefix = if is_path {
+            Some("")
+        } else {
+            PATH_FLAGS.into_iter().find(|name| flag.starts_with(name) && flag != "-include-pch")
+        };
         is_path = PATH_FLAGS.contains(&flag.as_str());
         let mut mapped = OsString::from(prefix.unwrap_or(flag));
         mapped.extend(prefix.filter(|_| !is_path).map(|prefix| map(Path::new(&flag[prefix.len()..])).into_os_string()));

@@ -80,6 +80,9 @@ impl Mirror {
         if let Some(root) = &self.root {
             // `__FILE__` keeps its value.
             command.arg(format!("-fmacro-prefix-map={}/=/", root.path().display()));
+            let own = ["-ffile-prefix-map=/", "-fmacro-prefix-map=/"];
+            let maps = source.flags.iter().filter_map(|flag| own.iter().find_map(|name| flag.strip_prefix(name)));
+            command.args(maps.map(|map| format!("-fmacro-prefix-map={}/{map}", root.path().display())));
         }
         command
     }

@@ -1,9 +1,10 @@
 //! The real files and the user's compiler.
 
 pub mod devices;
-mod flags;
+pub mod flags;
 pub mod mirror;
 pub mod patch;
+pub mod piped;
 pub mod settings;
 pub mod sources;
 pub mod write;
@@ -12,7 +13,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -24,9 +25,21 @@ pub struct Disk {
     progress: MultiProgress,
 }
 
+impl Disk {
+    /// For a step of a build, beside which others write to the terminal.
+    pub fn without_progress() -> Disk {
+        Disk { progress: MultiProgress::with_draw_target(ProgressDrawTarget::hidden()) }
+    }
+}
+
 /// Names the file or program that an error is about.
 pub fn failed(what: &Path) -> impl FnOnce(io::Error) -> Stop {
     move |error| Stop::Usage(format!("{}: {error}", what.display()))
+}
+
+/// The absolute path of a file that may be a link, or may not exist.
+fn located(path: &Path) -> io::Result<PathBuf> {
+    Ok(Path::new(".").join(path).with_file_name("").canonicalize()?.join(path.file_name().unwrap_or_default()))
 }
 
 /// Whether a search for sources skips this folder: it is hidden, or a CMake build tree.
@@ -45,6 +58,9 @@ fn find_files(folder: &Path, suffix: &str) -> Vec<PathBuf> {
 
 impl Workspace for Disk {
     fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Stop> {
+        if let Some(text) = piped::text_of(path) {
+            return Ok(Some(text.into()));
+        }
         match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             other => other.map(Some).map_err(failed(path)),
@@ -52,7 +68,12 @@ impl Workspace for Disk {
     }
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        path.canonicalize().ok().filter(|path| path.is_file())
+        let is_file = |path: &PathBuf| path.is_file() || piped::text_of(path).is_some();
+        path.canonicalize().or_else(|_| located(path)).ok().filter(is_file)
+    }
+
+    fn locate(&self, path: &Path) -> Option<PathBuf> {
+        located(path).ok()
     }
 
     fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf> {

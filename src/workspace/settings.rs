@@ -24,6 +24,9 @@ pub struct Settings {
     pub file: Option<PathBuf>,
     /// C files and folders.
     pub files: Vec<PathBuf>,
+    /// The file that standard input stands for.
+    #[serde(skip)]
+    pub stdin_name: Option<PathBuf>,
     /// `compile_commands.json`, or its folder.
     pub database: Option<PathBuf>,
     pub cc: Option<String>,
@@ -35,6 +38,9 @@ pub struct Settings {
     pub regions: Option<bool>,
     pub target: Option<Target>,
     pub keep_going: bool,
+    /// The command names some files only, which need not define all of the project's `kernels`.
+    #[serde(skip)]
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
@@ -96,7 +102,14 @@ impl Settings {
     pub fn sources(&self) -> Result<Sources, Stop> {
         let from_environment = std::env::var("CC").ok().filter(|_| self.database.is_none());
         let compiler = self.cc.as_deref().or(from_environment.as_deref());
-        Inputs { paths: &self.files, database: self.database.as_deref(), compiler, flags: &self.flags }.read()
+        Inputs {
+            paths: &self.files,
+            stdin_name: self.stdin_name.as_deref(),
+            database: self.database.as_deref(),
+            compiler,
+            flags: &self.flags,
+        }
+        .read()
     }
 
     pub fn request(&self, sources: Vec<Source>) -> Request {
@@ -120,6 +133,7 @@ impl Settings {
                 Some(At::Definition) => DispatchAt::Definition,
             },
             has_regions: self.regions.unwrap_or(true),
+            is_partial: self.is_partial,
             ..Request::default()
         }
     }

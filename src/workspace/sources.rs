@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::flags::Flags;
-use super::{failed, find_files};
+use super::flags::{Flags, is_launcher, with_absolute_program};
+use super::{failed, find_files, piped};
 use crate::pipeline::{Source, Stop};
 
 pub struct Inputs<'a> {
     /// Files, and folders that stand for the C files in them.
     pub paths: &'a [PathBuf],
+    /// The file that `-` among them stands for.
+    pub stdin_name: Option<&'a Path>,
     /// `compile_commands.json`, or its folder.
     pub database: Option<&'a Path>,
     /// A command, as in `CC`.
@@ -43,13 +45,15 @@ impl Inputs<'_> {
         let command = self.compiler.filter(|command| !command.trim().is_empty());
         let compiler = command.map(|command| words(command, "the compiler's name")).transpose()?;
         let mut sources = Vec::new();
+        let stdin_name = self.stdin_name.unwrap_or(Path::new(piped::DEFAULT_NAME));
+        let named = |name: &Path| match name == piped::OPERAND {
+            true => piped::read_as(stdin_name).map(|path| (stdin_name.to_path_buf(), path)),
+            false => name.canonicalize().map(|path| (name.into(), path)).map_err(failed(name)),
+        };
         if let Some(database) = self.database {
             sources = read_database(database)?;
-            let wanted = self
-                .paths
-                .iter()
-                .map(|path| path.canonicalize().map_err(failed(path)))
-                .collect::<Result<Vec<_>, _>>()?;
+            let wanted =
+                self.paths.iter().map(|name| named(name).map(|(_, path)| path)).collect::<Result<Vec<_>, _>>()?;
             if let Some(missing) =
                 wanted.iter().find(|path| !sources.iter().any(|source| source.path.starts_with(path)))
             {
@@ -62,8 +66,10 @@ impl Inputs<'_> {
                 .iter()
                 .flat_map(|path| if path.is_dir() { find_files(path, ".c") } else { vec![path.clone()] })
             {
-                let path = name.canonicalize().map_err(failed(&name))?;
-                if !path.is_file() || name.extension().is_none_or(|extension| extension != "c" && extension != "h") {
+                let (name, path) = named(&name)?;
+                if !(path.is_file() || piped::text_of(&path).is_some())
+                    || name.extension().is_none_or(|extension| extension != "c" && extension != "h")
+                {
                     return Err(Stop::Usage(format!("{} is not a C file (.c or .h)", name.display())));
                 }
                 sources.push(Source {
@@ -78,7 +84,10 @@ impl Inputs<'_> {
         let mut seen = HashSet::new();
         sources.retain(|source| seen.insert(source.path.clone()));
         if sources.is_empty() {
-            return Err(Stop::Usage("no C files are given; name some, or pass -p compile_commands.json".into()));
+            return Err(Stop::Usage(
+                "no C files are given; name some, pass -p compile_commands.json, or list `files` in kernlift.toml"
+                    .into(),
+            ));
         }
         for source in &mut sources {
             source.flags.extend(compile.iter().cloned());
@@ -97,13 +106,6 @@ pub fn words(text: &str, what: &str) -> Result<Vec<String>, Stop> {
         .ok_or_else(|| Stop::Usage(format!("{what} is empty or has an unclosed quote: {text}")))
 }
 
-fn with_absolute_program(mut command: Vec<String>, directory: &Path) -> Vec<String> {
-    if command[0].contains('/') {
-        command[0] = directory.join(&command[0]).to_string_lossy().into();
-    }
-    command
-}
-
 fn read_database(path: &Path) -> Result<Vec<Source>, Stop> {
     let path = if path.is_dir() { path.join("compile_commands.json") } else { path.into() };
     let text = std::fs::read(&path).map_err(failed(&path))?;
@@ -117,9 +119,9 @@ fn read_database(path: &Path) -> Result<Vec<Source>, Stop> {
             Some(arguments) => arguments,
             None => words(&entry.command.unwrap_or_default(), &what)?,
         };
-        // A launcher only caches or distributes the compiler's work.
-        let is_launcher =
-            |program: &str| ["ccache", "sccache", "distcc"].iter().any(|name| Path::new(program).ends_with(name));
+        if Path::new(&command[0]).ends_with("kernlift") && command.len() > 2 && command[1] == "cc" {
+            command.drain(..2);
+        }
         if command.len() > 1 && is_launcher(&command[0]) {
             command.remove(0);
         }

@@ -36,7 +36,7 @@ typedef char packing_is_back[sizeof(struct packed) == 9 ? 1 : -1];
 static const char *const lines[] = {
     "kernel void twice(global char *x, long at) { ((global int *)(x + at))[get_global_id(0)] *= 2; }", 0};
 static kernlift_program program = {"absent.cl", "0", lines, 0, 0};
-static kernlift_mark mark = {"twice", "hostile.c:1", &program, 1, 0, 0};
+static kernlift_mark mark = {"twice", "hostile.c:1", &program, 1, 0, 0, 0};
 
 int first(int *x), second(int *x);
 

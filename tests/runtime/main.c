@@ -4,7 +4,7 @@
 /* The real kernels come from KERNLIFT_KERNEL_DIR. */
 static const char *const lines[] = {"kernel void axpy(void) { compiled_in_copy }", 0};
 static kernlift_program program = {"kernels.cl", "5ce0", lines, KERNLIFT_NEEDS_DOUBLE, 0};
-kernlift_mark mark = {"scenario", "a \"b\"\\caf\xe9.c:1", &program, 1, 0, 0};
+kernlift_mark mark = {"scenario", "a \"b\"\\caf\xe9.c:1", &program, 1, 0, 0, 0};
 
 static long take(kernlift_int *total, long *seen)
 {

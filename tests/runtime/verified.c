@@ -25,7 +25,7 @@ static void offload_reals(kernlift_call *call, float error, item *items, int *co
 
 static void verify_reals(const char *name, int is_exact, float error, double last, int count)
 {
-    kernlift_mark own = {name, "verified.c:1", mark.program, is_exact, 0, 0};
+    kernlift_mark own = {name, "verified.c:1", mark.program, is_exact, 0, 0, 0};
     item items[N] = {{0}};
     int on_device, counted = 0;
     CALL(on_device, &own, offload_reals(call, error, items, &counted));
@@ -63,7 +63,7 @@ void verified(void)
 
 static void bump_in_region(const char *name, int gives_notice)
 {
-    kernlift_mark own = {name, "verified.c:2", mark.program, 1, 0, 0};
+    kernlift_mark own = {name, "verified.c:2", mark.program, 1, 0, 0, 0};
     int m[8] = {0}, on_device;
     kernlift_enter("verified.c:2");
     for (int t = 0; t < 4; t++) {
@@ -81,7 +81,7 @@ static void bump_in_region(const char *name, int gives_notice)
 
 void stale_copy(void)
 {
-    kernlift_mark refuted = {"refuted", "verified.c:3", mark.program, 1, 0, 0};
+    kernlift_mark refuted = {"refuted", "verified.c:3", mark.program, 1, 0, 0, 0};
     int on_device;
     bump_in_region("told", 1);
     bump_in_region("untold", 0);

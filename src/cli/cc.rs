@@ -1,0 +1,47 @@
+//! `cc`.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::args::Choices;
+use super::console::Console;
+use super::with_threads;
+use crate::launcher::{self, Step};
+use crate::pipeline::Stop;
+use crate::workspace::settings::Settings;
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  make CC=\"kernlift cc gcc\"
+  make CC=\"kernlift cc --from openmp clang\"
+  cmake -B build -DCMAKE_C_COMPILER_LAUNCHER='kernlift;cc' -DCMAKE_C_LINKER_LAUNCHER='kernlift;cc'")]
+pub struct Cc {
+    #[command(flatten)]
+    choices: Choices,
+    /// The compiler and its arguments
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMPILER")]
+    command: Vec<OsString>,
+}
+
+pub fn cc(args: &Cc, mut console: Console) -> ExitCode {
+    let result = match launcher::run_unchanged(&args.command) {
+        Ok(0) => offload(args, &mut console),
+        Ok(status) => return ExitCode::from(status),
+        Err(stop) => Err(stop),
+    };
+    console.finish(result)
+}
+
+fn offload(args: &Cc, console: &mut Console) -> Result<bool, Stop> {
+    let Some(mut step) = Step::read(&args.command) else { return Ok(true) };
+    let settings = args.choices.over(Settings::find(step.first_source())?);
+    if !step.may_offload(&settings) {
+        return Ok(true);
+    }
+    let mut messages = Vec::new();
+    let result = with_threads(|| step.offload(&settings, &mut messages));
+    console.diagnostics(&messages);
+    result
+}
