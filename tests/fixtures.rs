@@ -1,6 +1,7 @@
 //! Rewrites, builds and runs each program of `fixtures/kernels`, and compares it with the original.
 //! `fixtures/kernels/README.md` describes the headers and the environment variables.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -129,7 +130,25 @@ impl<'a> Fixture<'a> {
         let wanted = succeed("the original", self.limited(self.work.join("original")))?;
         // A CPU device works in the host's memory, which hides a missing or an excessive copy.
         self.run(&wanted, "share_memory=0").map_err(|why| format!("with copies: {}", why.message().unwrap_or("")))?;
-        if mode == Mode::Oclgrind { Ok(()) } else { self.run(&wanted, "") }
+        for variant in self.headers("variant") {
+            self.check_variant(&wanted, variant)
+                .map_err(|why| format!("{variant}: {}", why.message().unwrap_or("")))?;
+        }
+        if mode == Mode::Oclgrind { Ok(()) } else { self.run(&wanted, "").map(drop) }
+    }
+
+    fn check_variant(&self, wanted: &str, variant: &str) -> Checked {
+        let [role, marks, sizes] = variant.splitn(3, ' ').collect::<Vec<_>>()[..] else {
+            return Err("bad header".into());
+        };
+        let log = self.run(wanted, sizes)?;
+        let launches = log.lines().filter_map(|line| line.split_once(": launched "));
+        let is_wanted = |launch: &str| {
+            let rest = launch.rsplit_once("_kernel").map(|(_, rest)| rest.trim_start_matches(char::is_numeric));
+            rest.is_some_and(|rest| rest.starts_with(&format!("_{role},")))
+        };
+        let found: BTreeSet<&str> = launches.filter(|(_, launch)| is_wanted(launch)).map(|(mark, _)| mark).collect();
+        if found.len() == marks.parse::<usize>()? { Ok(()) } else { Err(format!("it ran for {found:?}").into()) }
     }
 
     /// False after a refusal that the program allows.
@@ -202,7 +221,8 @@ impl<'a> Fixture<'a> {
         command
     }
 
-    fn run(&self, wanted: &str, sizes: &str) -> Checked {
+    /// Gives the log.
+    fn run(&self, wanted: &str, sizes: &str) -> Checked<String> {
         let (stats_file, races) = (self.work.join("stats.json"), self.work.join("oclgrind.log"));
         fs::write(&stats_file, "")?;
         let mut command = self.limited(self.work.join("rewritten"));
@@ -215,16 +235,21 @@ impl<'a> Fixture<'a> {
             command.env("OCL_ICD_VENDORS", OCLGRIND_DRIVER).env("OCLGRIND_DATA_RACES", "1");
             command.env("OCLGRIND_LOG", &races).env("OCLGRIND_MAX_ERRORS", "5");
         }
-        let got = succeed("the rewritten program", command)?;
+        let log_file = self.work.join("log");
+        command.env("KERNLIFT_LOG", "1").stderr(fs::File::create(&log_file)?);
+        let got = succeed("the rewritten program", command);
+        let log = String::from_utf8_lossy(&fs::read(log_file)?).into_owned();
+        let last_lines = log.lines().skip(log.lines().count().saturating_sub(25)).collect::<Vec<_>>().join("\n");
+        let got = got.map_err(|why| format!("{}{last_lines}", why.message().unwrap_or("")))?;
         if self.suite.mode == Mode::Oclgrind && fs::metadata(&races)?.len() > 0 {
             return Err(format!("Oclgrind reports:\n{}", fs::read_to_string(&races)?).into());
         }
         compare(wanted, &got, self.number("tolerance")?.unwrap_or(1e-9))?;
-        if self.words("expect") != ["device"] {
-            return Ok(());
+        if self.words("expect") == ["device"] {
+            let stats = serde_json::from_slice(&fs::read(stats_file)?);
+            self.check_device_use(&stats.map_err(|why| format!("KERNLIFT_STATS is unreadable: {why}"))?)?;
         }
-        let stats = serde_json::from_slice(&fs::read(stats_file)?);
-        self.check_device_use(&stats.map_err(|why| format!("KERNLIFT_STATS is unreadable: {why}"))?)
+        Ok(log)
     }
 
     fn check_device_use(&self, Stats { device, kernels }: &Stats) -> Checked {
