@@ -58,7 +58,7 @@ pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
     report(&outcome, console);
     let kernels = count(outcome.kernels.len(), "mark");
     if let Some(folder) = &args.output {
-        write::under(&outcome, &root, folder)?;
+        write::under(&outcome, &root, folder, args.force)?;
         console.note(&format!("offloaded {kernels}; the files are in {}", folder.display()));
         if let Some(outside) = outcome.files.iter().find(|file| !file.path.starts_with(&root)) {
             let (root, name) = (root.display(), console.name(&outside.path));

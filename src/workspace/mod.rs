@@ -7,6 +7,7 @@ pub mod patch;
 pub mod piped;
 pub mod settings;
 pub mod sources;
+mod staging;
 pub mod write;
 
 use std::io::{self, ErrorKind};
