@@ -12,6 +12,7 @@ mod request;
 mod resident;
 mod review;
 mod select;
+mod survey;
 mod target;
 mod wrap;
 
@@ -22,6 +23,7 @@ pub use outcome::{File, Kernel, Message, Outcome, Place};
 pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};
 pub use resident::Region;
 pub use review::{Review, review};
+pub use survey::{Candidate, Fit, Subject, Survey, subjects, survey};
 
 use crate::offload;
 use anchors::Anchors;

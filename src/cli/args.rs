@@ -12,6 +12,8 @@ use crate::workspace::sources::working_folder;
 pub enum Format {
     Text,
     Json,
+    /// For verify
+    Junit,
 }
 
 #[derive(Args)]

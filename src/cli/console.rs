@@ -15,6 +15,7 @@ use crate::workspace::sources::working_folder;
 const JSON_VERSION: u32 = 1;
 
 pub struct Console {
+    format: Format,
     /// The report so far, under `--format json`.
     json: Option<Map<String, Value>>,
     pub folder: PathBuf,
@@ -27,7 +28,7 @@ pub type Label<'a> = (&'a Place, String, bool);
 impl Console {
     pub fn new(format: Format) -> Console {
         let json = (format == Format::Json).then(|| Map::from_iter([("version".into(), json!(JSON_VERSION))]));
-        Console { json, folder: working_folder().unwrap_or_default(), write_error: None }
+        Console { format, json, folder: working_folder().unwrap_or_default(), write_error: None }
     }
 
     /// A path as the user would type it.
@@ -52,7 +53,7 @@ impl Console {
 
     /// Part of the text report, which may hold colours.
     pub fn print(&mut self, text: &str) {
-        if self.json.is_none() {
+        if self.format == Format::Text {
             let result = writeln!(anstream::stdout(), "{text}");
             self.keep_error(result);
         }
@@ -63,6 +64,13 @@ impl Console {
         if self.json.is_none() {
             let mut out = std::io::stdout();
             self.keep_error(out.write_all(bytes).and_then(|()| out.flush()));
+        }
+    }
+
+    /// The whole report, under `--format junit`.
+    pub fn junit(&mut self, document: &str) {
+        if self.format == Format::Junit {
+            self.print_bytes(document.as_bytes());
         }
     }
 
@@ -144,7 +152,7 @@ impl Console {
         }
         self.field("ok", status == 0);
         if let Some(report) = self.json.take() {
-            self.print(&format!("{:#}", Value::Object(report)));
+            self.print_bytes(format!("{:#}\n", Value::Object(report)).as_bytes());
         }
         if let Some(error) = &self.write_error {
             self.error(&format!("cannot write to standard output: {error}"));

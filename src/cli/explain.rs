@@ -1,17 +1,28 @@
 //! `explain`: the source, annotated with what becomes of it.
 
-use annotate_snippets::{Group, Level};
+use annotate_snippets::renderer::{AnsiColor, Style};
 use clap::Args;
 use serde_json::{Value, json};
 
 use super::args::Analysis;
-use super::console::{Console, Label, render};
+use super::console::Console;
+use super::listing::{self, Excerpt, Line};
 use super::{analyse, regions};
 use crate::base::Code;
 use crate::ir::{ArrayReport, LoopReport, NestReport};
 use crate::pipeline::{Kernel, Place, Stop};
 
+const BOLD: Style = Style::new().bold();
+const GUTTER: Style = AnsiColor::BrightBlue.on_default().bold();
+const PARALLEL: Style = AnsiColor::Green.on_default().bold();
+const SEQUENTIAL: Style = AnsiColor::Yellow.on_default().bold();
+const FACT: Style = AnsiColor::Cyan.on_default();
+
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kernlift explain sim.c -- -DN=4096        the marked code, annotated
+  kernlift explain sim.c --kernel step      what a mark on `step` would do
+  kernlift explain K0303                    a diagnostic's cause and fix")]
 pub struct Explain {
     #[command(flatten)]
     analysis: Analysis,
@@ -50,28 +61,51 @@ fn explain_code(name: &str, console: &mut Console) -> Result<bool, Stop> {
 }
 
 fn text(kernel: &Kernel, console: &Console) -> String {
-    let title = Level::INFO.with_name("kernel").primary_title(kernel.summary());
-    let mut labels: Vec<Label> =
-        kernel.loops.iter().map(|(place, report)| (place, report.summary(), report.is_parallel)).collect();
-    labels.extend(labels.is_empty().then(|| (&kernel.place, String::new(), true)));
-    let mut text = render(console.annotate(Group::with_title(title), &labels)) + "\n";
-    for (place, nest) in &kernel.nests {
-        text += &format!("\n  The nest at {} runs as {}\n", console.place(place), nest.kernels.join(", "));
-        let width = nest.arrays.iter().map(|array| array.name.chars().count()).max().unwrap_or(0);
-        let array = |array: &ArrayReport| format!("{:width$}  {:15}  {}", array.name, array.direction(), array.extent);
-        let sections = [
-            ("arrays", &nest.arrays.iter().map(array).collect()),
-            ("checks", &nest.checks),
-            ("relies on", &nest.trusted),
-            ("reorders", &nest.reordered),
-        ];
-        for (heading, lines) in sections {
-            for (position, line) in lines.iter().enumerate() {
-                text += &format!("    {:10} {line}\n", if position == 0 { heading } else { "" });
+    let mut text = format!("{BOLD}kernel: {}{BOLD:#}\n", kernel.summary());
+    for Excerpt { path, lines } in listing::excerpts(kernel) {
+        let width = lines.keys().next_back().map_or(1, |last| last.to_string().len());
+        let first = lines.keys().next().copied().unwrap_or(1);
+        text += &format!("{GUTTER}{:width$}-->{GUTTER:#} {}:{first}\n", "", console.name(path));
+        for (&number, line) in &lines {
+            if number > first && !lines.contains_key(&(number - 1)) {
+                text += &format!("{GUTTER}...{GUTTER:#}\n");
+            }
+            let rows = std::iter::once((number.to_string(), printable(line.text)));
+            for (number, row) in rows.chain(notes(line).into_iter().map(|note| (String::new(), note))) {
+                text += format!("{GUTTER}{number:>width$} |{GUTTER:#} {row}").trim_end();
+                text += "\n";
             }
         }
     }
     text
+}
+
+fn printable(text: &str) -> String {
+    text.replace('\t', "    ").replace(char::is_control, "\u{FFFD}")
+}
+
+/// What stands under a line.
+fn notes(line: &Line) -> Vec<String> {
+    let indent = |place: &Place| {
+        let before: String = line.text.chars().take(place.column.saturating_sub(1)).collect();
+        " ".repeat(printable(&before).chars().count())
+    };
+    let mut notes = Vec::new();
+    for (place, report) in &line.loops {
+        let style = if report.is_parallel { PARALLEL } else { SEQUENTIAL };
+        notes.push(format!("{}{style}^ {}{style:#}", indent(place), report.summary()));
+    }
+    for (place, nest) in &line.nests {
+        let width = nest.arrays.iter().map(|array| array.name.chars().count()).max().unwrap_or(0);
+        let array = |array: &ArrayReport| format!("{:width$}  {:15}  {}", array.name, array.direction(), array.extent);
+        for (heading, lines) in listing::sections(nest, array) {
+            for (position, text) in lines.iter().enumerate() {
+                let heading = if position == 0 { heading } else { "" };
+                notes.push(format!("{}  {FACT}{heading:10} {text}{FACT:#}", indent(place)));
+            }
+        }
+    }
+    notes
 }
 
 fn to_json(kernel: &Kernel, console: &Console) -> Value {

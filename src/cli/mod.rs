@@ -4,8 +4,13 @@ mod args;
 mod console;
 mod devices;
 mod explain;
+mod listing;
 mod regions;
 mod rewrite;
+mod running;
+mod scan;
+mod table;
+mod tune;
 mod verify;
 
 use std::process::ExitCode;
@@ -39,6 +44,8 @@ struct Cli {
 // Each command's arguments are in its own file.
 #[derive(Subcommand)]
 enum Command {
+    /// Rank the loops and functions that are worth offloading, and mark them
+    Scan(scan::Scan),
     /// Print the patch that offloads the marked code, or apply it
     Rewrite(rewrite::Rewrite),
     /// Build the original and the rewritten program, run both, and compare every kernel call
@@ -49,6 +56,8 @@ enum Command {
     Check(Analysis),
     /// Take a rewrite out again, byte for byte
     Revert(rewrite::Revert),
+    /// Search for the fastest sizes on a device, and save them for the program
+    Tune(tune::Tune),
     /// List the OpenCL devices, and the one that a rewritten program chooses
     Devices(devices::Devices),
 }
@@ -56,6 +65,9 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut console = Console::new(cli.format);
+    if cli.format == Format::Junit && !matches!(cli.command, Command::Verify(_)) {
+        return Console::new(Format::Text).finish(Err(Stop::Usage("only verify has --format junit".into())));
+    }
     let result = match rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build() {
         Ok(threads) => threads.install(|| run(cli.command, &mut console)),
         Err(error) => Err(Stop::Usage(format!("cannot start threads: {error}"))),
@@ -67,7 +79,9 @@ pub fn main() -> ExitCode {
 fn run(command: Command, console: &mut Console) -> Result<bool, Stop> {
     match command {
         Command::Rewrite(args) => rewrite::rewrite(&args, console),
-        Command::Verify(args) => verify::verify(args, console),
+        Command::Scan(args) => scan::scan(&args, console),
+        Command::Verify(args) => verify::verify(&args, console),
+        Command::Tune(args) => tune::tune(&args, console),
         Command::Explain(args) => explain::explain(&args, console),
         Command::Check(args) => rewrite::check(&args, console),
         Command::Revert(args) => rewrite::revert(&args, console),
@@ -78,6 +92,11 @@ fn run(command: Command, console: &mut Console) -> Result<bool, Stop> {
 /// Runs the pipeline and shows its diagnostics.
 fn analyse(request: &Request, console: &mut Console) -> Result<Outcome, Stop> {
     let outcome = pipeline::rewrite(&Disk::default(), request)?;
+    show_diagnostics(request, &outcome, console);
+    Ok(outcome)
+}
+
+fn show_diagnostics(request: &Request, outcome: &Outcome, console: &mut Console) {
     console.diagnostics(&outcome.messages);
     if outcome.is_unmarked {
         let place = match &request.sources[..] {
@@ -86,8 +105,8 @@ fn analyse(request: &Request, console: &mut Console) -> Result<Outcome, Stop> {
         };
         console.note(&format!(
             "nothing is marked in {place}\n\
-             put `#pragma kernlift kernel` before a function or a loop, or pass --kernel NAME or --from openmp"
+             put `#pragma kernlift kernel` before a function or a loop, or pass --kernel NAME or --from openmp; \
+             `kernlift scan` lists what is ready"
         ));
     }
-    Ok(outcome)
 }

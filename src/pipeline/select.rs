@@ -28,7 +28,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    fn required(span: Span, is_function: bool, clauses: ClauseText) -> Selection {
+    pub fn required(span: Span, is_function: bool, clauses: ClauseText) -> Selection {
         let vouched_loops =
             Vec::from_iter((clauses.is_independent && !is_function).then_some((span, Trust::Independent)));
         Selection { span, is_function, clauses, inner_clauses: Vec::new(), vouched_loops, is_required: true }

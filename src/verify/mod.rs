@@ -4,10 +4,14 @@
 //! call cannot hide or cause one in the next, and its output must equal the original's.
 
 mod build;
+mod inputs;
 mod output;
-mod process;
+pub mod process;
+mod races;
 mod report;
+mod timing;
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,23 +19,41 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use serde::Serialize;
 
-pub use build::Build;
+pub use build::{Build, Program};
+pub use inputs::Driver;
 pub use output::Difference;
 pub use process::Input;
-pub use report::{Calls, Mismatch};
+pub use races::Races;
+pub use report::{Calls, Generated, Mismatch};
+pub use timing::Timing;
 
 use crate::base::FloatMode;
-use crate::pipeline::{self, Kernel, Outcome, Request, Stop};
+use crate::pipeline::{self, File, Kernel, Outcome, Request, Stop};
+use crate::runtime;
 use crate::workspace::mirror::scratch_folder;
 use crate::workspace::{Disk, failed};
 use process::Run;
 
+/// How to build and run the user's program.
+#[derive(Clone)]
 pub struct Trial {
     pub build: Build,
     pub input: Input,
     /// For each build and each run.
     pub limit: Duration,
+    /// For the compiler, beside the user's.
+    pub flags: Vec<String>,
+    /// The program runs in its scratch folder, and not in the working directory.
+    pub is_confined: bool,
     pub tolerance: Option<f64>,
+}
+
+/// What to do beside comparing the calls.
+pub struct Extras {
+    /// Calls the functions, in place of a program.
+    pub driver: Option<Driver>,
+    pub races: bool,
+    pub timing: bool,
 }
 
 pub struct Verdict<'a> {
@@ -44,6 +66,10 @@ pub struct Verdict<'a> {
     pub edited_kernel_files: Vec<PathBuf>,
     /// Those that were not, because they come from other source or options.
     pub stale_kernel_files: Vec<PathBuf>,
+    /// `None` for a whole program.
+    pub inputs: Option<Vec<Generated>>,
+    pub races: Option<Races>,
+    pub timing: Option<Timing>,
 }
 
 pub struct KernelResult<'a> {
@@ -64,7 +90,13 @@ pub enum Rounding {
 impl Verdict<'_> {
     pub fn passes(&self) -> bool {
         self.kernels.iter().all(|kernel| kernel.calls.passes())
-            && self.original_status == self.rewritten_status
+            && self.ends_alike()
+            && self.races.as_ref().is_none_or(Races::passes)
+    }
+
+    /// In their exit status and their output.
+    pub fn ends_alike(&self) -> bool {
+        self.original_status == self.rewritten_status
             && self.differences.iter().all(|difference| difference.is_harmless)
     }
 
@@ -74,66 +106,107 @@ impl Verdict<'_> {
 }
 
 impl Trial {
-    /// `outcome` is that of `request`, which is for verification.
-    pub fn verify<'a>(&self, request: &Request, outcome: &'a Outcome) -> Result<Verdict<'a>, Stop> {
-        let scratch = scratch_folder()?;
-        let reverted = pipeline::revert(&Disk::default(), &request.sources)?;
-        let original = self.program("original", scratch.path(), request, &reverted)?;
-        let first = self.run(&original, &[])?;
-        let edited_kernel_files: Vec<_> = edited_kernels(outcome).map(|kernels| kernels.path.into()).collect();
-        let (mut rewritten, calls) = self.run_rewritten("rewritten", scratch.path(), request, outcome)?;
-        let runtime_messages = output::take_runtime_messages(&mut rewritten);
+    pub fn tolerance_setting(&self) -> Option<(&'static str, OsString)> {
+        self.tolerance.map(|tolerance| ("KERNLIFT_VERIFY_TOLERANCE", format!("{tolerance:e}").into()))
+    }
 
-        let mut differences = output::differences(&first, &first, &rewritten);
-        if differences.iter().any(|difference| !difference.is_harmless) {
-            differences = output::differences(&first, &self.run(&original, &[])?, &rewritten);
+    /// `outcome` is that of `request`, which is for verification.
+    pub fn verify<'a>(&self, request: &Request, outcome: &'a Outcome, extras: &Extras) -> Result<Verdict<'a>, Stop> {
+        let scratch = scratch_folder()?;
+        let driver = extras.driver.as_ref();
+        let trial = driver.map_or(Ok(self.clone()), |driver| driver.trial(self, request, scratch.path()))?;
+        Bench { trial, scratch: scratch.path(), driver }.verify(request, outcome, extras)
+    }
+}
+
+/// A trial under way.
+struct Bench<'a> {
+    trial: Trial,
+    scratch: &'a Path,
+    driver: Option<&'a Driver>,
+}
+
+/// A run of a rewritten program.
+struct Checked {
+    run: Run,
+    /// For each of the outcome's kernels.
+    calls: Vec<Calls>,
+    inputs: Vec<Generated>,
+}
+
+impl Bench<'_> {
+    fn verify<'a>(&self, request: &Request, outcome: &'a Outcome, extras: &Extras) -> Result<Verdict<'a>, Stop> {
+        let original = self.driver.is_none().then(|| self.run_original(request)).transpose()?;
+        let Checked { mut run, calls, inputs } = self.run_rewritten("rewritten", request, outcome, "", Vec::new())?;
+        let runtime_messages = output::take_runtime_messages(&mut run);
+
+        let mut differences = Vec::new();
+        if let Some((program, first)) = &original {
+            differences = output::differences(first, first, &run);
+            if differences.iter().any(|difference| !difference.is_harmless) {
+                differences = output::differences(first, &self.trial.run(program, &[])?, &run);
+            }
         }
+        let edited_kernel_files: Vec<_> = edited_kernels(outcome).map(|kernels| kernels.path.into()).collect();
         let result = |(kernel, calls)| KernelResult { kernel, calls, rounding: None };
         let mut kernels: Vec<_> = outcome.kernels.iter().zip(calls).map(result).collect();
         if edited_kernel_files.is_empty() && request.float_mode != Some(FloatMode::Strict) {
-            self.judge_rounding(scratch.path(), request, &mut kernels);
+            self.judge_rounding(request, &mut kernels);
         }
         let stale = changed_kernels(outcome).filter(|kernels| !kernels.has_same_key);
-        let stale_kernel_files = stale.map(|kernels| kernels.path.into()).collect();
-        let (original_status, rewritten_status) = (first.status, rewritten.status);
+        let original = original.map(|(_, first)| first);
+        let time = || self.time(request, original.as_ref().map(|first| first.time), &kernels);
         Ok(Verdict {
+            races: extras.races.then(|| self.find_races(request, outcome, &kernels)).transpose()?,
+            timing: (extras.timing && kernels.iter().any(|each| each.calls.device_calls > 0)).then(time).transpose()?,
             kernels,
-            original_status,
-            rewritten_status,
+            original_status: original.map_or("exit status 0".into(), |first| first.status),
+            rewritten_status: run.status,
             differences,
             runtime_messages,
             edited_kernel_files,
-            stale_kernel_files,
+            stale_kernel_files: stale.map(|kernels| kernels.path.into()).collect(),
+            inputs: self.driver.map(|_| inputs),
         })
     }
 
-    /// Also gives the calls of each of the outcome's kernels.
+    fn run_original(&self, request: &Request) -> Result<(Program, Run), Stop> {
+        let reverted = pipeline::revert(&Disk::default(), &request.sources)?;
+        let program = self.trial.program("original", self.scratch, request, &reverted.files)?;
+        let run = self.trial.run(&program, &[])?;
+        Ok((program, run))
+    }
+
+    /// `after_runtime` is C that follows the runtime's header.
     fn run_rewritten(
         &self,
         name: &str,
-        scratch: &Path,
         request: &Request,
         outcome: &Outcome,
-    ) -> Result<(Run, Vec<Calls>), Stop> {
-        let program = self.program(name, scratch, request, outcome)?;
-        let (kernel_folder, report) = (scratch.join(format!("{name}-kernels")), scratch.join(format!("{name}.jsonl")));
+        after_runtime: &str,
+        mut environment: Vec<(&str, OsString)>,
+    ) -> Result<Checked, Stop> {
+        let mut files = with_runtime(outcome, "", after_runtime);
+        self.driver.inspect(|driver| driver.add_calls(request, &mut files));
+        let program = self.trial.program(name, self.scratch, request, &files)?;
+        let [kernel_folder, report] = ["-kernels", ".jsonl"].map(|end| self.scratch.join(format!("{name}{end}")));
         fs::create_dir(&kernel_folder).map_err(failed(&kernel_folder))?;
         for SavedKernels { path, text, .. } in edited_kernels(outcome) {
             fs::write(kernel_folder.join(path.file_name().unwrap_or_default()), text)
                 .map_err(failed(&kernel_folder))?;
         }
-        let mut environment = vec![
+        environment.extend([
             ("KERNLIFT_OFFLOAD", "always".into()),
             ("KERNLIFT_KERNEL_DIR", kernel_folder.into()),
             ("KERNLIFT_VERIFY_REPORT", report.clone().into()),
-        ];
-        environment
-            .extend(self.tolerance.map(|tolerance| ("KERNLIFT_VERIFY_TOLERANCE", format!("{tolerance:e}").into())));
-        let run = self.run(&program, &environment)?;
-        Ok((run, report::read(&fs::read(&report).unwrap_or_default(), &outcome.kernels)?))
+        ]);
+        environment.extend(self.trial.tolerance_setting());
+        let run = self.trial.run(&program, &environment)?;
+        let (calls, inputs) = report::read(&fs::read(&report).unwrap_or_default(), &outcome.kernels)?;
+        Ok(Checked { run, calls, inputs })
     }
 
-    fn judge_rounding(&self, scratch: &Path, request: &Request, kernels: &mut [KernelResult]) {
+    fn judge_rounding(&self, request: &Request, kernels: &mut [KernelResult]) {
         let is_suspect = |result: &&mut KernelResult| result.calls.mismatches > 0 && !result.kernel.is_exact;
         let suspects: Vec<&mut KernelResult> = kernels.iter_mut().filter(is_suspect).collect();
         if suspects.is_empty() {
@@ -143,7 +216,7 @@ impl Trial {
         let strict = pipeline::rewrite(&Disk::default(), &request).and_then(|mut outcome| {
             // The tree's kernel files are for the other mode.
             outcome.files.iter_mut().for_each(|file| file.before = None);
-            let (_, calls) = self.run_rewritten("strict", scratch, &request, &outcome)?;
+            let Checked { calls, .. } = self.run_rewritten("strict", &request, &outcome, "", Vec::new())?;
             Ok(outcome.kernels.into_iter().zip(calls).collect::<Vec<_>>())
         });
         for suspect in suspects {
@@ -155,6 +228,15 @@ impl Trial {
             });
         }
     }
+}
+
+/// The outcome's files, with this C before and after the runtime.
+pub fn with_runtime(outcome: &Outcome, before: &str, after: &str) -> Vec<File> {
+    let mut files = outcome.files.clone();
+    for file in files.iter_mut().filter(|file| file.path.ends_with(runtime::FILE_NAME)) {
+        file.after = file.after.take().map(|text| [before.as_bytes(), &text, after.as_bytes()].concat());
+    }
+    files
 }
 
 /// A kernel file on disk that differs from the generated one.

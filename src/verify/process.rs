@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 
@@ -20,6 +20,16 @@ pub struct Run {
     pub status: String,
     pub stdout: Vec<String>,
     pub stderr: Vec<String>,
+    pub time: Duration,
+}
+
+impl Run {
+    /// The end of what it printed, for a message.
+    pub fn last_lines(&self) -> String {
+        const SHOWN: usize = 40;
+        let lines = [&self.stdout[..], &self.stderr].concat();
+        lines[lines.len().saturating_sub(SHOWN)..].join("\n")
+    }
 }
 
 /// Gives every run the same bytes. They are read as the runs ask, so a pipe that stays open delays none.
@@ -42,7 +52,7 @@ impl Input {
         Input::from(io::empty())
     }
 
-    fn from(source: impl Read + Send + 'static) -> Input {
+    pub fn from(source: impl Read + Send + 'static) -> Input {
         Input { source: Arc::new(Mutex::new(Box::new(source))), seen: Arc::default() }
     }
 
@@ -66,6 +76,7 @@ impl Input {
 
 /// `what` names the command in messages.
 pub fn run(what: &str, mut command: Command, input: &Input, limit: Duration) -> Result<Run, Stop> {
+    let start = Instant::now();
     let mut attempt = || -> io::Result<_> {
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         command.stdin(Stdio::piped()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
@@ -85,8 +96,9 @@ pub fn run(what: &str, mut command: Command, input: &Input, limit: Duration) -> 
         (_, true, ..) => Err(Stop::Refused("interrupted".into())),
         (None, ..) => Err(Stop::Refused(format!("{what} did not end in {limit:?}; --timeout sets the limit"))),
         (Some(status), _, stdout, stderr) => {
+            let time = start.elapsed();
             let (stdout, stderr) = (lines(stdout).map_err(cannot_run)?, lines(stderr).map_err(cannot_run)?);
-            Ok(Run { succeeded: status.success(), status: describe(status), stdout, stderr })
+            Ok(Run { succeeded: status.success(), status: describe(status), stdout, stderr, time })
         }
     }
 }

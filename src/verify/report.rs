@@ -20,6 +20,17 @@ pub struct Calls {
     pub tolerance: f64,
     pub mismatches: u64,
     pub first_mismatch: Option<Mismatch>,
+    /// The generated input of the first mismatch.
+    #[serde(default)]
+    pub failing_input: Option<String>,
+}
+
+/// One call on generated values. It is not made if the original fails on them.
+#[derive(Deserialize)]
+pub struct Generated {
+    pub function: String,
+    pub is_valid: bool,
+    pub input: String,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -29,6 +40,13 @@ pub struct Mismatch {
     member: Option<String>,
     host: Value,
     device: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Entry {
+    Calls(Box<Line>),
+    Input(Generated),
 }
 
 #[derive(Deserialize)]
@@ -70,16 +88,27 @@ impl Calls {
             tolerance: self.tolerance.max(more.tolerance),
             mismatches: self.mismatches + more.mismatches,
             first_mismatch: self.first_mismatch.or(more.first_mismatch.clone()),
+            failing_input: self.failing_input.or(more.failing_input.clone()),
         }
     }
 }
 
-/// The sums for each kernel.
-pub fn read(report: &[u8], kernels: &[Kernel]) -> Result<Vec<Calls>, Stop> {
+/// The sums for each kernel, and the generated inputs.
+pub fn read(report: &[u8], kernels: &[Kernel]) -> Result<(Vec<Calls>, Vec<Generated>), Stop> {
     let unreadable = |why: String| Stop::Refused(format!("the program's verification report is unreadable: {why}"));
     let text = String::from_utf8_lossy(report);
-    let lines = text.lines().map(serde_json::from_str::<Line>).collect::<Result<Vec<_>, _>>();
-    let lines = lines.map_err(|error| unreadable(error.to_string()))?;
+    let (mut lines, mut inputs) = (Vec::new(), Vec::<Generated>::new());
+    for entry in text.lines().map(serde_json::from_str) {
+        match entry.map_err(|error| unreadable(error.to_string()))? {
+            Entry::Input(input) => inputs.push(input),
+            Entry::Calls(mut line) => {
+                // A mark's first mismatch is reported at once.
+                let input = inputs.last().filter(|_| line.calls.mismatches > 0);
+                line.calls.failing_input = input.map(|each| each.input.clone());
+                lines.push(line);
+            }
+        }
+    }
     if let Some(line) = lines.iter().find(|line| line.version != VERSION) {
         return Err(unreadable(format!("it has version {}", line.version)));
     }
@@ -87,5 +116,5 @@ pub fn read(report: &[u8], kernels: &[Kernel]) -> Result<Vec<Calls>, Stop> {
         let own = lines.iter().filter(|line| line.mark == kernel.name && line.place == kernel.reported_place);
         own.fold(Calls::default(), |sum, line| sum.plus(&line.calls))
     };
-    Ok(kernels.iter().map(sum).collect())
+    Ok((kernels.iter().map(sum).collect(), inputs))
 }

@@ -11,7 +11,10 @@ mod marks;
 mod patches;
 mod projects;
 mod regions;
+mod scan;
 mod verify;
+mod verify_inputs;
+mod verify_reports;
 
 use common::Project;
 

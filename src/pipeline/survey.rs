@@ -1,0 +1,297 @@
+//! What a mark would do before each function and loop of a project, and what the marks that it has do.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::anchors::{Anchors, Kind};
+use super::project::Project;
+use super::select::{self, Selection};
+use super::target::{self, Lifted};
+use super::{CompilerRun, File, Message, Place, Request, Source, Step, Stop, Texts, Workspace, wrap};
+use crate::base::{Code, Diagnostic, Edit, Span};
+use crate::forecast::Growth;
+use crate::front::{Translator, Unit};
+use crate::ir::{Dispatch, Function};
+use crate::source::marks::{self, ClauseText};
+use crate::source::{edits, statements};
+use crate::{lower, plan};
+
+pub struct Survey {
+    pub candidates: Vec<Candidate>,
+    /// The project's files as they are on disk.
+    pub files: Vec<File>,
+    /// Sources that the compiler could not preprocess, with its messages.
+    pub skipped: Vec<(PathBuf, String)>,
+}
+
+pub struct Candidate {
+    /// The function that it is, or lies in.
+    pub function: String,
+    pub is_function: bool,
+    pub place: Place,
+    pub lines: RangeInclusive<u32>,
+    /// Loops within loops.
+    pub depth: usize,
+    pub is_marked: bool,
+    pub finding: Result<Fit, Message>,
+}
+
+/// Code that can be offloaded.
+pub struct Fit {
+    /// What its mark has to state.
+    pub clause: Option<String>,
+    pub growth: Growth,
+    /// Adds the plain mark to the file on disk.
+    pub mark: Option<Edit>,
+}
+
+pub fn survey(workspace: &dyn Workspace, request: &Request) -> Result<Survey, Stop> {
+    let lenient = Lenient { workspace, failures: Mutex::default() };
+    let project = Project::load(&lenient, &request.sources, false)?;
+    let mut skipped = std::mem::take(&mut *lenient.failures.lock().unwrap_or_else(PoisonError::into_inner));
+    skipped.sort();
+    skipped.dedup_by(|a, b| a.0 == b.0);
+    if skipped.len() == request.sources.len() {
+        return Err(Stop::InvalidC(skipped.into_iter().map(|(_, messages)| messages).collect()));
+    }
+    let (marked, _) = select::marked_code(&project, request, &mut Vec::new())?;
+    let translator = target::translator(&project);
+    let surveyor = Surveyor { project: &project, translator: &translator, request, marked };
+    let mut tried: Vec<Tried> =
+        functions_with_loops(&project).into_par_iter().flat_map_iter(|span| surveyor.function(span)).collect();
+
+    let fits = tried.iter_mut().filter_map(|each| each.result.as_mut().ok());
+    let lifted: Vec<Lifted> = fits.filter_map(|works| works.lifted.take()).collect();
+    let anchors = Anchors::find(&project, &lifted)?;
+    let mut lifted = lifted.into_iter();
+    let paired: Vec<_> =
+        tried.into_iter().map(|each| (each.result.is_ok().then(|| lifted.next()).flatten(), each)).collect();
+    let candidates = paired.into_par_iter().map(|(lifted, each)| surveyor.candidate(&anchors, each, lifted)).collect();
+    let files = project.files.iter().enumerate().map(|(id, file)| project.file_as(id, file.saved.clone())).collect();
+    Ok(Survey { candidates, files, skipped })
+}
+
+/// A function that holds offloaded code, as a caller sees it.
+pub struct Subject {
+    pub function: Arc<Function>,
+    /// The name to call it by in the rewritten file.
+    pub entry: String,
+    pub growth: Growth,
+    pub is_exact: bool,
+    /// Its marks state something about its inputs.
+    pub has_claims: bool,
+}
+
+pub fn subjects(workspace: &dyn Workspace, request: &Request) -> Result<Vec<Subject>, Stop> {
+    let project = Project::load(workspace, &request.sources, false)?;
+    let (marked, _) = select::marked_code(&project, request, &mut Vec::new())?;
+    let translator = target::translator(&project);
+    let surveyor = Surveyor { project: &project, translator: &translator, request, marked: Vec::new() };
+    let subject = |selection: &Selection| {
+        let Works { lifted, growth, .. } = surveyor.attempt(selection).ok()?;
+        let Lifted { target, offload, report } = lifted?;
+        let function = target.mark.function;
+        let entry = if let Dispatch::Calls { launcher } = offload.dispatch { launcher } else { function.name.clone() };
+        Some(Subject {
+            function,
+            entry,
+            growth,
+            is_exact: offload.is_exact,
+            has_claims: report.nests.iter().any(|nest| !nest.trusted.is_empty()),
+        })
+    };
+    Ok(marked.par_iter().filter_map(subject).collect())
+}
+
+/// Takes a source that cannot be preprocessed for an empty one.
+struct Lenient<'a> {
+    workspace: &'a dyn Workspace,
+    failures: Mutex<Vec<(PathBuf, String)>>,
+}
+
+impl Workspace for Lenient<'_> {
+    fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Stop> {
+        self.workspace.read(path)
+    }
+
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        self.workspace.resolve(path)
+    }
+
+    fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf> {
+        self.workspace.find(folder, suffix)
+    }
+
+    fn run_compiler(&self, step: Step, sources: &[&Source], texts: &Texts) -> Result<Vec<CompilerRun>, Stop> {
+        let mut runs = self.workspace.run_compiler(step, sources, texts)?;
+        for (run, source) in runs.iter_mut().zip(sources).filter(|(run, _)| !run.succeeded) {
+            let failure = (source.path.clone(), std::mem::take(&mut run.messages));
+            self.failures.lock().unwrap_or_else(PoisonError::into_inner).push(failure);
+            (run.succeeded, run.output) = (true, Vec::new());
+        }
+        Ok(runs)
+    }
+}
+
+/// A header's function counts once, in the first unit that reads it.
+fn functions_with_loops(project: &Project) -> Vec<Span> {
+    let mut seen = HashSet::new();
+    let definitions = project.units.iter().flat_map(|unit| unit.declarations.iter().map(move |each| (unit, each)));
+    let wanted = definitions.filter_map(|(unit, declaration)| {
+        let name = declaration.function()?;
+        let key = (project.file_of(unit.index as usize, name.token)?, &name.text);
+        (!loops_in(unit, declaration.span).is_empty() && seen.insert(key)).then_some(declaration.span)
+    });
+    wanted.collect()
+}
+
+/// The outermost loops inside some code. `do ... while (0)` is none.
+fn loops_in(unit: &Unit, code: Span) -> Vec<Span> {
+    let (mut found, mut at) = (Vec::new(), code.start + 1);
+    let is_once =
+        |end: u32| [b"(", b"0", b")"].into_iter().zip(end.saturating_sub(4)..).all(|(a, b)| unit.text(b) == a);
+    while at < code.end {
+        // The `while` that ends a `do` has no body.
+        if statements::is_loop(unit, at) && (unit.text(at) == b"for" || unit.text(unit.after(at + 1)) != b";") {
+            let end = statements::end(unit, at).max(at + 1);
+            if unit.text(at) != b"do" || !is_once(end) {
+                found.push(unit.span(at..end));
+                at = end - 1;
+            }
+        }
+        at += 1;
+    }
+    found
+}
+
+/// Deeper loops get no trial of their own, and do not add to the depth.
+const DEEPEST: usize = 8;
+
+fn depth(unit: &Unit, code: Span, room: usize) -> usize {
+    let inner = if room > 0 { loops_in(unit, code) } else { Vec::new() };
+    inner.into_iter().map(|inner| 1 + depth(unit, inner, room - 1)).max().unwrap_or(0)
+}
+
+struct Surveyor<'a> {
+    project: &'a Project<'a>,
+    translator: &'a Translator<'a>,
+    request: &'a Request,
+    marked: Vec<Selection>,
+}
+
+struct Tried {
+    span: Span,
+    is_function: bool,
+    result: Result<Works, Message>,
+}
+
+struct Works {
+    lifted: Option<Lifted>,
+    growth: Growth,
+    clause: Option<String>,
+    /// The launcher stands in for all of the marked code.
+    is_whole: bool,
+}
+
+impl Surveyor<'_> {
+    fn unit(&self, span: Span) -> &Unit {
+        &self.project.units[span.unit as usize]
+    }
+
+    fn function(&self, span: Span) -> Vec<Tried> {
+        let loops = loops_in(self.unit(span), span);
+        let whole = self.code(span, true);
+        let is_settled = match &whole.result {
+            Ok(works) => works.is_whole && (works.clause.is_none() || loops.len() == 1) || self.mark_on(span).is_some(),
+            Err(_) => true,
+        };
+        if is_settled { vec![whole] } else { loops.into_iter().flat_map(|each| self.nest(each, DEEPEST)).collect() }
+    }
+
+    /// A loop of which only parts can be offloaded gives way to the loops inside it, and to those of its helpers.
+    fn nest(&self, span: Span, room: usize) -> Vec<Tried> {
+        let whole = self.code(span, false);
+        let inner = loops_in(self.unit(span), span);
+        match &whole.result {
+            Ok(works) if !works.is_whole && room > 0 && self.mark_on(span).is_none() => {
+                inner.into_iter().flat_map(|each| self.nest(each, room - 1)).collect()
+            }
+            _ => vec![whole],
+        }
+    }
+
+    fn mark_on(&self, span: Span) -> Option<&Selection> {
+        self.marked.iter().find(|selection| selection.span == span)
+    }
+
+    fn code(&self, span: Span, is_function: bool) -> Tried {
+        let plain =
+            self.mark_on(span).cloned().unwrap_or(Selection::required(span, is_function, ClauseText::default()));
+        let result = self.attempt(&plain).map_err(|mut problems| {
+            let cured = problems.iter().find_map(|problem| self.with_clause(&plain, problem));
+            cured.ok_or(problems.swap_remove(0))
+        });
+        Tried { span, is_function, result: result.or_else(|cured| cured) }
+    }
+
+    fn with_clause(&self, plain: &Selection, problem: &Message) -> Option<Works> {
+        let clause = problem.clause()?;
+        let words = marks::tokens(format!("kernel {}", clause.replace("LENGTH", "1024")).as_bytes());
+        let Ok(marks::Request::Kernel(clauses)) = marks::parse(&words) else { return None };
+        let stated = Selection::required(plain.span, plain.is_function, clauses);
+        Some(Works { clause: Some(clause.into()), ..self.attempt(&stated).ok()? })
+    }
+
+    /// The errors are never empty.
+    fn attempt(&self, selection: &Selection) -> Result<Works, Vec<Message>> {
+        let mut problems = Vec::new();
+        let target = target::translate(self.project, self.translator, std::slice::from_ref(selection), &mut problems);
+        let message = |diagnostic| self.project.message(diagnostic, selection.span);
+        let Some(target) = target.into_iter().next() else {
+            problems.push(message(Diagnostic::error(Code::Unreadable, Span::NONE, Code::Unreadable.title())));
+            return Err(problems);
+        };
+        let options = self.request.options_for(target.unit());
+        let plan = plan::plan(&target.mark, &options).map_err(|all| Vec::from_iter(all.into_iter().map(message)))?;
+        let is_whole = plan.is_whole_function || plan.regions.iter().any(|region| region.span == selection.span);
+        let (offload, report) = lower::lower(&target.mark, &plan, &options);
+        let lifted = Some(Lifted { target, offload, report });
+        Ok(Works { lifted, growth: Growth::of(&plan), clause: None, is_whole })
+    }
+
+    fn candidate(&self, anchors: &Anchors, tried: Tried, lifted: Option<Lifted>) -> Candidate {
+        let (project, Tried { span, is_function, result }) = (self.project, tried);
+        let unit = self.unit(span);
+        let name = unit.declaration_at(span.start).and_then(|at| unit.declarations[at].function());
+        let head = name.filter(|_| is_function).map_or(span.start, |name| name.token);
+        let [place, last] = [head, span.end - 1].map(|token| project.place(unit.span(token..token + 1)));
+        let finding = result.and_then(|Works { growth, clause, .. }| {
+            let mut refusals = Vec::new();
+            wrap::place(project, anchors, self.request, &mut Vec::from_iter(lifted), &mut refusals);
+            refusals.pop().map_or_else(|| Ok(Fit { clause, growth, mark: self.new_mark(anchors, span) }), Err)
+        });
+        Candidate {
+            function: name.map(|name| name.text.clone()).unwrap_or_default(),
+            is_function,
+            lines: place.line..=last.line,
+            place,
+            depth: depth(unit, span, DEEPEST) + usize::from(!is_function),
+            is_marked: self
+                .marked
+                .iter()
+                .any(|selection| selection.span.contains(span) || span.contains(selection.span)),
+            finding,
+        }
+    }
+
+    fn new_mark(&self, anchors: &Anchors, span: Span) -> Option<Edit> {
+        let id = self.project.file_of(span.unit as usize, span.start)?;
+        let (file, first) = (&self.project.files[id], anchors.at(span.unit as usize, Kind::Start, id, span.start)?.at);
+        let Edit { range, text } = edits::mark(&file.written, first, &[]);
+        Some(Edit::insert(file.on_disk(range.start), text))
+    }
+}
