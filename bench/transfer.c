@@ -1,6 +1,6 @@
 /* The runtime's transfers and overheads, beside plain OpenCL calls on the same device. Each figure is a median.
  *
- *     cc -O2 -Isrc/runtime bench/transfer.c src/runtime/[a-z]*.c -o transfer
+ *     cc -O2 -Isrc/runtime bench/transfer.c src/runtime/{.,opencl}/[a-z]*.c -o transfer
  *     KERNLIFT_OFFLOAD=always ./transfer [MEGABYTES]
  *
  * With KERNLIFT_OFFLOAD=auto it times only calls that stay on the host. */
@@ -71,12 +71,10 @@ static void on_host_10000_times(const job *j)
 static void plain(const job *j)
 {
     kernlift_handle queue = kernlift_the_device.queue, buffer = blocks[0].buffer;
-    size_t bytes = 4 * (size_t)count;
-    int status = j->reads && j->writes
-                     ? KERNLIFT_CL(EnqueueCopyBuffer)(queue, buffer, blocks[1].buffer, 0, 0, bytes, 0, 0, 0)
-                 : j->reads ? KERNLIFT_CL(EnqueueWriteBuffer)(queue, buffer, 1, 0, bytes, x, 0, 0, 0)
-                            : KERNLIFT_CL(EnqueueReadBuffer)(queue, buffer, 1, 0, bytes, y, 0, 0, 0);
-    require(!status && !KERNLIFT_CL(Finish)(queue), "a plain OpenCL call failed");
+    int how = KERNLIFT_BLOCKING | (j->reads ? KERNLIFT_UPLOAD : 0);
+    int status = j->reads && j->writes ? kernlift_driver_copy(queue, blocks[1].buffer, 0, buffer, 0, 4 * count)
+                                       : kernlift_driver_send(queue, how, buffer, 0, j->reads ? x : y, 4 * count, 0);
+    require(!status && !kernlift_driver_finish(queue), "a plain OpenCL call failed");
 }
 
 static int ascending(const void *a, const void *b)

@@ -26,9 +26,13 @@ fn c_files(folder: &str) -> impl Iterator<Item = PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "c"))
 }
 
+fn runtime_files() -> impl Iterator<Item = PathBuf> {
+    c_files(RUNTIME).chain(c_files(concat!(env!("CARGO_MANIFEST_DIR"), "/src/runtime/opencl")))
+}
+
 fn build(name: &str, flags: &[&str]) -> PathBuf {
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("runtime-{name}"));
-    let sources = c_files(RUNTIME).chain(c_files(SCENARIOS).filter(|path| !path.ends_with("hostile.c")));
+    let sources = runtime_files().chain(c_files(SCENARIOS).filter(|path| !path.ends_with("hostile.c")));
     let mut cc = Command::new("gcc");
     cc.args(["-g", "-O1", "-fno-sanitize-recover=all", "-Wall", "-Wextra", "-Werror", "-I", RUNTIME]).args(flags);
     assert_eq!(succeed(cc.args(sources).arg("-lm").arg("-o").arg(&program)).1, "");
@@ -355,7 +359,7 @@ fn verification_reports_each_mark() {
 fn each_file_compiles_alone_without_a_warning() {
     for compiler in ["gcc", "clang"] {
         let mut cc = Command::new(compiler);
-        succeed(cc.args(["-std=c99", "-fsyntax-only", "-DKERNLIFT_VERIFY"]).args(STRICT).args(c_files(RUNTIME)));
+        succeed(cc.args(["-std=c99", "-fsyntax-only", "-DKERNLIFT_VERIFY"]).args(STRICT).args(runtime_files()));
     }
 }
 

@@ -25,7 +25,7 @@ KERNLIFT_LOCAL kernlift_cache_header kernlift_header_for(const kernlift_text *ke
                                    kernlift_hash(file->at + start, file->count - start)};
 }
 
-KERNLIFT_LOCAL int kernlift_cache_path(kernlift_text *path, const kernlift_text *key)
+KERNLIFT_INTERNAL int kernlift_cache_path(kernlift_text *path, const kernlift_text *key)
 {
     const char *folder = kernlift_setting("KERNLIFT_CACHE"), *caches = kernlift_setting("XDG_CACHE_HOME");
     const char *home = kernlift_setting("HOME");
@@ -52,67 +52,43 @@ KERNLIFT_LOCAL int kernlift_cache_path(kernlift_text *path, const kernlift_text 
     return 1;
 }
 
-KERNLIFT_LOCAL kernlift_handle kernlift_build_binary(const char *binary, kernlift_size_t bytes, const char *options)
-{
-    const kernlift_device *device = &kernlift_the_device;
-    int status = 0;
-    kernlift_handle program =
-        KERNLIFT_CL(CreateProgramWithBinary)(device->context, 1, &device->handle, &bytes, &binary, 0, &status);
-    if (status)
-        return 0;
-    if (KERNLIFT_CL(BuildProgram)(program, 1, &device->handle, options, 0, 0) == 0)
-        return program;
-    KERNLIFT_CL(ReleaseProgram)(program);
-    return 0;
-}
-
-KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const kernlift_text *key, const char *options)
+KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const char *path, const kernlift_text *key, unsigned needs)
 {
     const kernlift_int start = KERNLIFT_SIZEOF(kernlift_cache_header) + key->count;
-    kernlift_text path = {0}, file = {0};
+    kernlift_text file = {0};
     kernlift_handle program = 0;
-    if (kernlift_cache_path(&path, key) && kernlift_read_file(path.at, 1, &file) && file.count > start) {
+    if (kernlift_read_file(path, 1, &file) && file.count > start) {
         kernlift_cache_header header = kernlift_header_for(key, &file);
         if (__builtin_memcmp(file.at, &header, sizeof header) == 0 &&
-            __builtin_memcmp(file.at + sizeof header, key->at, (kernlift_size_t)key->count) == 0)
-            program = kernlift_build_binary(file.at + start, (kernlift_size_t)(file.count - start), options);
+            __builtin_memcmp(file.at + sizeof header, key->at, (kernlift_size_t)key->count) == 0) {
+            /* A driver may need its binary aligned. */
+            KERNLIFT_SPLICE(file, 0, start, 0);
+            file.at[file.count] = 0;
+            kernlift_driver_restore(&file, needs, &program);
+        }
     }
-    kernlift_free(path.at);
     kernlift_free(file.at);
     return program;
 }
 
-KERNLIFT_LOCAL int kernlift_fill_cache_file(kernlift_text *file, const kernlift_text *key, kernlift_handle program)
-{
-    kernlift_cache_header header = {{0}, 0, 0};
-    kernlift_int bytes = 0;
-    if (KERNLIFT_CL(GetProgramInfo)(program, KERNLIFT_CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, 0) || bytes < 1 ||
-        !KERNLIFT_RESERVE(*file, KERNLIFT_SIZEOF(header) + key->count + bytes + 1))
-        return 0;
-    kernlift_append(file, &header, sizeof header);
-    kernlift_append(file, key->at, key->count);
-    char *binary = file->at + file->count;
-    if (KERNLIFT_CL(GetProgramInfo)(program, KERNLIFT_CL_PROGRAM_BINARIES, sizeof binary, &binary, 0))
-        return 0;
-    file->count += bytes;
-    header = kernlift_header_for(key, file);
-    __builtin_memcpy(file->at, &header, sizeof header);
-    return 1;
-}
-
 /* A reader sees a whole file or none. */
-KERNLIFT_INTERNAL void kernlift_save_cached(const kernlift_text *key, kernlift_handle program)
+KERNLIFT_INTERNAL void kernlift_save_cached(const char *path, const kernlift_text *key, const kernlift_text *binary)
 {
     const kernlift_libc *libc = &kernlift_global.libc;
-    kernlift_text path = {0}, draft = {0}, file = {0};
-    if (kernlift_cache_path(&path, key) && kernlift_fill_cache_file(&file, key, program)) {
-        kernlift_print(&draft, "%s.XXXXXX", path.at);
+    kernlift_cache_header header = {{0}, 0, 0};
+    kernlift_text draft = {0}, file = {0};
+    if (KERNLIFT_RESERVE(file, KERNLIFT_SIZEOF(header) + key->count + binary->count + 1)) {
+        kernlift_append(&file, &header, sizeof header);
+        kernlift_append(&file, key->at, key->count);
+        kernlift_append(&file, binary->at, binary->count);
+        header = kernlift_header_for(key, &file);
+        __builtin_memcpy(file.at, &header, sizeof header);
+        kernlift_print(&draft, "%s.XXXXXX", path);
         int descriptor = draft.count ? libc->mkstemp(draft.at) : -1;
         if (descriptor >= 0 &&
-            (!kernlift_write_stream(libc->fdopen(descriptor, "w"), &file) || libc->rename(draft.at, path.at) != 0))
+            (!kernlift_write_stream(libc->fdopen(descriptor, "w"), &file) || libc->rename(draft.at, path) != 0))
             libc->remove(draft.at);
     }
-    kernlift_free(path.at);
     kernlift_free(draft.at);
     kernlift_free(file.at);
 }

@@ -2,8 +2,7 @@
 #ifndef KERNLIFT_DEVICE_H
 #define KERNLIFT_DEVICE_H
 
-#include "opencl.h"
-#include "process.h"
+#include "driver.h"
 
 /* Who a piece of device work is for, and what has become of it. */
 typedef struct kernlift_task {
@@ -21,8 +20,8 @@ typedef struct kernlift_block {
 
 /* One copying thread's queue, and its two slots of pinned memory. */
 typedef struct kernlift_lane {
-    kernlift_handle queue, buffer;
-    char *memory;
+    kernlift_handle queue;
+    kernlift_pinned pinned;
 } kernlift_lane;
 
 typedef struct kernlift_parameter {
@@ -42,18 +41,15 @@ typedef struct kernlift_kernel {
 
 /* A launch that is still to be timed. */
 typedef struct kernlift_timing {
-    kernlift_handle event;
+    kernlift_handle timer;
     kernlift_entry *entry;
     const char *kernel;
 } kernlift_timing;
 
 typedef struct kernlift_device {
-    kernlift_opencl cl;
-    kernlift_handle platform, handle, context, queue;
-    kernlift_text name, identity;
+    kernlift_candidate facts;
+    kernlift_handle queue;
     kernlift_sizes sizes;
-    unsigned abilities; /* KERNLIFT_NEEDS_... */
-    kernlift_int units, largest_buffer, memory_bytes, local_bytes, widest_group[3];
     KERNLIFT_LIST(kernlift_block) pool;
     kernlift_int pooled_bytes, held_bytes, releases;
     kernlift_block placeholder;
@@ -64,24 +60,20 @@ typedef struct kernlift_device {
 } kernlift_device;
 
 extern KERNLIFT_SHARED kernlift_device kernlift_the_device;
-#define KERNLIFT_CL(function) kernlift_the_device.cl.function
 
 /* ---- task.c ---- */
 
 /* These keep the first reason only, and return 0. */
 KERNLIFT_INTERNAL int kernlift_decline(kernlift_task *task, const char *format, ...) KERNLIFT_FORMAT(2);
 #define KERNLIFT_TROUBLE(task, ...) ((task)->is_troubled |= !(task)->has_failed, kernlift_decline(task, __VA_ARGS__))
-/* Whether an OpenCL status is a success. */
+/* Whether a driver's status is a success. */
 KERNLIFT_INTERNAL int kernlift_ok(kernlift_task *task, int status, const char *action);
 KERNLIFT_INTERNAL int kernlift_is_going(kernlift_task *task);
 
 /* ---- choice.c, device.c ---- */
 
-KERNLIFT_INTERNAL kernlift_int kernlift_device_number(kernlift_handle device, unsigned property);
-/* Appends a string property, from clGetDeviceInfo or clGetPlatformInfo. */
-KERNLIFT_INTERNAL void kernlift_describe(kernlift_text *text, int (*query)(kernlift_handle, KERNLIFT_QUERY),
-                                         kernlift_handle object, unsigned property);
-KERNLIFT_INTERNAL int kernlift_choose_device(kernlift_task *task);
+/* Loads the driver, lists its devices, and points to the one that the settings ask for, if there is one. */
+KERNLIFT_INTERNAL const kernlift_candidate *kernlift_choose_device(kernlift_task *task, kernlift_candidates *list);
 KERNLIFT_INTERNAL int kernlift_start_device(kernlift_task *task);
 
 /* ---- pool.c ---- */
@@ -96,8 +88,10 @@ KERNLIFT_INTERNAL void kernlift_shrink_pool(kernlift_int bytes);
 
 /* Appends the source without its comments, layout and local names. */
 KERNLIFT_INTERNAL void kernlift_append_structure(kernlift_text *key, const char *source);
-KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const kernlift_text *key, const char *options);
-KERNLIFT_INTERNAL void kernlift_save_cached(const kernlift_text *key, kernlift_handle program);
+/* Whether there is a folder to use. `path` gets the key's file. */
+KERNLIFT_INTERNAL int kernlift_cache_path(kernlift_text *path, const kernlift_text *key);
+KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const char *path, const kernlift_text *key, unsigned needs);
+KERNLIFT_INTERNAL void kernlift_save_cached(const char *path, const kernlift_text *key, const kernlift_text *binary);
 /* Builds the program on first use. Null if it or the kernel cannot be had. */
 KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, kernlift_program *program,
                                                         const char *name);

@@ -43,7 +43,7 @@ KERNLIFT_INTERNAL int kernlift_run_helper(kernlift_task *task, const char *name,
         if (!kernlift_set_parameter(task, kernel, &index,
                                     i < buffers ? (const void *)&buffer[i] : (const void *)&number[i - buffers], 8))
             return 0;
-    kernlift_int size = kernlift_min(kernel->largest_group, kernlift_the_device.widest_group[0]);
+    kernlift_int size = kernlift_min(kernel->largest_group, kernlift_the_device.facts.widest_group[0]);
     kernlift_int group[3] = {kernlift_min(size, kernel->sizes.group), 1, 1};
     kernlift_int groups[3] = {kernlift_divide_up(items, group[0]), 1, 1};
     return kernlift_enqueue(task, kernel, 1, groups, group);

@@ -88,7 +88,8 @@ KERNLIFT_LOCAL void kernlift_choose_group(const kernlift_kernel *kernel, const k
     kernlift_int left = kernlift_min(sizes->group, kernel->largest_group);
     double items = (double)count[0] * (double)count[1] * (double)count[2];
     /* A small grid is spread over more of the device. */
-    while (left / sizes->shape_step >= sizes->least_group && items < (double)(2 * left * kernlift_the_device.units))
+    while (left / sizes->shape_step >= sizes->least_group &&
+           items < (double)(2 * left * kernlift_the_device.facts.units))
         left /= sizes->shape_step;
     kernlift_int whole = left;
     for (int d = 0; d < 3; left /= group[d++])
@@ -117,7 +118,7 @@ KERNLIFT_ENTRY int kernlift_run_map(void *state, const char *name, int dimension
     if (!chosen)
         kernlift_choose_group(kernel, items, group);
     for (kernlift_int d = 0, left = kernel->largest_group; d < 3; left /= group[d++]) {
-        group[d] = kernlift_min(group[d], kernlift_min(left, kernlift_the_device.widest_group[d]));
+        group[d] = kernlift_min(group[d], kernlift_min(left, kernlift_the_device.facts.widest_group[d]));
         groups[d] = kernlift_divide_up(items[d], group[d]);
     }
     return kernlift_launch(run, name, dimensions, groups, group, 0, args, arg);
@@ -130,7 +131,7 @@ KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *nam
     const kernlift_kernel *kernel = run->is_real && !run->task.has_failed ? kernlift_kernel_of(run, name) : 0;
     kernlift_int size = wanted > 0 ? wanted : kernel ? kernel->sizes.team : run->sizes->team;
     if (kernel)
-        size = kernlift_min(size, kernlift_min(kernel->largest_group, kernlift_the_device.widest_group[0]));
+        size = kernlift_min(size, kernlift_min(kernel->largest_group, kernlift_the_device.facts.widest_group[0]));
     if (kernel && local_bytes > 0)
         size = kernlift_min(size, kernel->free_local_bytes / local_bytes);
     return kernlift_power_of_two_in(size);

@@ -35,7 +35,7 @@ KERNLIFT_INTERNAL int kernlift_reserve_heap(kernlift_ledger *ledger, kernlift_in
     kernlift_block larger = {0, 0};
     if (ledger->heap.buffer && needed <= ledger->heap.bytes)
         return 1;
-    kernlift_int ample = kernlift_min(needed + ledger->heap_used, kernlift_the_device.largest_buffer);
+    kernlift_int ample = kernlift_min(needed + ledger->heap_used, kernlift_the_device.facts.largest_buffer);
     if (!kernlift_take_block(ledger->task, &larger, kernlift_max(needed, ample)))
         return 0;
     if (ledger->heap_used &&

@@ -19,8 +19,8 @@ macro_rules! sources {
 
 /// Each header comes after those that it includes.
 const SOURCES: &[&str] = sources!(
-    "kernlift.h" "checks.h" "resident.h" "glance.h" "system.h" "opencl.h" "support.h" "process.h"
-    "device.h" "ledger.h" "run.h" "region.h"
+    "kernlift.h" "checks.h" "resident.h" "glance.h" "system.h" "support.h" "process.h"
+    "driver.h" "device.h" "ledger.h" "run.h" "region.h"
     "memory.c" "text.c" "ranges.c" "box.c" "layout.c"
     "process.c" "signals.c" "files.c" "sizes.c" "stats.c"
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "transfer.c"
@@ -28,6 +28,9 @@ const SOURCES: &[&str] = sources!(
     "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "cost.c" "call.c" "verify.c" "compare.c"
     "region.c" "notice.c" "journal.c" "findings.c" "account.c"
 );
+
+/// An implementation of `driver.h`.
+const OPENCL: &[&str] = sources!("opencl/api.h" "opencl/devices.c" "opencl/commands.c" "opencl/programs.c");
 
 /// The self-contained header.
 pub fn text() -> &'static str {
@@ -38,6 +41,7 @@ pub fn text() -> &'static str {
 fn join() -> String {
     let body: String = SOURCES
         .iter()
+        .chain(OPENCL)
         .flat_map(|source| source.lines().filter(|line| !line.starts_with("#include")).chain([""]))
         .flat_map(|line| [line, "\n"])
         .collect();

@@ -3,7 +3,7 @@
 
 KERNLIFT_LOCAL void kernlift_drop_block(kernlift_block block)
 {
-    KERNLIFT_CL(ReleaseMemObject)(block.buffer);
+    kernlift_driver_drop_buffer(block.buffer);
     kernlift_the_device.held_bytes -= block.bytes;
     kernlift_the_device.releases++;
 }
@@ -30,8 +30,7 @@ KERNLIFT_INTERNAL int kernlift_take_block(kernlift_task *task, kernlift_block *b
 {
     kernlift_device *device = &kernlift_the_device;
     kernlift_int best = -1;
-    int status = 0;
-    if (bytes > device->largest_buffer)
+    if (bytes > device->facts.largest_buffer)
         return KERNLIFT_TROUBLE(task, "%ld bytes exceed the device's largest buffer", bytes);
     bytes = kernlift_max(bytes, 1);
     for (kernlift_int i = 0; i < device->pool.count; i++) {
@@ -44,13 +43,13 @@ KERNLIFT_INTERNAL int kernlift_take_block(kernlift_task *task, kernlift_block *b
         return 1;
     }
     /* The spare bytes let the same block serve an array at another alignment. */
-    bytes = kernlift_min((bytes + 256 + 4095) & -4096, device->largest_buffer);
+    bytes = kernlift_min((bytes + 256 + 4095) & -4096, device->facts.largest_buffer);
     kernlift_int in_use = device->held_bytes - device->pooled_bytes;
-    if (in_use + bytes > device->memory_bytes)
+    if (in_use + bytes > device->facts.memory_bytes)
         return KERNLIFT_TROUBLE(task, "%ld bytes exceed the device's memory", in_use + bytes);
-    kernlift_shrink_pool(device->memory_bytes / 2 - in_use - bytes);
-    block->buffer =
-        KERNLIFT_CL(CreateBuffer)(device->context, KERNLIFT_CL_MEM_READ_WRITE, (kernlift_size_t)bytes, 0, &status);
+    kernlift_shrink_pool(device->facts.memory_bytes / 2 - in_use - bytes);
+    block->buffer = 0;
+    int status = kernlift_driver_new_buffer(bytes, 0, &block->buffer);
     block->bytes = status ? 0 : bytes;
     device->held_bytes += block->bytes;
     return kernlift_ok(task, status, "allocating device memory");
@@ -58,11 +57,8 @@ KERNLIFT_INTERNAL int kernlift_take_block(kernlift_task *task, kernlift_block *b
 
 KERNLIFT_INTERNAL int kernlift_wrap_block(kernlift_task *task, kernlift_block *block, kernlift_range host)
 {
-    int status = 0;
-    block->bytes = 0;
-    block->buffer = KERNLIFT_CL(CreateBuffer)(kernlift_the_device.context,
-                                              KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_USE_HOST_PTR,
-                                              (kernlift_size_t)kernlift_bytes(host), (void *)host.first, &status);
+    *block = (kernlift_block){0, 0};
+    int status = kernlift_driver_new_buffer(kernlift_bytes(host), (void *)host.first, &block->buffer);
     return kernlift_ok(task, status, "sharing host memory");
 }
 

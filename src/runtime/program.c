@@ -48,108 +48,92 @@ KERNLIFT_LOCAL void kernlift_read_source(kernlift_text *source, const kernlift_p
 }
 
 /* The line of the compiler's log that says most. All of it goes to the runtime's log. */
-KERNLIFT_LOCAL void kernlift_explain_build(kernlift_text *failure, kernlift_handle program)
+KERNLIFT_LOCAL void kernlift_explain_build(kernlift_text *failure, const char *log)
 {
-    kernlift_handle device = kernlift_the_device.handle;
-    kernlift_size_t bytes = 0;
-    KERNLIFT_CL(GetProgramBuildInfo)(program, device, KERNLIFT_CL_PROGRAM_BUILD_LOG, 0, 0, &bytes);
-    char *log = kernlift_allocate((kernlift_int)bytes + 1);
-    if (log && KERNLIFT_CL(GetProgramBuildInfo)(program, device, KERNLIFT_CL_PROGRAM_BUILD_LOG, bytes, log, 0) == 0 &&
-        *log) {
-        const char *line = __builtin_strstr(log, "error");
-        for (line = line ? line : log; line > log && line[-1] != '\n';)
-            line--;
-        kernlift_print(failure, ": %.*s", (int)__builtin_strcspn(line, "\r\n"), line);
-        KERNLIFT_LOG("the device's compiler says:\n%s", log);
-    }
-    kernlift_free(log);
+    const char *line = __builtin_strstr(log, "error");
+    for (line = line ? line : log; line > log && line[-1] != '\n';)
+        line--;
+    kernlift_print(failure, ": %.*s", (int)__builtin_strcspn(line, "\r\n"), line);
+    KERNLIFT_LOG("the device's compiler says:\n%s", log);
 }
 
-KERNLIFT_LOCAL void kernlift_compile(kernlift_built *built, const char *file, const char *source, const char *options)
+KERNLIFT_LOCAL void kernlift_compile(kernlift_built *built, const kernlift_program *program, const char *source,
+                                     kernlift_text *binary)
 {
-    const kernlift_device *device = &kernlift_the_device;
-    int status = 0;
-    kernlift_handle handle = KERNLIFT_CL(CreateProgramWithSource)(device->context, 1, &source, 0, &status);
-    if (!status && (status = KERNLIFT_CL(BuildProgram)(handle, 1, &device->handle, options, 0, 0)) == 0) {
-        built->handle = handle;
-        return;
-    }
-    kernlift_print(&built->failure, "%s does not build (OpenCL error %d)", file, status);
-    if (handle) {
-        kernlift_explain_build(&built->failure, handle);
-        KERNLIFT_CL(ReleaseProgram)(handle);
-    }
+    kernlift_text log = {0};
+    int status = kernlift_driver_compile(source, program->needs, &built->handle, binary, &log);
+    if (status)
+        kernlift_print(&built->failure, "%s does not build (%s error %d)", program->file, kernlift_driver_name(),
+                       status);
+    if (status && log.count)
+        kernlift_explain_build(&built->failure, log.at);
+    kernlift_free(log.at);
 }
 
 KERNLIFT_LOCAL void kernlift_build(kernlift_task *task, kernlift_built *built, const kernlift_program *program)
 {
     const kernlift_device *device = &kernlift_the_device;
-    const char *options = program->needs & KERNLIFT_NEEDS_ROUNDED_DIVIDE
-                              ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                              : "-cl-std=CL1.2 -w";
-    unsigned lacking = program->needs & ~device->abilities;
-    kernlift_text file = {0}, key = {0};
+    unsigned lacking = program->needs & ~device->facts.abilities;
+    kernlift_text file = {0}, key = {0}, path = {0}, binary = {0};
     if (lacking) {
         kernlift_print(&built->failure, "%s needs %s, which %s lacks", program->file,
                        lacking & KERNLIFT_NEEDS_DOUBLE            ? "double precision"
                        : lacking & KERNLIFT_NEEDS_WIDE_ATOMICS    ? "64-bit atomics"
                        : lacking & KERNLIFT_NEEDS_FLOAT_DENORMALS ? "float denormals"
                                                                   : "correctly rounded float division",
-                       kernlift_string(&device->name));
+                       device->facts.name);
         return;
     }
     double start = kernlift_now_ms();
     kernlift_read_source(&file, program);
     const char *source = kernlift_skip_bom(kernlift_string(&file));
-    kernlift_print(&key, "%s%s\n", kernlift_string(&device->identity), options);
+    kernlift_print(&key, "%s\n%s\n", device->facts.name, device->facts.version);
+    kernlift_driver_build_key(program->needs, &key);
+    kernlift_print(&key, "\n");
     kernlift_int prefix = key.count;
     kernlift_append_structure(&key, source);
     /* The key does not cover other files. */
     int may_cache = kernlift_is_going(task) && !__builtin_strstr(key.at + prefix, "#include") &&
-                    !__builtin_strstr(key.at + prefix, "# include");
-    int is_cached = may_cache && (built->handle = kernlift_load_cached(&key, options)) != 0;
+                    !__builtin_strstr(key.at + prefix, "# include") && kernlift_cache_path(&path, &key);
+    int is_cached = may_cache && (built->handle = kernlift_load_cached(path.at, &key, program->needs)) != 0;
     if (!is_cached && kernlift_is_going(task))
-        kernlift_compile(built, program->file, source, options);
-    if (!is_cached && may_cache && built->handle)
-        kernlift_save_cached(&key, built->handle);
+        kernlift_compile(built, program, source, may_cache ? &binary : 0);
+    if (built->handle && binary.count)
+        kernlift_save_cached(path.at, &key, &binary);
     double elapsed = kernlift_now_ms() - start;
     kernlift_global.build_ms += elapsed;
     if (built->handle)
         KERNLIFT_LOG("built %s from %s in %.1f ms", program->file, is_cached ? "the cache" : "source", elapsed);
     kernlift_free(file.at);
     kernlift_free(key.at);
-}
-
-KERNLIFT_LOCAL kernlift_int kernlift_kernel_number(kernlift_handle kernel, unsigned property)
-{
-    kernlift_int value = 0;
-    KERNLIFT_CL(GetKernelWorkGroupInfo)(kernel, kernlift_the_device.handle, property, sizeof value, &value, 0);
-    return value;
+    kernlift_free(path.at);
+    kernlift_free(binary.at);
 }
 
 KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlift_built *built, const char *file,
                                                     const char *name)
 {
     const kernlift_device *device = &kernlift_the_device;
-    int status = 0;
-    kernlift_handle handle = KERNLIFT_CL(CreateKernel)(built->handle, name, &status);
+    kernlift_handle handle = 0;
+    kernlift_int largest_group = 1, local_bytes = 0;
+    int status = kernlift_driver_new_kernel(built->handle, name, &handle, &largest_group, &local_bytes);
     if (status) {
-        KERNLIFT_TROUBLE(task, "%s has no usable kernel %s (OpenCL error %d)", file, name, status);
+        KERNLIFT_TROUBLE(task, "%s has no usable kernel %s (%s error %d)", file, name, kernlift_driver_name(), status);
         return 0;
     }
     kernlift_kernel *kernel = kernlift_allocate(KERNLIFT_SIZEOF(*kernel) + kernlift_length(name) + 1);
     if (!kernel) {
-        KERNLIFT_CL(ReleaseKernel)(handle);
+        kernlift_driver_drop_kernel(handle);
         kernlift_is_going(task);
         return 0;
     }
     kernlift_move(kernel + 1, name, kernlift_length(name));
     kernel->name = (const char *)(kernel + 1);
     kernel->handle = handle;
-    kernel->largest_group = kernlift_max(1, kernlift_kernel_number(handle, KERNLIFT_CL_KERNEL_WORK_GROUP_SIZE));
-    kernel->free_local_bytes = device->local_bytes - kernlift_kernel_number(handle, KERNLIFT_CL_KERNEL_LOCAL_MEM_SIZE);
+    kernel->largest_group = kernlift_max(1, largest_group);
+    kernel->free_local_bytes = device->facts.local_bytes - local_bytes;
     kernel->sizes = device->sizes;
-    kernlift_override_sizes(&kernel->sizes, kernlift_string(&device->name), name);
+    kernlift_override_sizes(&kernel->sizes, device->facts.name, name);
     kernel->next = built->kernels;
     return built->kernels = kernel;
 }

@@ -133,7 +133,7 @@ KERNLIFT_INTERNAL void kernlift_keep_results(kernlift_run *run)
     }
     for (kernlift_int i = 0; i < ledger->unsent.count; i++)
         kernlift_remove(&ledger->valid, ledger->unsent.at[i]);
-    kernlift_ok(&run->task, KERNLIFT_CL(Flush)(kernlift_the_device.queue), "starting the kernels");
+    kernlift_ok(&run->task, kernlift_driver_flush(kernlift_the_device.queue), "starting the kernels");
     if (!kernlift_is_going(&run->task))
         kernlift_stop_midway(run);
     if (run->forecast.is_late)

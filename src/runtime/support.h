@@ -7,7 +7,7 @@
 /* Cold code compiles sooner. Once the files are joined, only the entry points are visible. */
 #define KERNLIFT_LOCAL static __attribute__((__cold__))
 #ifdef KERNLIFT_JOINED
-#define KERNLIFT_INTERNAL KERNLIFT_LOCAL
+#define KERNLIFT_INTERNAL KERNLIFT_LOCAL __attribute__((__unused__))
 #else
 #define KERNLIFT_INTERNAL __attribute__((__cold__))
 #endif

@@ -11,14 +11,12 @@
 #ifdef __APPLE__
 #define KERNLIFT_LINKED(name) __asm__("_" name)
 #define KERNLIFT_LIBC "/usr/lib/libSystem.B.dylib"
-#define KERNLIFT_OPENCL "/System/Library/Frameworks/OpenCL.framework/OpenCL"
 #define KERNLIFT_ANY_LIBRARY ((void *)-2L)
 #define KERNLIFT_ERRNO "__error"
 enum { KERNLIFT_BIND_NOW = 2 | 4, KERNLIFT_CORES_ONLINE = 58, KERNLIFT_MONOTONIC = 6 };
 #else
 #define KERNLIFT_LINKED(name) __asm__(name)
 #define KERNLIFT_LIBC "libc.so.6"
-#define KERNLIFT_OPENCL "libOpenCL.so.1"
 #define KERNLIFT_ANY_LIBRARY ((void *)0)
 #define KERNLIFT_ERRNO "__errno_location"
 enum { KERNLIFT_BIND_NOW = 2, KERNLIFT_CORES_ONLINE = 84, KERNLIFT_MONOTONIC = 1 };

@@ -19,10 +19,8 @@ KERNLIFT_INTERNAL int kernlift_decline(kernlift_task *task, const char *format, 
 
 KERNLIFT_INTERNAL int kernlift_ok(kernlift_task *task, int status, const char *action)
 {
-    enum { no_memory_for_object = -4, no_resources = -5, no_host_memory = -6 };
-    int lacks_memory = status == no_memory_for_object || status == no_resources || status == no_host_memory;
-    return status == 0 || KERNLIFT_TROUBLE(task, "%s failed with OpenCL error %d%s", action, status,
-                                           lacks_memory ? " (out of memory or resources)" : "");
+    return status == 0 || KERNLIFT_TROUBLE(task, "%s failed with %s error %d%s", action, kernlift_driver_name(), status,
+                                           kernlift_driver_lacks_memory(status) ? " (out of memory or resources)" : "");
 }
 
 KERNLIFT_INTERNAL int kernlift_is_going(kernlift_task *task)

@@ -26,28 +26,18 @@ KERNLIFT_LOCAL kernlift_int kernlift_slot_bytes(void) { return kernlift_chunk_by
 
 KERNLIFT_LOCAL int kernlift_open_lane(kernlift_lane *lane)
 {
-    const kernlift_device *device = &kernlift_the_device;
-    kernlift_size_t bytes = (kernlift_size_t)(2 * kernlift_slot_bytes());
-    unsigned long flags = KERNLIFT_CL_MEM_READ_WRITE | KERNLIFT_CL_MEM_ALLOC_HOST_PTR;
-    int status = 0;
-    if (!lane->queue)
-        lane->queue = KERNLIFT_CL(CreateCommandQueue)(device->context, device->handle, 0, &status);
-    if (!status && !lane->buffer)
-        lane->buffer = KERNLIFT_CL(CreateBuffer)(device->context, flags, bytes, 0, &status);
-    if (!status && !lane->memory)
-        lane->memory = KERNLIFT_CL(EnqueueMapBuffer)(lane->queue, lane->buffer, 1, KERNLIFT_CL_MAP_READ_WRITE, 0, bytes,
-                                                     0, 0, 0, &status);
+    int status = lane->queue ? 0 : kernlift_driver_new_queue(0, &lane->queue);
+    if (!status && !lane->pinned.memory)
+        status = kernlift_driver_pin(lane->queue, 2 * kernlift_slot_bytes(), &lane->pinned);
     return status;
 }
 
 KERNLIFT_LOCAL int kernlift_send(kernlift_handle queue, const kernlift_transfer *transfer, kernlift_range range,
-                                 char *host, unsigned blocks, kernlift_handle *event)
+                                 char *host, int blocks, kernlift_handle *event)
 {
-    kernlift_size_t offset = (kernlift_size_t)(range.first - transfer->origin),
-                    bytes = (kernlift_size_t)kernlift_bytes(range);
-    if (transfer->is_upload)
-        return KERNLIFT_CL(EnqueueWriteBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
-    return KERNLIFT_CL(EnqueueReadBuffer)(queue, transfer->buffer, blocks, offset, bytes, host, 0, 0, event);
+    int how = (transfer->is_upload ? KERNLIFT_UPLOAD : 0) | (blocks ? KERNLIFT_BLOCKING : 0);
+    return kernlift_driver_send(queue, how, transfer->buffer, range.first - transfer->origin, host,
+                                kernlift_bytes(range), event);
 }
 
 KERNLIFT_LOCAL kernlift_int kernlift_mask_bytes(const kernlift_transfer *transfer, kernlift_int bytes)
@@ -73,14 +63,11 @@ KERNLIFT_LOCAL int kernlift_start_chunk(const kernlift_porter *porter, kernlift_
     if (transfer->is_upload)
         kernlift_use_slot(transfer, chunk, slot);
     if (transfer->mask)
-        status = KERNLIFT_CL(EnqueueReadBuffer)(
-            queue, transfer->mask, 0,
-            (kernlift_size_t)kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
-            (kernlift_size_t)kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), slot + kernlift_chunk_bytes(), 0, 0,
-            0);
-    if (!status)
-        status = kernlift_send(queue, transfer, chunk, slot, 0, event);
-    return status ? status : KERNLIFT_CL(Flush)(queue);
+        status = kernlift_driver_send(queue, 0, transfer->mask,
+                                      kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
+                                      slot + kernlift_chunk_bytes(),
+                                      kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), 0);
+    return status ? status : kernlift_send(queue, transfer, chunk, slot, 0, event);
 }
 
 KERNLIFT_LOCAL void *kernlift_port(void *argument)
@@ -92,10 +79,10 @@ KERNLIFT_LOCAL void *kernlift_port(void *argument)
     if (kernlift_open_lane(porter->lane))
         return 0;
     for (int s = 0, is_last = 0; !is_last || event[0] || event[1]; s = !s) {
-        char *slot = porter->lane->memory + s * kernlift_slot_bytes();
+        char *slot = porter->lane->pinned.memory + s * kernlift_slot_bytes();
         if (event[s]) {
-            int status = KERNLIFT_CL(WaitForEvents)(1, &event[s]);
-            KERNLIFT_CL(ReleaseEvent)(event[s]);
+            int status = kernlift_driver_wait(event[s]);
+            kernlift_driver_drop_event(event[s]);
             event[s] = 0;
             porter->status = porter->status ? porter->status : status;
             if (!porter->status && !transfer->is_upload)
@@ -108,7 +95,7 @@ KERNLIFT_LOCAL void *kernlift_port(void *argument)
             porter->status = kernlift_start_chunk(porter, chunk[s], slot, &event[s]);
     }
     if (porter->status)
-        KERNLIFT_CL(Finish)(porter->lane->queue);
+        kernlift_driver_finish(porter->lane->queue);
     return 0;
 }
 

@@ -93,16 +93,13 @@ KERNLIFT_ENTRY kernlift_scratch *kernlift_run_scratch(void *state, kernlift_int 
     kernlift_run *run = state;
     kernlift_scratch *scratch =
         run->is_real && !run->task.has_failed ? kernlift_allocate(KERNLIFT_SIZEOF(*scratch)) : 0;
-    const int zero = 0;
     if (!scratch)
         return 0;
     scratch->next = run->nest.scratch;
     run->nest.scratch = scratch;
     bytes = (kernlift_min(kernlift_max(bytes, 1), KERNLIFT_INT_MAX - 3) + 3) & -4;
     if (kernlift_take_block(&run->task, &scratch->block, bytes) && zeroed)
-        kernlift_ok(&run->task,
-                    KERNLIFT_CL(EnqueueFillBuffer)(kernlift_the_device.queue, scratch->block.buffer, &zero, sizeof zero,
-                                                   0, (kernlift_size_t)bytes, 0, 0, 0),
+        kernlift_ok(&run->task, kernlift_driver_clear(kernlift_the_device.queue, scratch->block.buffer, bytes),
                     "clearing device memory");
     return scratch;
 }

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opencl/api.h"
 #include "scenarios.h"
 
 enum { THREADS = 4, CALLS = 20, ROWS = 64, COLUMNS = 64 };
@@ -54,7 +55,7 @@ static void *scale_own_array(void *unused)
 /* No window holds another thread's data, so any race is the runtime's. */
 void own_arrays(void) { run_threads(scale_own_array, 0); }
 
-void no_driver(void) { CHECK(!kernlift_the_device.cl.Finish); }
+void no_driver(void) { CHECK(!kernlift_cl.Finish); }
 
 void forked(void)
 {
@@ -166,7 +167,7 @@ static int finish(handle queue) { return driver.Finish(queue) | (is_faulty() ? -
 void faults(void)
 {
     enum { N = 64 };
-    kernlift_opencl *cl = &kernlift_the_device.cl;
+    kernlift_opencl *cl = &kernlift_cl;
     int index[N], in[N], out[N] = {0}, on_device, in_region = getenv("REGION") != 0;
     ON_DEVICE(offload_bump(call, 1, N, 0, out));
     driver = *cl;

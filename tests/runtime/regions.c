@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "opencl/api.h"
 #include "scenarios.h"
 
 void resident_loop(void)
@@ -50,13 +51,13 @@ void element_by_element(void)
     int *x = counting(N);
     kernlift_enter("here");
     ON_DEVICE(offload_axpy(call, N, 1, x, x, 1));
-    driver = kernlift_the_device.cl;
-    kernlift_the_device.cl.EnqueueReadBuffer = count_read;
+    driver = kernlift_cl;
+    kernlift_cl.EnqueueReadBuffer = count_read;
     for (int i = 0; i < N; i++) {
         kernlift_host_writes(x + i, 4);
         x[i]++;
     }
-    kernlift_the_device.cl = driver;
+    kernlift_cl = driver;
     ON_DEVICE(offload_axpy(call, N, 1, x, x, 1));
     kernlift_leave();
     CHECK(reads > 0 && reads < 200);
@@ -159,10 +160,10 @@ void lost_results(void)
 {
     kernlift_enter("lost.c:1");
     ON_DEVICE(offload_bump(call, 1, 8, 0, counter));
-    driver = kernlift_the_device.cl;
-    kernlift_the_device.cl.Finish = fail_to_finish;
+    driver = kernlift_cl;
+    kernlift_cl.Finish = fail_to_finish;
     kernlift_host_waits();
-    kernlift_the_device.cl = driver;
+    kernlift_cl = driver;
     kernlift_host_reads(counter + 7, 4);
     print_counter();
 }

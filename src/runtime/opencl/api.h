@@ -2,14 +2,16 @@
 #ifndef KERNLIFT_OPENCL_H
 #define KERNLIFT_OPENCL_H
 
-#include "system.h"
+#include "../driver.h"
 
-/* Any OpenCL object. */
-typedef void *kernlift_handle;
+#ifdef __APPLE__
+#define KERNLIFT_OPENCL "/System/Library/Frameworks/OpenCL.framework/OpenCL"
+#else
+#define KERNLIFT_OPENCL "libOpenCL.so.1"
+#endif
 
 enum {
     KERNLIFT_CL_PLATFORM_NAME = 0x0902,
-    KERNLIFT_CL_TYPE_CPU = 2,
     KERNLIFT_CL_TYPE_GPU = 4,
     KERNLIFT_CL_TYPE_ACCELERATOR = 8,
     KERNLIFT_CL_DEVICE_TYPE = 0x1000,
@@ -27,16 +29,22 @@ enum {
     KERNLIFT_CL_DRIVER_VERSION = 0x102D,
     KERNLIFT_CL_DEVICE_VERSION = 0x102F,
     KERNLIFT_CL_DEVICE_EXTENSIONS = 0x1030,
+    KERNLIFT_CL_DEVICE_PLATFORM = 0x1031,
     KERNLIFT_CL_DEVICE_DOUBLE_FP_CONFIG = 0x1032,
     KERNLIFT_CL_DEVICE_HOST_UNIFIED_MEMORY = 0x1035,
     KERNLIFT_CL_FP_DENORM = 1,
     KERNLIFT_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT = 128,
     KERNLIFT_CL_CONTEXT_PLATFORM = 0x1084,
+    KERNLIFT_CL_QUEUE_CONTEXT = 0x1090,
+    KERNLIFT_CL_QUEUE_DEVICE = 0x1091,
+    KERNLIFT_CL_QUEUE_PROPERTIES = 0x1093,
+    KERNLIFT_CL_QUEUE_OUT_OF_ORDER = 1,
     KERNLIFT_CL_QUEUE_PROFILING_ENABLE = 2,
     KERNLIFT_CL_MEM_READ_WRITE = 1,
     KERNLIFT_CL_MEM_USE_HOST_PTR = 8,
     KERNLIFT_CL_MEM_ALLOC_HOST_PTR = 16,
     KERNLIFT_CL_MAP_READ_WRITE = 3,
+    KERNLIFT_CL_PROGRAM_DEVICES = 0x1163,
     KERNLIFT_CL_PROGRAM_BINARY_SIZES = 0x1165,
     KERNLIFT_CL_PROGRAM_BINARIES = 0x1166,
     KERNLIFT_CL_PROGRAM_BUILD_LOG = 0x1183,
@@ -56,8 +64,11 @@ enum {
     X(int, GetDeviceIDs, (kernlift_handle, unsigned long, unsigned, kernlift_handle *, unsigned *))                    \
     X(int, GetDeviceInfo, (kernlift_handle, KERNLIFT_QUERY))                                                           \
     X(kernlift_handle, CreateContext, (const long *, unsigned, const kernlift_handle *, void *, void *, int *))        \
+    X(int, RetainContext, (kernlift_handle))                                                                           \
     X(int, ReleaseContext, (kernlift_handle))                                                                          \
     X(kernlift_handle, CreateCommandQueue, (kernlift_handle, kernlift_handle, unsigned long, int *))                   \
+    X(int, GetCommandQueueInfo, (kernlift_handle, KERNLIFT_QUERY))                                                     \
+    X(int, RetainCommandQueue, (kernlift_handle))                                                                      \
     X(int, ReleaseCommandQueue, (kernlift_handle))                                                                     \
     X(kernlift_handle, CreateBuffer, (kernlift_handle, unsigned long, kernlift_size_t, void *, int *))                 \
     X(int, ReleaseMemObject, (kernlift_handle))                                                                        \
@@ -89,6 +100,9 @@ enum {
     X(void *, EnqueueMapBuffer,                                                                                        \
       (kernlift_handle, kernlift_handle, unsigned, unsigned long, kernlift_size_t, kernlift_size_t, KERNLIFT_EVENTS,   \
        int *))                                                                                                         \
+    X(int, EnqueueUnmapMemObject, (kernlift_handle, kernlift_handle, void *, KERNLIFT_EVENTS))                         \
+    X(int, EnqueueMarkerWithWaitList, (kernlift_handle, KERNLIFT_EVENTS))                                              \
+    X(int, EnqueueBarrierWithWaitList, (kernlift_handle, KERNLIFT_EVENTS))                                             \
     X(int, WaitForEvents, (unsigned, const kernlift_handle *))                                                         \
     X(int, GetEventProfilingInfo, (kernlift_handle, KERNLIFT_QUERY))                                                   \
     X(int, ReleaseEvent, (kernlift_handle))                                                                            \
@@ -97,6 +111,9 @@ enum {
 
 typedef struct kernlift_opencl {
     KERNLIFT_OPENCL_FUNCTIONS(KERNLIFT_FUNCTION_MEMBER)
+    kernlift_handle device, context;
 } kernlift_opencl;
+
+extern KERNLIFT_SHARED kernlift_opencl kernlift_cl;
 
 #endif
