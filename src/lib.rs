@@ -7,6 +7,7 @@ pub mod emit;
 pub mod forecast;
 pub mod front;
 pub mod ir;
+pub mod launcher;
 pub mod lower;
 pub mod normalise;
 pub mod offload;

@@ -5,11 +5,13 @@ mod calls;
 mod drift;
 mod freeze;
 mod generate;
+mod lenient;
 mod origins;
 mod outcome;
 mod project;
 mod request;
 mod resident;
+mod revert;
 mod review;
 mod select;
 mod survey;
@@ -22,6 +24,7 @@ pub use generate::is_generated;
 pub use outcome::{File, Kernel, Message, Outcome, Place};
 pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};
 pub use resident::Region;
+pub use revert::{revert, revert_folders};
 pub use review::{Review, review};
 pub use survey::{Candidate, Fit, Subject, Survey, subjects, survey};
 
@@ -68,12 +71,6 @@ fn lift(project: &Project, request: &Request, targets: Vec<Target>, messages: &m
     let compile = |target: &Target| offload::compile(&target.mark, &request.options_for(target.unit()));
     let results = targets.par_iter().map(compile).collect();
     Lifted::collect(project, targets, results, messages)
-}
-
-/// The project as it was before any rewrite, with the user's later edits.
-pub fn revert(workspace: &dyn Workspace, sources: &[Source]) -> Result<Outcome, Stop> {
-    let project = Project::load(workspace, sources, false)?;
-    Ok(Outcome::new(&project, generate::leftovers(&project), Vec::new(), Vec::new(), 0))
 }
 
 /// Has the compiler read each changed unit, so that no patch that breaks the build is handed out.

@@ -46,6 +46,9 @@ codes! {
 
     // Residency.
     NoRegion = 401, "arrays cannot stay on the device across a marked statement";
+
+    // Generated files.
+    Stale = 501, "the generated code no longer matches its source";
 }
 
 /// One section for each code, under a heading that starts with it.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::{Args, ValueEnum, ValueHint};
 
 use crate::pipeline::Stop;
 use crate::workspace::settings::{At, Fp, Pragmas, Settings, Target};
@@ -12,14 +12,20 @@ use crate::workspace::sources::working_folder;
 pub enum Format {
     Text,
     Json,
+    /// The diagnostics, as SARIF 2.1.0
+    Sarif,
     /// For verify
     Junit,
 }
 
 #[derive(Args)]
 pub struct Input {
-    /// C files, or folders of them
+    /// C files, folders of them, or - for standard input [default: those of kernlift.toml]
+    #[arg(value_hint = ValueHint::AnyPath)]
     pub files: Vec<PathBuf>,
+    /// The file that standard input stands for [default: stdin.c]
+    #[arg(long, value_name = "FILE")]
+    stdin_name: Option<PathBuf>,
     /// Take files and flags from compile_commands.json, or from the one in this folder
     #[arg(short = 'p', value_name = "DATABASE")]
     pub database: Option<PathBuf>,
@@ -35,6 +41,12 @@ pub struct Input {
 pub struct Analysis {
     #[command(flatten)]
     pub input: Input,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+#[derive(Args)]
+pub struct Choices {
     /// Mark a function without editing the source
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     kernel: Vec<String>,
@@ -72,7 +84,9 @@ impl Input {
         let mut settings = Settings::find(&working_folder()?)?;
         if !self.files.is_empty() {
             settings.files = self.files.clone();
+            settings.is_partial = !settings.kernels.is_empty();
         }
+        settings.stdin_name = self.stdin_name.clone();
         settings.database = self.database.clone().or(settings.database);
         settings.cc = self.cc.clone().or(settings.cc);
         settings.flags.extend(self.flags.iter().cloned());
@@ -82,7 +96,13 @@ impl Input {
 
 impl Analysis {
     pub fn settings(&self) -> Result<Settings, Stop> {
-        let mut settings = self.input.settings()?;
+        Ok(self.choices.over(self.input.settings()?))
+    }
+}
+
+impl Choices {
+    pub fn over(&self, mut settings: Settings) -> Settings {
+        settings.is_partial &= self.kernel.is_empty();
         settings.kernels.extend(self.kernel.iter().cloned());
         settings.from.extend(&self.from);
         settings.fp = self.fp.or(settings.fp);
@@ -90,6 +110,6 @@ impl Analysis {
         settings.regions = self.no_regions.then_some(false).or(settings.regions);
         settings.target = self.target.or(settings.target);
         settings.keep_going |= self.keep_going;
-        Ok(settings)
+        settings
     }
 }

@@ -1,7 +1,6 @@
 //! `cc`.
 
 use std::ffi::OsString;
-use std::process::ExitCode;
 
 use clap::Args;
 
@@ -25,16 +24,12 @@ pub struct Cc {
     command: Vec<OsString>,
 }
 
-pub fn cc(args: &Cc, mut console: Console) -> ExitCode {
-    let result = match launcher::run_unchanged(&args.command) {
-        Ok(0) => offload(args, &mut console),
-        Ok(status) => return ExitCode::from(status),
-        Err(stop) => Err(stop),
-    };
-    console.finish(result)
-}
-
-fn offload(args: &Cc, console: &mut Console) -> Result<bool, Stop> {
+pub fn cc(args: &Cc, console: &mut Console) -> Result<bool, Stop> {
+    let status = launcher::run_unchanged(&args.command)?;
+    if status != 0 {
+        console.failure_status = status;
+        return Ok(false);
+    }
     let Some(mut step) = Step::read(&args.command) else { return Ok(true) };
     let settings = args.choices.over(Settings::find(step.first_source())?);
     if !step.may_offload(&settings) {

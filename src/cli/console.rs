@@ -8,7 +8,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use serde_json::{Map, Value, json};
 
 use super::args::Format;
-use crate::base::Severity;
+use super::sarif;
+use crate::base::{Code, Severity};
 use crate::pipeline::{Message, Place, Stop};
 use crate::workspace::sources::working_folder;
 
@@ -18,7 +19,11 @@ pub struct Console {
     format: Format,
     /// The report so far, under `--format json`.
     json: Option<Map<String, Value>>,
+    /// What goes into the log, under `--format sarif`.
+    findings: Vec<Message>,
     pub folder: PathBuf,
+    /// The exit status of a command that has not done all that was asked.
+    pub failure_status: u8,
     write_error: Option<std::io::Error>,
 }
 
@@ -28,7 +33,14 @@ pub type Label<'a> = (&'a Place, String, bool);
 impl Console {
     pub fn new(format: Format) -> Console {
         let json = (format == Format::Json).then(|| Map::from_iter([("version".into(), json!(JSON_VERSION))]));
-        Console { format, json, folder: working_folder().unwrap_or_default(), write_error: None }
+        Console {
+            format,
+            json,
+            findings: Vec::new(),
+            failure_status: 1,
+            folder: working_folder().unwrap_or_default(),
+            write_error: None,
+        }
     }
 
     /// A path as the user would type it.
@@ -61,16 +73,27 @@ impl Console {
 
     /// Part of the text report, byte for byte.
     pub fn print_bytes(&mut self, bytes: &[u8]) {
-        if self.json.is_none() {
-            let mut out = std::io::stdout();
-            self.keep_error(out.write_all(bytes).and_then(|()| out.flush()));
+        if self.format == Format::Text {
+            self.write(bytes);
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        let mut out = std::io::stdout();
+        self.keep_error(out.write_all(bytes).and_then(|()| out.flush()));
+    }
+
+    /// Results for SARIF, which the other reports give in their own way.
+    pub fn findings(&mut self, messages: impl IntoIterator<Item = Message>) {
+        if self.format == Format::Sarif {
+            self.findings.extend(messages);
         }
     }
 
     /// The whole report, under `--format junit`.
     pub fn junit(&mut self, document: &str) {
         if self.format == Format::Junit {
-            self.print_bytes(document.as_bytes());
+            self.write(document.as_bytes());
         }
     }
 
@@ -88,8 +111,13 @@ impl Console {
         complain(&render(Group::with_title(Level::ERROR.secondary_title(text))));
     }
 
+    pub fn coded_error(&self, code: Code, text: &str, help: &str) {
+        complain(&render(Level::ERROR.primary_title(text).id(code.to_string()).element(Level::HELP.message(help))));
+    }
+
     pub fn diagnostics(&mut self, messages: &[Message]) {
         self.field("diagnostics", Value::from_iter(messages.iter().map(|message| self.message_json(message))));
+        self.findings(messages.iter().cloned());
         for message in messages.iter().filter(|_| self.json.is_none()) {
             let level = if message.severity == Severity::Error { Level::ERROR } else { Level::NOTE };
             let is_main = |place: &Place| *place == message.place;
@@ -141,7 +169,7 @@ impl Console {
         let mut status = match &result {
             Ok(true) => 0,
             Err(Stop::Usage(_)) => 2,
-            _ => 1,
+            _ => self.failure_status,
         };
         if let Err(stop @ (Stop::Usage(text) | Stop::InvalidC(text) | Stop::Refused(text))) = &result {
             match stop {
@@ -152,7 +180,14 @@ impl Console {
         }
         self.field("ok", status == 0);
         if let Some(report) = self.json.take() {
-            self.print_bytes(format!("{:#}\n", Value::Object(report)).as_bytes());
+            self.write(format!("{:#}\n", Value::Object(report)).as_bytes());
+        }
+        if self.format == Format::Sarif {
+            let failure = result
+                .as_ref()
+                .err()
+                .map(|(Stop::Usage(text) | Stop::InvalidC(text) | Stop::Refused(text))| text.as_str());
+            self.write(format!("{:#}\n", sarif::log(&self.findings, failure, status, &self.folder)).as_bytes());
         }
         if let Some(error) = &self.write_error {
             self.error(&format!("cannot write to standard output: {error}"));

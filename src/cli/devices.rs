@@ -9,6 +9,9 @@ use crate::workspace::devices;
 use crate::workspace::sources::words;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kernlift devices
+  KERNLIFT_DEVICE=cpu kernlift devices --format json")]
 pub struct Devices {
     /// The C compiler that builds the query
     #[arg(long, value_name = "COMMAND", env = "CC", default_value = "cc")]

@@ -1,13 +1,19 @@
 //! The `kernlift` command.
 
 mod args;
+mod cc;
+mod changes;
+mod check;
 mod console;
 mod devices;
 mod explain;
 mod listing;
+mod manual;
 mod regions;
+mod revert;
 mod rewrite;
 mod running;
+mod sarif;
 mod scan;
 mod table;
 mod tune;
@@ -15,19 +21,23 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::pipeline::{self, Outcome, Request, STACK_SIZE, Stop};
 use crate::workspace::Disk;
-use args::{Analysis, Format};
+use args::Format;
 use console::Console;
 
 const EXAMPLES: &str = "\
+Examples:
+  kernlift scan src                            find what is worth offloading
 Put `#pragma kernlift kernel` or `// kernlift kernel` before a function or a loop, then:
   kernlift rewrite sim.c -- -DN=4096           show the patch
   kernlift verify sim.c --args '100 0.5'       run it on a device, against the original
   kernlift rewrite -p build --write            apply it to a whole project
+  make CC='kernlift cc gcc'                    or offload during the build
 
+Options that a project always needs go into kernlift.toml.
 Exit status: 0 done; 1 a mark was refused, verification failed or the output is stale; 2 wrong usage or a missing tool.";
 
 /// Moves ordinary C functions and loops onto a GPU, and verifies the result.
@@ -53,13 +63,19 @@ enum Command {
     /// Show what runs in parallel and why, what is copied, and what is checked at run time; or explain a code such as K0303
     Explain(explain::Explain),
     /// Fail, and show the patch, if the generated code no longer matches the source
-    Check(Analysis),
+    Check(check::Check),
     /// Take a rewrite out again, byte for byte
-    Revert(rewrite::Revert),
+    Revert(revert::Revert),
+    /// Offload during a build, and leave the sources alone
+    Cc(cc::Cc),
     /// Search for the fastest sizes on a device, and save them for the program
     Tune(tune::Tune),
     /// List the OpenCL devices, and the one that a rewritten program chooses
     Devices(devices::Devices),
+    /// Print the completion script for a shell
+    Completions(manual::Completions),
+    /// Print the manual page
+    Man(manual::Manual),
 }
 
 pub fn main() -> ExitCode {
@@ -68,11 +84,18 @@ pub fn main() -> ExitCode {
     if cli.format == Format::Junit && !matches!(cli.command, Command::Verify(_)) {
         return Console::new(Format::Text).finish(Err(Stop::Usage("only verify has --format junit".into())));
     }
-    let result = match rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build() {
-        Ok(threads) => threads.install(|| run(cli.command, &mut console)),
-        Err(error) => Err(Stop::Usage(format!("cannot start threads: {error}"))),
+    let result = match &cli.command {
+        // Most steps of a build have no marks, and should not pay for threads.
+        Command::Cc(args) => cc::cc(args, &mut console),
+        _ => with_threads(|| run(cli.command, &mut console)),
     };
     console.finish(result)
+}
+
+/// Runs work that uses the pipeline.
+fn with_threads(work: impl FnOnce() -> Result<bool, Stop> + Send) -> Result<bool, Stop> {
+    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build();
+    threads.map_err(|error| Stop::Usage(format!("cannot start threads: {error}")))?.install(work)
 }
 
 /// Returns whether the command did all that was asked.
@@ -83,9 +106,12 @@ fn run(command: Command, console: &mut Console) -> Result<bool, Stop> {
         Command::Verify(args) => verify::verify(&args, console),
         Command::Tune(args) => tune::tune(&args, console),
         Command::Explain(args) => explain::explain(&args, console),
-        Command::Check(args) => rewrite::check(&args, console),
-        Command::Revert(args) => rewrite::revert(&args, console),
+        Command::Check(args) => check::check(&args, console),
+        Command::Revert(args) => revert::revert(&args, console),
         Command::Devices(args) => devices::devices(&args, console),
+        Command::Completions(args) => manual::completions(&args, Cli::command(), console),
+        Command::Man(args) => manual::manual(&args, Cli::command(), console),
+        Command::Cc(args) => cc::cc(&args, console),
     }
 }
 

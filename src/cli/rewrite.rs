@@ -1,152 +1,108 @@
-//! `rewrite`, `check` and `revert`.
+//! `rewrite`.
 
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::{Value, json};
 
 use super::analyse;
-use super::args::{Analysis, Input};
+use super::args::Analysis;
+use super::changes::{edited_names, names, report, root, show_patch};
 use super::console::{Console, count};
-use crate::base::common_folder;
 use crate::pipeline::{self, File, Outcome, Request, Source, Stop};
-use crate::workspace::{Disk, patch, write};
+use crate::workspace::{Disk, piped, write};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  kernlift rewrite sim.c -- -DN=4096 | git apply
+  kernlift rewrite -p build --write            edit a whole project in place
+  kernlift rewrite src --from openmp -o out    take OpenMP loops as marks, and write a copy
+  kernlift rewrite - --filter --stdin-name sim.c < sim.c")]
 pub struct Rewrite {
     #[command(flatten)]
     analysis: Analysis,
     /// Edit the files in place
-    #[arg(long, conflicts_with = "output")]
+    #[arg(long, group = "destination")]
     write: bool,
-    /// With --write, also replace or remove kernel files that you have edited
-    #[arg(long, requires = "write")]
-    force: bool,
     /// Write the rewritten files and the project's headers under this folder
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", group = "destination")]
     output: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct Revert {
-    #[command(flatten)]
-    input: Input,
-    /// Also remove kernel files that you have edited
-    #[arg(long)]
+    /// Print the source from standard input as it is rewritten, and write the other files in place
+    #[arg(long, group = "destination")]
+    filter: bool,
+    /// Also replace or remove generated files that you have edited
+    #[arg(long, requires = "destination")]
     force: bool,
 }
 
 pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
     let settings = args.analysis.settings()?;
     let request = Request { watches_sources: false, ..settings.request(settings.sources()?.sources) };
-    let outcome = analyse(&request, console)?;
-    if outcome.is_refused() && !settings.keep_going {
+    let mut filtered = match (piped::source(), args.filter) {
+        (Some(_), _) if args.write => {
+            return Err(Stop::Usage("standard input cannot be edited in place; use --filter".into()));
+        }
+        (None, true) => return Err(Stop::Usage("--filter needs `-` among the files".into())),
+        (source, is_filter) => source.filter(|_| is_filter).map(|(_, text)| text.to_vec()),
+    };
+    let result = apply(args, &request, settings.keep_going, &mut filtered, console);
+    // An editor puts this in place of its text, whatever has happened.
+    if let Some(text) = filtered {
+        console.print_bytes(&text);
+        console.field("source", String::from_utf8(text).ok());
+    }
+    result
+}
+
+fn apply(
+    args: &Rewrite,
+    request: &Request,
+    keep_going: bool,
+    filtered: &mut Option<Vec<u8>>,
+    console: &mut Console,
+) -> Result<bool, Stop> {
+    let outcome = analyse(request, console)?;
+    let marks = count(outcome.kernels.len(), "mark");
+    if outcome.is_refused() && !keep_going {
         if !outcome.kernels.is_empty() {
-            console.note(&format!(
-                "nothing is written; --keep-going offloads the other {}",
-                count(outcome.kernels.len(), "mark")
-            ));
+            console.note(&format!("nothing is written; --keep-going offloads the other {marks}"));
         }
         return Ok(false);
     }
-    pipeline::confirm(&Disk::default(), &request, &outcome)?;
-    if let Some(names) = edited_names(&outcome, console).filter(|_| args.write && !args.force) {
+    pipeline::confirm(&Disk::default(), request, &outcome)?;
+    let is_in_place = args.write || args.filter;
+    if let Some(names) = edited_names(&outcome, console).filter(|_| is_in_place && !args.force) {
         let help = "move the file away to keep them, or pass --force to discard them";
         return Err(Stop::Refused(format!("nothing is written: your edits to {names} would be lost\n{help}")));
     }
-    let root = root(&outcome, &request.sources, &console.folder);
     report(&outcome, console);
-    let kernels = count(outcome.kernels.len(), "mark");
-    if let Some(folder) = &args.output {
-        write::under(&outcome, &root, folder, args.force)?;
-        console.note(&format!("offloaded {kernels}; the files are in {}", folder.display()));
-        if let Some(outside) = outcome.files.iter().find(|file| !file.path.starts_with(&root)) {
-            let (root, name) = (root.display(), console.name(&outside.path));
-            console.note(&format!("headers outside {root}, such as {name}, are not copied; -I must find them"));
+    match (&args.output, names(outcome.changes(), console)) {
+        (Some(folder), _) => copy(&outcome, &request.sources, folder, args.force, console)?,
+        (None, None) => console.note("nothing changes"),
+        (None, Some(names)) if is_in_place => {
+            let (piped, others): (Vec<File>, Vec<File>) =
+                outcome.changes().cloned().partition(|file| piped::text_of(&file.path).is_some());
+            write::files(&others)?;
+            *filtered = piped.into_iter().find_map(|file| file.after).or(filtered.take());
+            console.note(&format!("offloaded {marks}; changed {names}"));
         }
-    } else if outcome.changes().next().is_none() {
-        console.note("nothing changes");
-    } else if args.write {
-        write::in_place(&outcome)?;
-        console.note(&format!("offloaded {kernels}; changed {}", changed_names(&outcome, console)));
-    } else {
-        show_patch(&outcome, &root, console);
+        (None, Some(_)) => {
+            let files =
+                request.sources.iter().map(|source| &source.path).chain(outcome.changes().map(|file| &file.path));
+            show_patch(&outcome, &root(files, &console.folder), console);
+        }
     }
     Ok(!outcome.is_refused())
 }
 
-pub fn check(args: &Analysis, console: &mut Console) -> Result<bool, Stop> {
-    let settings = args.settings()?;
-    let request = Request { watches_sources: false, ..settings.request(settings.sources()?.sources) };
-    let outcome = analyse(&request, console)?;
-    report(&outcome, console);
-    if outcome.is_refused() && !settings.keep_going {
-        return Ok(false);
+fn copy(outcome: &Outcome, sources: &[Source], folder: &Path, is_forced: bool, console: &Console) -> Result<(), Stop> {
+    let opened_as = |path| outcome.links.iter().find(|(_, target)| target == path).map_or(path, |(link, _)| link);
+    let files = sources.iter().map(|source| &source.path).chain(outcome.changes().map(|file| &file.path));
+    let root = root(files.map(opened_as), &console.folder);
+    write::under(outcome, &root, folder, is_forced)?;
+    console.note(&format!("offloaded {}; the files are in {}", count(outcome.kernels.len(), "mark"), folder.display()));
+    if let Some(outside) = outcome.files.iter().find(|file| !opened_as(&file.path).starts_with(&root)) {
+        let (root, name) = (root.display(), console.name(&outside.path));
+        console.note(&format!("headers outside {root}, such as {name}, are not copied; -I must find them"));
     }
-    let is_current = !outcome.files.iter().any(File::is_stale);
-    if is_current {
-        let has_moved = outcome.changes().next().is_some();
-        let remark = if has_moved { "; only its line numbers and layout would change" } else { "" };
-        console.note(&format!("the generated code is current{remark}"));
-    } else {
-        show_patch(&outcome, &root(&outcome, &request.sources, &console.folder), console);
-        console.error(&format!("stale: {}\nrun `kernlift rewrite --write`", changed_names(&outcome, console)));
-    }
-    Ok(is_current)
-}
-
-pub fn revert(args: &Revert, console: &mut Console) -> Result<bool, Stop> {
-    let mut outcome = pipeline::revert(&Disk::default(), &args.input.settings()?.sources()?.sources)?;
-    if let Some(names) = edited_names(&outcome, console).filter(|_| !args.force) {
-        console.note(&format!("kept {names}, which you have edited; --force removes such files"));
-        outcome.files.retain(|file| !file.loses_edits());
-    }
-    write::in_place(&outcome)?;
-    report(&outcome, console);
-    let names = changed_names(&outcome, console);
-    console.note(&if names.is_empty() { "nothing to revert".into() } else { format!("restored or removed {names}") });
-    Ok(true)
-}
-
-/// The folder that names are relative to: the working directory, if that holds the sources and the changes.
-fn root(outcome: &Outcome, sources: &[Source], working_folder: &Path) -> PathBuf {
-    let paths = sources.iter().map(|source| &source.path).chain(outcome.changes().map(|file| &file.path));
-    let common = common_folder(paths.filter_map(|path| path.parent()));
-    if common.starts_with(working_folder) { working_folder.into() } else { common }
-}
-
-fn show_patch(outcome: &Outcome, root: &Path, console: &mut Console) {
-    let patch = patch::unified(outcome.changes(), root);
-    console.print_bytes(&patch);
-    console.field("patch", String::from_utf8(patch).ok());
-    if let Some(names) = edited_names(outcome, console) {
-        console.note(&format!("the patch discards your edits to {names}"));
-    }
-    if root != console.folder {
-        console.note(&format!("the patch applies in {}", root.display()));
-    }
-}
-
-fn changed_names(outcome: &Outcome, console: &Console) -> String {
-    outcome.changes().map(|file| console.name(&file.path)).collect::<Vec<_>>().join(", ")
-}
-
-fn edited_names(outcome: &Outcome, console: &Console) -> Option<String> {
-    let edited = outcome.files.iter().filter(|file| file.loses_edits());
-    edited.map(|file| console.name(&file.path)).reduce(|names, name| format!("{names}, {name}"))
-}
-
-fn report(outcome: &Outcome, console: &mut Console) {
-    let files = outcome.changes().map(|file| {
-        let change = match (&file.before, &file.after) {
-            (None, _) => "created",
-            (_, None) => "removed",
-            _ => "edited",
-        };
-        json!({"file": console.name(&file.path), "change": change})
-    });
-    console.field("files", Value::from_iter(files));
-    let kernels =
-        outcome.kernels.iter().map(|kernel| json!({"name": kernel.name, "place": console.place_json(&kernel.place)}));
-    console.field("kernels", Value::from_iter(kernels));
+    Ok(())
 }

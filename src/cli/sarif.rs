@@ -46,9 +46,9 @@ pub fn log(messages: &[Message], failure: Option<&str>, status: u8, folder: &Pat
 }
 
 fn result(message: &Message, folder: &Path) -> Value {
-    let related = message.labels.iter().enumerate().map(|(id, (place, words))| {
-        json!({"id": id, "physicalLocation": location(place, folder), "message": text(words)})
-    });
+    let related = message.labels.iter().enumerate().map(
+        |(id, (place, words))| json!({"id": id, "physicalLocation": location(place, folder), "message": text(words)}),
+    );
     let help = message.help.iter().map(|help| format!("\nhelp: {help}"));
     json!({
         "ruleId": message.code.to_string(),

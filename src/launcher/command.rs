@@ -30,22 +30,34 @@ const QUERIES: [&str; 8] = ["-E", "-M", "-MM", "-fsyntax-only", "-###", "--versi
 impl Invocation {
     /// `None` if the command writes no code to a file, or does not take its `.c` files for C.
     pub fn read(words: &[OsString], directory: PathBuf) -> Option<Invocation> {
-        let mut compiler: Vec<String> = words.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>()?;
+        let mut compiler: Vec<String> =
+            words.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>()?;
         let programs = compiler.iter().take_while(|word| flags::is_launcher(word)).count() + 1;
         let rest = compiler.split_off(programs.min(compiler.len()));
         let mut arguments = flags::arguments(&rest, &directory);
         let value_of = |flag: &str| {
-            let mut joined = arguments.iter().filter(|(_, words)| words[0].starts_with(flag)).map(|(_, words)| words.concat());
+            let mut joined =
+                arguments.iter().filter(|(_, words)| words[0].starts_with(flag)).map(|(_, words)| words.concat());
             joined.next_back().map(|word| word[flag.len()..].to_string())
         };
         let has = |flag: &str| arguments.iter().any(|(_, words)| words[0] == flag);
         let (output, language) = (value_of("-o"), value_of("-x"));
         let is_c = language.is_none_or(|name| name == "c" || name == "none")
             && !Path::new(compiler.last()?).file_name()?.to_string_lossy().contains("++");
-        if !is_c || QUERIES.into_iter().any(has) || has("-") || output.as_ref().is_some_and(|name| name == "-" || name.starts_with("/dev/std")) {
+        if !is_c
+            || QUERIES.into_iter().any(has)
+            || has("-")
+            || output.as_ref().is_some_and(|name| name == "-" || name.starts_with("/dev/std"))
+        {
             return None;
         }
-        let stage = if has("-S") { Stage::Assembly } else if has("-c") { Stage::Object } else { Stage::Link };
+        let stage = if has("-S") {
+            Stage::Assembly
+        } else if has("-c") {
+            Stage::Object
+        } else {
+            Stage::Link
+        };
         // The rewritten text is already preprocessed.
         arguments.retain(|(_, words)| !words[0].starts_with("-x"));
         Some(Invocation { stage, compiler, arguments, output: output.map(PathBuf::from), directory })
@@ -84,7 +96,9 @@ impl Invocation {
             match (role, stand_ins.iter().find(|(word, _)| *word == words[0])) {
                 (Role::Input, Some((_, path))) => command.arg(path),
                 (Role::Input, None) if self.stage != Stage::Link => continue,
-                (Role::Output, _) if !["-c", "-S"].contains(&words[0].as_str()) && !words[0].starts_with("-o") => continue,
+                (Role::Output, _) if !["-c", "-S"].contains(&words[0].as_str()) && !words[0].starts_with("-o") => {
+                    continue;
+                }
                 _ => command.args(words),
             };
         }

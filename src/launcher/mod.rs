@@ -43,7 +43,8 @@ struct Input {
 /// Runs the command, and gives its exit status as a shell does.
 pub fn run_unchanged(words: &[OsString]) -> Result<u8, Stop> {
     let status = Command::new(&words[0]).args(&words[1..]).status();
-    let status = status.map_err(|error| Stop::Usage(format!("cannot run the compiler `{}`: {error}", words[0].display())))?;
+    let status =
+        status.map_err(|error| Stop::Usage(format!("cannot run the compiler `{}`: {error}", words[0].display())))?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
@@ -79,7 +80,9 @@ impl Step {
         let has = |marking| self.inputs.iter().any(|input| input.record.marking == marking);
         let is_done = matches!(&self.inputs[..], [only] if only.is_object);
         // Objects that were rewritten in place, or that write files beside themselves, cannot be made again.
-        if self.invocation.stage == Stage::Link && (has(Marking::Rewritten) || self.inputs.iter().any(|input| input.record.has_side_files())) {
+        if self.invocation.stage == Stage::Link
+            && (has(Marking::Rewritten) || self.inputs.iter().any(|input| input.record.has_side_files()))
+        {
             self.inputs.retain(|input| !input.is_object && input.record.marking != Marking::Rewritten);
         }
         !is_done && self.inputs.iter().any(|input| input.record.marking == Marking::Possible)
@@ -90,9 +93,10 @@ impl Step {
         let all: Vec<&Input> = self.inputs.iter().collect();
         let result = match self.invocation.stage {
             Stage::Link => self.offload_together(&all, settings, messages),
-            _ => all.iter().filter(|input| input.record.marking == Marking::Possible).try_fold(true, |is_done, input| {
-                Ok(self.offload_together(&[input], settings, messages)? && is_done)
-            }),
+            _ => all
+                .iter()
+                .filter(|input| input.record.marking == Marking::Possible)
+                .try_fold(true, |is_done, input| Ok(self.offload_together(&[input], settings, messages)? && is_done)),
         };
         if result != Ok(true) {
             // Otherwise the next build would find the output up to date, and without its kernels.
@@ -102,12 +106,24 @@ impl Step {
         result
     }
 
-    fn offload_together(&self, inputs: &[&Input], settings: &Settings, messages: &mut Vec<Message>) -> Result<bool, Stop> {
+    fn offload_together(
+        &self,
+        inputs: &[&Input],
+        settings: &Settings,
+        messages: &mut Vec<Message>,
+    ) -> Result<bool, Stop> {
         let sources = inputs.iter().map(|input| input.record.source.clone()).collect();
-        let request = Request { dispatch_at: DispatchAt::Definition, is_partial: true, keeps_lines: true, ..settings.request(sources) };
+        let request = Request {
+            dispatch_at: DispatchAt::Definition,
+            is_partial: true,
+            keeps_lines: true,
+            ..settings.request(sources)
+        };
         let outcome = match pipeline::rewrite(&Disk::without_progress(), &request) {
             // Each object holds what could be offloaded in it alone.
-            Err(Stop::InvalidC(_)) if inputs.iter().any(|input| input.is_object) => return self.without_objects(inputs, settings, messages),
+            Err(Stop::InvalidC(_)) if inputs.iter().any(|input| input.is_object) => {
+                return self.without_objects(inputs, settings, messages);
+            }
             outcome => outcome?,
         };
         let is_outdated = |(unit, input): (usize, &&Input)| {
@@ -130,14 +146,20 @@ impl Step {
     }
 
     /// For objects whose sources have changed since, and so no longer say what is in them.
-    fn without_objects(&self, inputs: &[&Input], settings: &Settings, messages: &mut Vec<Message>) -> Result<bool, Stop> {
+    fn without_objects(
+        &self,
+        inputs: &[&Input],
+        settings: &Settings,
+        messages: &mut Vec<Message>,
+    ) -> Result<bool, Stop> {
         let sources: Vec<&Input> = inputs.iter().copied().filter(|input| !input.is_object).collect();
         if sources.is_empty() { Ok(true) } else { self.offload_together(&sources, settings, messages) }
     }
 
     fn run_again(&self, inputs: &[&Input], outcome: &Outcome) -> Result<(), Stop> {
         let is_changed = |unit: usize| outcome.changes().any(|file| file.units.contains(&unit));
-        let changed: Vec<(usize, &Input)> = inputs.iter().copied().enumerate().filter(|&(unit, _)| is_changed(unit)).collect();
+        let changed: Vec<(usize, &Input)> =
+            inputs.iter().copied().enumerate().filter(|&(unit, _)| is_changed(unit)).collect();
         let sources: Vec<&Source> = changed.iter().map(|(_, input)| &input.record.source).collect();
         let (mirror, scratch) = (Mirror::new(&sources, &outcome.texts())?, scratch_folder()?);
         let stand_in = |&(unit, input): &(usize, &Input)| {
@@ -153,8 +175,11 @@ impl Step {
 fn softened(mut message: Message, is_link: bool, keep_going: bool) -> Message {
     let awaits_link = !is_link && message.code == Code::HostCall && message.text.contains("has no body");
     if awaits_link {
-        message.help = Some("if another file defines it, this is offloaded when the objects are linked by `kernlift cc` \
-                             (for CMake, set CMAKE_C_LINKER_LAUNCHER as well)".into());
+        message.help = Some(
+            "if another file defines it, this is offloaded when the objects are linked by `kernlift cc` \
+                             (for CMake, set CMAKE_C_LINKER_LAUNCHER as well)"
+                .into(),
+        );
     }
     if (awaits_link || keep_going) && message.severity == Severity::Error {
         message.severity = Severity::Note;
@@ -167,7 +192,9 @@ fn softened(mut message: Message, is_link: bool, keep_going: bool) -> Message {
 fn preprocessed(mirror: &Mirror, source: &Source, folder: &Path) -> Result<PathBuf, Stop> {
     let text = succeed(mirror.compiler(source).args(["-w", "-E"]).arg(mirror.name_of(source)))?;
     let path = folder.join(source.name.file_name().unwrap_or_default()).with_extension("i");
-    std::fs::create_dir(folder).and_then(|()| std::fs::write(&path, mirror.with_real_paths(&text))).map_err(failed(&path))?;
+    std::fs::create_dir(folder)
+        .and_then(|()| std::fs::write(&path, mirror.with_real_paths(&text)))
+        .map_err(failed(&path))?;
     Ok(path)
 }
 
@@ -182,6 +209,8 @@ fn succeed(command: &mut Command) -> Result<Vec<u8>, Stop> {
     let done = command.stdin(Stdio::null()).output().map_err(failed(command.get_program().as_ref()))?;
     match done.status.success() {
         true => Ok(done.stdout),
-        false => Err(Stop::Refused(format!("the rewritten code does not build\n{}", String::from_utf8_lossy(&done.stderr)))),
+        false => {
+            Err(Stop::Refused(format!("the rewritten code does not build\n{}", String::from_utf8_lossy(&done.stderr))))
+        }
     }
 }

@@ -50,7 +50,11 @@ impl Record {
     pub fn store(&mut self, object: &Path) {
         self.object = stamp(object);
         if let (Some(path), Some(_), Ok(text)) = (place_of(object), self.object, serde_json::to_vec(self)) {
-            _ = DirBuilder::new().recursive(true).mode(0o700).create(path.with_file_name("")).and_then(|()| fs::write(path, text));
+            _ = DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(path.with_file_name(""))
+                .and_then(|()| fs::write(path, text));
         }
     }
 

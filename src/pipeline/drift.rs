@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
-use super::File;
+use super::{File, Message, Place};
+use crate::base::{Code, Severity};
 use crate::source::edits::TAG;
 
 /// Line numbers in places, and the keys and checksums that cover them.
@@ -18,6 +19,15 @@ impl File {
     /// Whether the two versions differ in more than layout, line numbers and where declarations are inserted.
     pub fn is_stale(&self) -> bool {
         self.is_changed() && self.before.as_deref().map(essence) != self.after.as_deref().map(essence)
+    }
+
+    /// Says so, at the first line that would change.
+    pub fn staleness(&self) -> Message {
+        let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default().lines());
+        let line = before.zip(after).take_while(|(before, after)| before == after).count() as u32 + 1;
+        let place = Place { path: self.path.clone(), line, column: 1, ..Place::default() };
+        let text = "this file is not what `kernlift rewrite` makes of the sources now";
+        Message::new(Severity::Error, Code::Stale, place, text, "run `kernlift rewrite --write`")
     }
 }
 

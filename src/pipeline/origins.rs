@@ -105,7 +105,7 @@ impl<'a> Watcher<'a> {
         for &id in &reliance.files {
             let path = &self.project.files[id].path;
             // A library's place differs from machine to machine.
-            if common_folder([folder, path].into_iter()).parent().is_none() && folder.parent().is_some() {
+            if common_folder([folder, path]).parent().is_none() && folder.parent().is_some() {
                 continue;
             }
             let prints = read(id, &interests);

@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::anchors::{Anchors, Kind};
+use super::lenient::Lenient;
 use super::project::Project;
 use super::select::{self, Selection};
 use super::target::{self, Lifted};
-use super::{CompilerRun, File, Message, Place, Request, Source, Step, Stop, Texts, Workspace, wrap};
+use super::{File, Message, Place, Request, Stop, Workspace, wrap};
 use crate::base::{Code, Diagnostic, Edit, Span};
 use crate::forecast::Growth;
 use crate::front::{Translator, Unit};
@@ -50,11 +51,9 @@ pub struct Fit {
 }
 
 pub fn survey(workspace: &dyn Workspace, request: &Request) -> Result<Survey, Stop> {
-    let lenient = Lenient { workspace, failures: Mutex::default() };
+    let lenient = Lenient::new(workspace);
     let project = Project::load(&lenient, &request.sources, false)?;
-    let mut skipped = std::mem::take(&mut *lenient.failures.lock().unwrap_or_else(PoisonError::into_inner));
-    skipped.sort();
-    skipped.dedup_by(|a, b| a.0 == b.0);
+    let skipped = lenient.failures();
     if skipped.len() == request.sources.len() {
         return Err(Stop::InvalidC(skipped.into_iter().map(|(_, messages)| messages).collect()));
     }
@@ -105,36 +104,6 @@ pub fn subjects(workspace: &dyn Workspace, request: &Request) -> Result<Vec<Subj
         })
     };
     Ok(marked.par_iter().filter_map(subject).collect())
-}
-
-/// Takes a source that cannot be preprocessed for an empty one.
-struct Lenient<'a> {
-    workspace: &'a dyn Workspace,
-    failures: Mutex<Vec<(PathBuf, String)>>,
-}
-
-impl Workspace for Lenient<'_> {
-    fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Stop> {
-        self.workspace.read(path)
-    }
-
-    fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        self.workspace.resolve(path)
-    }
-
-    fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf> {
-        self.workspace.find(folder, suffix)
-    }
-
-    fn run_compiler(&self, step: Step, sources: &[&Source], texts: &Texts) -> Result<Vec<CompilerRun>, Stop> {
-        let mut runs = self.workspace.run_compiler(step, sources, texts)?;
-        for (run, source) in runs.iter_mut().zip(sources).filter(|(run, _)| !run.succeeded) {
-            let failure = (source.path.clone(), std::mem::take(&mut run.messages));
-            self.failures.lock().unwrap_or_else(PoisonError::into_inner).push(failure);
-            (run.succeeded, run.output) = (true, Vec::new());
-        }
-        Ok(runs)
-    }
 }
 
 /// A header's function counts once, in the first unit that reads it.

@@ -11,8 +11,9 @@ fn each_code_has_a_page_whose_example_gives_it() {
         let page = project.ok(&format!("kernlift explain {code}")).says(&format!("{code}: {}", code.title())).stdout;
         let example = page.split("```").nth(1).and_then(|block| block.strip_prefix("c\n")).expect("an example");
         let options = example.lines().find_map(|line| line.strip_prefix("// with ")).unwrap_or_default();
+        let command = example.lines().find_map(|line| line.strip_prefix("// found by ")).unwrap_or("explain");
         project.write("a.c", example);
-        project.sh(&format!("kernlift explain a.c {options}")).says(&format!("[{code}]"));
+        project.sh(&format!("kernlift {command} a.c {options}")).says(&format!("[{code}]"));
     }
 }
 
