@@ -22,8 +22,6 @@ pub struct Exposure<'a> {
     is_partial: bool,
     /// Any unknown function may launch, or jump out of a region.
     libraries_interfere: bool,
-    /// One of a file that was not given may.
-    other_files_interfere: bool,
     pub has_exit_handlers: bool,
     pub has_signal_handlers: bool,
     pub shares_memory: bool,
@@ -47,7 +45,6 @@ impl<'a> Exposure<'a> {
             loggers: HashSet::new(),
             is_partial: false,
             libraries_interfere: uses(library::saves_context),
-            other_files_interfere: false,
             has_exit_handlers: program.has_destructors || uses(library::installs_exit_handler),
             has_signal_handlers: uses(library::installs_signal_handler),
             shares_memory: uses(library::shares_memory),
@@ -63,7 +60,6 @@ impl<'a> Exposure<'a> {
         exposure.find_wrappers();
         let launching = || program.definitions.iter().filter(|each| exposure.launching.contains(each.name.as_str()));
         let by_pointer = launching().any(|each| exposure.is_addressed(&each.name));
-        exposure.other_files_interfere = launching().any(|each| !each.is_static && each.name != "main");
         exposure.libraries_interfere |= by_pointer;
         exposure
     }
@@ -134,9 +130,10 @@ impl<'a> Exposure<'a> {
         !self.defines(name) && (name.starts_with("__") || self.program.system_functions.contains(name))
     }
 
-    /// Whether unknown code may call a launcher or jump out of a region. A library cannot name the project's functions.
+    /// Whether unknown code may call a launcher or jump out of a region. A system library cannot name the project's
+    /// functions, but a file that was not given can, and may have kernels of its own.
     pub fn interferes(&self, is_closed: bool) -> bool {
-        self.libraries_interfere || !is_closed && self.other_files_interfere
+        self.libraries_interfere || !is_closed
     }
 
     /// Whether the project's own code, where the IR does not show its calls, can only reach the project and libraries.
