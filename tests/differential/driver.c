@@ -146,7 +146,8 @@ static void on_signals(void (*handler)(int))
 
 static void choose(long seed, int number)
 {
-    state = (uint64_t)(seed * TRIES + number) * 1000003u;
+    /* Variants of a function differ in the seed's upper half. */
+    state = (uint64_t)((seed & 0xFFFFFFFF) * TRIES + number) * 1000003u;
     long n = PICK(0, 1, 2, 7, 7, 20, 33, 33, 100, 255, 256, 257, 1031, 3001, -3);
     long m = PICK(0, 1, 3, 5, 17, 17, 64, 300, n);
     call = (struct call){.n = n, .m = m, .s = PICK(1, 2, m, m, m + 3, n, 0, -1, -m, m - 1), .x = PICK(0, 1, 2, 3)};

@@ -3,6 +3,7 @@
 mod function;
 mod grammar;
 mod program;
+mod shrink;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -44,12 +45,15 @@ fn check(name: &str, functions: &[Function], tally: &mut Tally) -> Vec<Failure> 
     }
 }
 
-/// Leaves each function that fails in a program of its own.
+/// Leaves each function that fails, shrunk, in a program of its own.
 fn check_all(name: &str, seeds: Range<u64>) -> Tally {
     let (mut tally, mut failed) = (Tally::default(), 0);
     for first in seeds.clone().step_by(BATCH as usize) {
         for Failure { seed, what } in check(name, &functions(first..seeds.end.min(first + BATCH)), &mut tally) {
-            let alone = Program::new(folder(&format!("failures/{seed}")), &functions(seed..seed + 1));
+            let recheck = |variants: &[Function]| check(&format!("{name}-shrinking"), variants, &mut Tally::default());
+            let shrunk = shrink::shrink(Function::new(seed), &what, recheck);
+            let alone = Program::new(folder(&format!("failures/{seed}")), &[shrunk]);
+            fs::write(alone.folder.join("whole.c"), Function::new(seed).text).unwrap();
             fs::write(alone.folder.join("failure.txt"), &what).unwrap();
             let doubt = if alone.passes_on_simulator(&what) { "; Oclgrind gives the right result" } else { "" };
             println!("{}: {what}{doubt}", alone.folder.display());
@@ -67,27 +71,62 @@ fn random_functions_keep_their_results() {
     assert!(3 * tally.accepted > tally.marks && tally.device_calls > tally.host_calls, "{tally}");
 }
 
+fn marked(seed: u64, body: &str, calls: &str) -> Function {
+    let text = format!(
+        "// kernlift kernel\nstatic void f{seed}(int n, const int *a, int *c)\n{{\n{body}}}\n\
+         static void call{seed}(struct call *call)\n{{\nint n = call->n, *a = call->arrays[0], *c = call->arrays[1];\n{calls}\n}}\n\
+         #define CASE{seed} {{{seed}, call{seed}, {{NUMBERS(int), NUMBERS(int)}}}}\n"
+    );
+    Function { seed, text }
+}
+
+/// Checks the functions after each `right` in the rewritten program has become its `wrong`.
+fn check_planted(name: &str, functions: &[Function], plants: &[(&str, &str)]) -> Vec<Failure> {
+    let program = Program::new(folder(name), functions);
+    program.rewrite().unwrap();
+    for path in ["out/functions.kernlift.h", "out/functions.c"].map(|name| program.folder.join(name)) {
+        let Ok(code) = fs::read_to_string(&path) else { continue };
+        fs::write(path, plants.iter().fold(code, |code, (right, wrong)| code.replace(right, wrong))).unwrap();
+    }
+    program.build().unwrap();
+    program.run(Device::Default, &mut Tally::default()).unwrap()
+}
+
 #[test]
 fn planted_faults_are_caught() {
-    let text = "// kernlift kernel\nstatic void f1(int n, const int *a, int *c)\n{\n\
-                for (int i = 0; i < n; i++)\nc[i] = a[i] + 12345;\n}\n\
-                static void call1(struct call *call) { f1(call->n, call->arrays[0], call->arrays[1]); }\n\
-                #define CASE1 {1, call1, {NUMBERS(int), NUMBERS(int)}}\n";
-    let plants = [
-        ("+ 12345", "+ 12345 + (i == 6)", "WRONG"),
-        ("READ, 0, 1, (kernlift_axis[]){{n, 1}}", "READ, 0, 1, (kernlift_axis[]){{n + 1, 1}}", "FAULT"),
+    let each = |statement: &str| format!("for (int i = 0; i < n; i++)\n{statement};\n");
+    let between = "for (int t = 0; t < 3; t++) {\nf4(n, a, c);\nif (n > 1)\nkeep(call, c[1]);\n}";
+    // A wrong element, a copy that is too long, one that is missing, a missing notice, and a missing overlap check.
+    let cases = [
+        (marked(1, &each("c[i] = a[i] + 12345"), "f1(n, a, c);"), "+ 12345", "+ 12345 + (i == 6)", "WRONG"),
+        (marked(2, &each("c[i] = a[2 * i]"), "f2(n, a, c);"), "{{n, 2}}", "{{n + 1, 2}}", "FAULT"),
+        (marked(3, &each("c[3 * i] = a[i]"), "f3(n, a, c);"), "{{n, 3}}", "{{n - 1, 3}}", "WRONG"),
+        (marked(4, &each("c[i] += a[i] + 1"), between), "kernlift_host_reads(&c[1], sizeof c[1]);", "", "WRONG"),
+        (
+            marked(5, &each("c[i] = a[n - 1 - i] + 1"), "if (n > 0 && a)\nf5(n, a, a);\n(void)c;"),
+            "f5_kernlift_attempt(&call, n, a, c)",
+            "f5_kernlift_attempt(&call, n, n > 0 ? memcpy(alloca(4 * n), a, 4 * n) : a, c)",
+            "WRONG",
+        ),
     ];
-    for (right, wrong, symptom) in plants {
-        let program = Program::new(folder("planted"), &[Function { seed: 1, text: text.into() }]);
-        program.rewrite().unwrap();
-        let header = program.folder.join("out/functions.kernlift.h");
-        let code = fs::read_to_string(&header).unwrap();
-        assert!(code.contains(right), "{code}");
-        fs::write(header, code.replace(right, wrong)).unwrap();
-        program.build().unwrap();
-        let failures = program.run(Device::Default, &mut Tally::default()).unwrap();
-        assert!(failures.iter().any(|failure| failure.what.contains(symptom)), "{wrong}: {failures:?}");
+    let plants: Vec<_> = cases.iter().map(|(_, right, wrong, _)| (*right, *wrong)).collect();
+    let symptoms = cases.each_ref().map(|(function, .., symptom)| (function.seed, *symptom));
+    let failures = check_planted("planted", &cases.map(|(function, ..)| function), &plants);
+    for (seed, symptom) in symptoms {
+        assert!(
+            failures.iter().any(|failure| failure.seed == seed && failure.what.contains(symptom)),
+            "{seed}: {failures:?}"
+        );
     }
+}
+
+#[test]
+fn a_failure_is_shrunk() {
+    let body =
+        "for (int i = 0; i < n; i++) {\n c[i] = a[i] + 12345;\n if (a[i] > 2) {\n c[i] *= 3;\n }\n c[i] ^= 5;\n}\n";
+    let check = |variants: &[Function]| check_planted("shrinking", variants, &[("i] + 12345;\",", "i] + 12344;\",")]);
+    let shrunk = shrink::shrink(marked(7, body, "f7(n, a, c);"), "WRONG", check);
+    assert!(shrunk.text.contains("{\n c[i] = a[i] + 12345;\n}\n"), "{}", shrunk.text);
 }
 
 #[test]

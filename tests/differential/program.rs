@@ -142,7 +142,7 @@ impl Program {
     }
 
     pub fn run(&self, device: Device, tally: &mut Tally) -> Result<Vec<Failure>, String> {
-        let sizes = SIZES[(self.first_seed / crate::BATCH) as usize % SIZES.len()];
+        let sizes = SIZES[(self.first_seed % crate::shrink::VARIANT / crate::BATCH) as usize % SIZES.len()];
         let mut failures: Vec<Failure> = Vec::new();
         // A fault ends the driver, which then starts again at the next function.
         loop {
