@@ -10,7 +10,7 @@ use super::formula::{Formula, Side};
 use super::isl::Isl;
 use super::poly::Poly;
 use super::subscripts::{Reach, Shape};
-use super::trace::{Access, LoopId, Trace};
+use super::trace::{Access, LoopId, Trace, loop_set};
 
 pub struct Prover<'t, 'a> {
     pub trace: &'t Trace<'a>,
@@ -22,17 +22,19 @@ pub struct Prover<'t, 'a> {
 
 /// Which pairs of instances a question is about, given that they agree in the loops that it names as the same.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Order {
+pub enum Order<'o> {
     Any,
     Differ(LoopId),
     /// The first access is in an earlier iteration than the second.
     Earlier(LoopId),
-    /// The first is in an earlier iteration of `outer`, yet its `skew * outer + inner` is no less.
+    /// The first comes earlier in these nested loops, yet its iteration numbers have a weighted sum that is greater,
+    /// or with `or_level` no less.
     Overtaken {
-        outer: LoopId,
-        inner: LoopId,
-        skew: i128,
+        weights: &'o [(LoopId, i128)],
+        or_level: bool,
     },
+    /// In some pair, the first's iteration number differs from the second's. No loop counts as number 0.
+    Unmatched(&'o [[Option<LoopId>; 2]]),
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +46,7 @@ pub struct Conflict<'t, 'a> {
 }
 
 /// Per access and level of indirection, its subscripts and the units that it spans in the last.
-type Subscripts = Vec<(Vec<Poly>, i128)>;
+pub type Subscripts = Vec<(Vec<Poly>, i128)>;
 
 /// Loops shorter than this are not what a mark is for.
 const LONG_LOOP: i128 = 64;
@@ -84,7 +86,25 @@ impl<'t, 'a> Prover<'t, 'a> {
         uncertain.map_or(Ok(checks), Err)
     }
 
-    fn subscripts(&self, accesses: &[&Access], same: Loops, checks: &mut Checks) -> Vec<Subscripts> {
+    /// Whether, within one iteration of the first `depth` loops, `read` never sees what `write` stores.
+    pub fn never_sees(
+        &self,
+        read: &'t Access<'a>,
+        write: &'t Access<'a>,
+        write_is_first: bool,
+        depth: usize,
+        checks: &mut Checks,
+    ) -> bool {
+        let shared = read.loops.iter().zip(&write.loops).take_while(|(a, b)| a == b).count();
+        let across = (depth..shared).map(|level| (level, Order::Earlier(read.loops[level])));
+        across.chain(write_is_first.then_some((shared, Order::Any))).all(|(level, order)| {
+            self.prove_apart(&[write], &[read], loop_set(&read.loops[..level]), order)
+                .map(|own| checks.extend(own))
+                .is_ok()
+        })
+    }
+
+    pub fn subscripts(&self, accesses: &[&Access], same: Loops, checks: &mut Checks) -> Vec<Subscripts> {
         let mut found = vec![Vec::new(); accesses.len()];
         let Some(model) = accesses.first() else { return found };
         for level in 0..=model.rows.len() {
@@ -101,7 +121,7 @@ impl<'t, 'a> Prover<'t, 'a> {
             });
             let common = common.fold(Poly::default(), |sum, (monomial, c)| sum + Poly::term(monomial.clone(), c));
             let reaches: Vec<Reach> = (offsets.iter().zip(accesses))
-                .map(|((offset, size), access)| Reach { offset: offset - &common, size: *size, path: &access.path })
+                .map(|((offset, size), access)| Reach { offset: offset - &common, size: *size, ..Reach::of(access) })
                 .collect();
             let shape = self.checked_shape(&reaches, accesses, checks);
             for (all, own) in found.iter_mut().zip(shape.subscripts.into_iter().zip(shape.lengths)) {
@@ -172,16 +192,24 @@ impl<'t, 'a> Prover<'t, 'a> {
             }
         }
         let is_certain = formula.is_exact();
-        if let Order::Differ(id) | Order::Earlier(id) = order {
-            let counter = Poly::from(&self.trace.loops[id].counter);
-            let (x, y) = (formula.value(&counter, Side::First), formula.value(&counter, Side::Second));
-            meeting.push(format!("0 {} {y} - {x}", if order == Order::Differ(id) { "!=" } else { "<" }));
-        }
-        if let Order::Overtaken { outer, inner, skew } = order {
-            let row = Poly::from(&self.trace.loops[outer].counter);
-            for (value, relation) in [(&row * skew + &self.trace.loops[inner].counter, ">="), (row, "<")] {
-                let (x, y) = (formula.value(&value, Side::First), formula.value(&value, Side::Second));
-                meeting.push(format!("0 {relation} {y} - {x}"));
+        let number = |id: Option<LoopId>| id.map_or(Poly::default(), |id| Poly::from(&self.trace.loops[id].counter));
+        let mut gain = |first: &Poly, second: &Poly| {
+            format!("{} - {}", formula.value(second, Side::Second), formula.value(first, Side::First))
+        };
+        match order {
+            Order::Any => {}
+            Order::Differ(id) => meeting.push(format!("0 != {}", gain(&number(Some(id)), &number(Some(id))))),
+            Order::Earlier(id) => meeting.push(format!("0 < {}", gain(&number(Some(id)), &number(Some(id))))),
+            Order::Overtaken { weights, or_level } => {
+                let sum = weights.iter().fold(Poly::default(), |sum, (id, weight)| sum + number(Some(*id)) * *weight);
+                meeting.push(format!("0 {} {}", if or_level { ">=" } else { ">" }, gain(&sum, &sum)));
+                let gains = weights.iter().rev().map(|(id, _)| gain(&number(Some(*id)), &number(Some(*id))));
+                meeting
+                    .push(gains.fold("0 = 1".into(), |inner, own| format!("(0 < {own} or (0 = {own} and {inner}))")));
+            }
+            Order::Unmatched(pairs) => {
+                let differences = pairs.iter().map(|[a, b]| format!("0 != {}", gain(&number(*a), &number(*b))));
+                meeting.push(format!("({})", differences.fold("0 = 1".into(), |any: String, own| any + " or " + &own)));
             }
         }
         let mut running = vec!["0 = 0".to_string()];

@@ -214,11 +214,14 @@ impl<'a> Executor<'a> {
         let counted = if let StmtKind::Counted(counted) = &stmt.kind { Some(counted) } else { None };
         let start = counted.map(|counted| self.first_test(counted, &before));
         let counter = self.trace.symbols.counter(1 << id);
+        let by_one = counted.filter(|counted| counted.step.as_int() == Some(1)).zip(start.as_ref());
+        let unit_count = by_one.map(|(counted, start)| (start.poly.clone(), if counted.down { -1 } else { 1 }));
         let first_access = self.trace.accesses.len();
         self.trace.loops.push(LoopInfo {
             stmt,
             outer: self.open_loops.clone(),
             counter: counter.clone(),
+            unit_count,
             path: before.path.clone(),
             early_exit: None,
             accesses: 0..0,

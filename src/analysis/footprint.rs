@@ -73,6 +73,12 @@ impl<'t, 'a> Prover<'t, 'a> {
         }
     }
 
+    /// What these reads touch, unless the data decides it.
+    pub fn sure_reads(&self, reads: &[&Access], checks: &mut Checks) -> Option<Vec<Touch>> {
+        let (touches, unsure) = self.touch_all(reads.iter().copied(), How::Read, checks);
+        unsure.is_empty().then(|| merged(touches))
+    }
+
     /// The least and the end offset that these accesses could reach, generously.
     pub fn hull(&self, accesses: &[&Access]) -> (Poly, Poly) {
         let symbols = &self.trace.symbols;
@@ -81,6 +87,15 @@ impl<'t, 'a> Prover<'t, 'a> {
             (bounds.lower(&access.offset), bounds.upper(&access.offset) + access.size)
         });
         ends.reduce(|a, b| (symbols.min(&a.0, &b.0), symbols.max(&a.1, &b.1))).unwrap_or_default()
+    }
+
+    /// The same in whole elements of this size.
+    pub fn hull_in_elements(&self, accesses: &[&Access], size: &Poly) -> (Poly, Poly) {
+        let (low, end) = self.hull(accesses);
+        let floor = |bytes: Poly, spare: Poly| {
+            bytes.divide_exactly(size).unwrap_or_else(|| self.trace.symbols.floor(&(bytes + spare), size))
+        };
+        (floor(low, 0.into()), floor(end, size - 1))
     }
 
     fn touch_all<'x, 'y: 'x>(

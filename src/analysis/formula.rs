@@ -26,6 +26,22 @@ pub struct Formula {
     approximated: Vec<usize>,
 }
 
+impl Cond {
+    pub(super) fn in_isl(&self, value: &mut dyn FnMut(&Poly) -> Option<String>) -> Option<String> {
+        let mut join = |parts: &[Cond], word| {
+            Some(format!("({})", parts.iter().map(|part| part.in_isl(value)).collect::<Option<Vec<_>>>()?.join(word)))
+        };
+        Some(match self {
+            Cond::All(parts) => join(parts, " and ")?,
+            Cond::Any(parts) => join(parts, " or ")?,
+            Cond::Constant(holds) => format!("0 = {}", u8::from(!holds)),
+            Cond::NonNegative(poly) => format!("0 <= {}", value(poly)?),
+            Cond::Zero(poly) => format!("0 = {}", value(poly)?),
+            Cond::NonZero(poly) => format!("0 != {}", value(poly)?),
+        })
+    }
+}
+
 impl Formula {
     pub fn new(same: Loops, defines_parameters: bool) -> Formula {
         Formula { same, variables: Vec::new(), facts: Vec::new(), defines_parameters, approximated: Vec::new() }
@@ -42,17 +58,7 @@ impl Formula {
     }
 
     pub fn condition(&mut self, cond: &Cond, side: Side) -> String {
-        let mut join = |parts: &[Cond], word| {
-            format!("({})", parts.iter().map(|part| self.condition(part, side)).collect::<Vec<_>>().join(word))
-        };
-        match cond {
-            Cond::All(parts) => join(parts, " and "),
-            Cond::Any(parts) => join(parts, " or "),
-            Cond::Constant(holds) => format!("0 = {}", u8::from(!holds)),
-            Cond::NonNegative(poly) => format!("0 <= {}", self.value(poly, side)),
-            Cond::Zero(poly) => format!("0 = {}", self.value(poly, side)),
-            Cond::NonZero(poly) => format!("0 != {}", self.value(poly, side)),
-        }
+        cond.in_isl(&mut |poly| Some(self.value(poly, side))).unwrap_or_default()
     }
 
     /// `{ [dimensions] : constraints }`. Variables for which `is_parameter` holds are the parameters; the others are

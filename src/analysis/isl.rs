@@ -1,6 +1,10 @@
 //! A safe wrapper around the few questions asked of isl. Each answer is `None` once its quota is used up.
 
+mod schedule;
+
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
+
+pub use schedule::{Node, Polyhedra};
 
 use super::atom::Symbols;
 use super::cond::Cond;

@@ -10,6 +10,7 @@ use super::bounds::{Bounds, typical};
 use super::cond::Cond;
 use super::poly::{Monomial, Poly, gcd};
 use super::trace::{Access, Trace};
+use crate::ir::{BinaryOp, Expr, ExprKind, Type};
 
 /// The invariant factor of each product of varying atoms.
 type Slopes = BTreeMap<Monomial, Poly>;
@@ -21,11 +22,25 @@ pub struct Reach<'p> {
     pub offset: Poly,
     pub size: i128,
     pub path: &'p [Cond],
+    pub place: &'p Expr,
 }
 
 impl<'p> Reach<'p> {
     pub fn of(access: &'p Access) -> Reach<'p> {
-        Reach { offset: access.offset.clone(), size: access.size, path: &access.path }
+        Reach { offset: access.offset.clone(), size: access.size, path: &access.path, place: access.place }
+    }
+
+    /// The bytes in each row that the source names: by an array's type, or by a constant factor in a subscript.
+    fn row_sizes(&self) -> Vec<i128> {
+        let mut sizes = Vec::new();
+        self.place.each(&mut |part| match &part.kind {
+            ExprKind::Binary(BinaryOp::Mul, a, b) => {
+                sizes.extend(a.as_int().or(b.as_int()).map(|factor| factor * self.size))
+            }
+            ExprKind::Index(..) if matches!(part.ty, Type::Array(..)) => sizes.extend(part.ty.size().map(i128::from)),
+            _ => {}
+        });
+        sizes
     }
 }
 
@@ -57,7 +72,14 @@ impl Shape {
     pub fn recover(reaches: &[Reach]) -> Shape {
         let mut shape = Shape::by_run_time_strides(reaches);
         if shape.strides.len() == 1 {
-            shape.split_all(Shape::next_constant_stride);
+            let unit = shape.unit;
+            let named: Vec<i128> = reaches
+                .iter()
+                .flat_map(Reach::row_sizes)
+                .filter(|size| size % unit == 0)
+                .map(|size| size / unit)
+                .collect();
+            shape.split_all(|rests| Shape::named_stride(rests, &named).or_else(|| Shape::next_constant_stride(rests)));
         }
         shape
     }
@@ -69,7 +91,7 @@ impl Shape {
         shape
     }
 
-    fn split_all(&mut self, next: fn(&[Slopes]) -> Option<Poly>) {
+    fn split_all(&mut self, next: impl Fn(&[Slopes]) -> Option<Poly>) {
         while self.strides.len() < MOST_DIMENSIONS {
             let rests: Vec<Slopes> = self.subscripts.iter().filter_map(|all| all.last().map(slopes)).collect();
             let Some(stride) = next(&rests).filter(|stride| !self.strides.contains(stride)) else { return };
@@ -117,6 +139,14 @@ impl Shape {
         let multiple =
             all().fold(0, |multiple, other| gcd(multiple, other.coefficient(lead) / primitive.coefficient(lead)));
         Some(primitive * multiple)
+    }
+
+    /// The length of the source's rows, if the largest step goes along a diagonal of them.
+    fn named_stride(rests: &[Slopes], named: &[i128]) -> Option<Poly> {
+        let steps = || rests.iter().flat_map(BTreeMap::values).map(|slope| slope.constant_part().abs());
+        let largest = steps().max()?;
+        let row = named.iter().copied().filter(|row| *row > 16 && (row - largest).abs() <= 2).max()?;
+        steps().any(|step| step != row).then(|| row.into())
     }
 
     /// A constant is a stride only if one access also moves in much smaller steps, as along rows of a fixed length.

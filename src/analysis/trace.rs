@@ -35,6 +35,8 @@ pub struct LoopInfo<'a> {
     /// The loops around it, outermost first.
     pub outer: Vec<LoopId>,
     pub counter: Atom,
+    /// If it counts by one, up or down: the user's counter at first, and 1 or -1.
+    pub unit_count: Option<(Poly, i128)>,
     pub path: Path,
     /// What may end it before its count is reached.
     pub early_exit: Option<Span>,
@@ -112,13 +114,30 @@ impl<'a> Trace<'a> {
         reads_from(array, self.accesses.iter().flat_map(|access| &access.path).flat_map(Cond::polys))
     }
 
+    /// The value in terms of the variables that are in scope within these loops, if they all count by one.
+    pub fn in_variables(&self, value: &Poly, loops: &[LoopId]) -> Option<Poly> {
+        let mut value = value.clone();
+        for info in loops.iter().rev().map(|&id| &self.loops[id]) {
+            let (slope, rest) = value.linear_in(&info.counter)?;
+            if !slope.is_zero() {
+                let ((start, step), counter) = (info.unit_count.as_ref()?, &info.counted()?.counter);
+                value = rest + slope * *step * (self.symbols.host(counter.get(), counter.ty.as_int()?.range()) - start);
+            }
+        }
+        value.is_invariant().then_some(value)
+    }
+
     /// All that holds where the access happens: its path, and that each loop around it is running.
     pub fn domain(&self, access: &Access) -> Vec<Cond> {
-        let running = access.loops.iter().filter_map(|&id| {
+        self.running(&access.loops).chain(access.path.iter().cloned()).collect()
+    }
+
+    /// That each of these loops is within its count.
+    pub fn running(&self, loops: &[LoopId]) -> impl Iterator<Item = Cond> {
+        loops.iter().filter_map(|&id| {
             let counter = &self.loops[id].counter;
             Some(is_below(&counter.into(), counter.trips.get()?))
-        });
-        running.chain(access.path.iter().cloned()).collect()
+        })
     }
 }
 

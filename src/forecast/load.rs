@@ -141,7 +141,7 @@ impl<'a> Call<'a> {
         let mut most = 0.0_f64;
         for step in steps {
             most = most.max(match step {
-                Step::Launch(kernel) => {
+                Step::Launch(kernel) | Step::Waves(kernel, _) => {
                     self.load.launches += times;
                     kernel.band.iter().map(|level| self.value(&level.count).max(0.0)).product()
                 }
@@ -149,7 +149,7 @@ impl<'a> Call<'a> {
                     self.statements(std::slice::from_ref(stmt), times);
                     0.0
                 }
-                Step::Repeat(counted, inner) => {
+                Step::Repeat(counted, inner) | Step::RepeatOrGroup(counted, inner, _) => {
                     let trips = self.enter(counted);
                     self.steps(inner, times * trips)
                 }

@@ -3,6 +3,8 @@
 //! An item runs the user's own update statements on its own copy of each variable. Where the order of candidates
 //! matters, as for an arg-max's ties, it also keeps the position of the iteration that it took.
 
+use std::collections::BTreeSet;
+
 use super::device::{barrier, group_array, id};
 use super::launch::Builder;
 use crate::analysis::{Fold, Operator, Rule};
@@ -42,6 +44,17 @@ impl Team {
 
     pub fn whole_group(item: &Var, size: &Var) -> Team {
         Team { item: item.get(), lane: item.get(), count: size.get(), step: 1.into() }
+    }
+
+    /// Copies lane 0's values of these variables to the other lanes.
+    pub fn hand_on(&self, vars: BTreeSet<Var>) -> Vec<Stmt> {
+        let (mut stores, mut loads) = (Vec::new(), Vec::new());
+        for var in vars {
+            let shared = group_array(format!("{}_shared", var.name), &var.ty, LARGEST_GROUP.into());
+            stores.push(Stmt::assign(shared.get().index(&self.item), &var));
+            loads.push(Stmt::assign(&var, shared.get().index(self.first())));
+        }
+        if stores.is_empty() { stores } else { [stores, vec![barrier()], loads, vec![barrier()]].concat() }
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::launch::{Builder, list, size_of};
+use super::launch::{Builder, host_max, list, size_of};
 use super::layout::layout;
-use super::{Output, chunks, map, probe, rows};
+use super::{Output, chunks, map, one_group, probe, rows, waves};
 use crate::analysis::{Array, How};
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{ArrayPlan, Kernel, Nest, Step};
@@ -24,6 +24,12 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         alarm: None,
         is_repeated: false,
     };
+    for (var, length) in &nest.temporaries {
+        let element = var.ty.element().cloned().unwrap_or(Type::UCHAR);
+        let (pointer, allocation, _) = builder.scratch(&var.name, element, host_max(length, 1), false);
+        builder.allocations.push(allocation);
+        builder.arguments.insert(var.clone(), builder.arguments[&pointer].clone());
+    }
     let steps = builder.steps(&nest.steps);
 
     let mut bound: Vec<Stmt> = nest.arrays.iter().flat_map(|array| builder.declare(array)).collect();
@@ -101,12 +107,12 @@ impl Builder<'_> {
         for step in steps {
             code.push(match step {
                 Step::Host(stmt) => stmt.clone(),
-                Step::Launch(kernel) => StmtKind::Block(None, self.launch(kernel)).into(),
-                Step::Repeat(header, body) => {
-                    let was_repeated = std::mem::replace(&mut self.is_repeated, true);
-                    let body = self.steps(body);
-                    self.is_repeated = was_repeated;
-                    StmtKind::Counted(Counted { body, ..header.clone() }).into()
+                Step::Launch(kernel) => StmtKind::Block(None, self.launch(kernel, None)).into(),
+                Step::Waves(kernel, skews) => StmtKind::Block(None, self.launch(kernel, Some(skews))).into(),
+                Step::Repeat(header, body) => self.repeat(header, body),
+                Step::RepeatOrGroup(header, body, work) => {
+                    let launches = self.repeat(header, body);
+                    one_group::launch_or(self, header, body, work, launches)
                 }
                 Step::Choose(condition, yes, no) => {
                     StmtKind::If(condition.clone(), self.steps(yes), self.steps(no)).into()
@@ -116,13 +122,21 @@ impl Builder<'_> {
         code
     }
 
-    fn launch(&mut self, kernel: &Kernel) -> Vec<Stmt> {
+    fn repeat(&mut self, header: &Counted, body: &[Step]) -> Stmt {
+        let was_repeated = std::mem::replace(&mut self.is_repeated, true);
+        let body = self.steps(body);
+        self.is_repeated = was_repeated;
+        StmtKind::Counted(Counted { body, ..header.clone() }).into()
+    }
+
+    fn launch(&mut self, kernel: &Kernel, skews: Option<&[Vec<i32>]>) -> Vec<Stmt> {
         self.output.parts += 1;
         let known = self.output.device.routines.len();
         let (mut code, space) = chunks::Space::of(kernel);
         code.splice(0..0, kernel.checks.iter().map(|check| self.output.require(check.holds.clone(), &check.otherwise)));
         code.extend(probe::launch(self, kernel, &space));
-        let one_each = match () {
+        let one_each = match skews {
+            Some(skews) => waves::launch(self, kernel, &space, skews),
             _ if kernel.band.is_empty() => map::single(self, kernel),
             _ if kernel.folds.is_empty() && kernel.scatters.is_empty() && kernel.scratch.is_empty() => {
                 map::launch(self, kernel, &space)

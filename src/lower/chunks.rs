@@ -47,8 +47,7 @@ impl Space {
                 counts.push(count);
                 continue;
             }
-            let name = level.number.name.trim_end_matches("_number");
-            let var = Var::temporary(format!("{name}_count"), Type::LONG);
+            let var = Var::temporary(format!("{}_count", level.name()), Type::LONG);
             host.push(Stmt::declare(&var, count));
             counts.push(var.get());
         }

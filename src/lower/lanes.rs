@@ -3,10 +3,8 @@
 //! Code between the shared loops runs in every lane if it has no effects, and otherwise in lane 0, which hands its
 //! results to the others. Lanes without a row stay in step, so every item reaches every barrier.
 
-use std::collections::BTreeSet;
-
-use super::accumulate::{Accumulators, LARGEST_GROUP, Team};
-use super::device::{barrier, group_array, strided, unrolled};
+use super::accumulate::{Accumulators, Team};
+use super::device::{strided, unrolled};
 use super::launch::Builder;
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var, declared_vars, each_expr, rewrite_exprs};
 use crate::normalise::copy::fresh_copy;
@@ -72,7 +70,9 @@ impl Sharer<'_> {
                 }
                 _ if is_effect => {
                     shared.extend(guarded(self.is_active.get().and(self.team.lane.clone().equals(0)), part, later));
-                    shared.extend(self.hand_on(&(&liveness::assigned(part) & &own) & &liveness::exposed_reads(later)));
+                    shared.extend(
+                        self.team.hand_on(&(&liveness::assigned(part) & &own) & &liveness::exposed_reads(later)),
+                    );
                 }
                 _ => shared.extend(guarded(self.is_active.get(), part, later)),
             }
@@ -119,17 +119,6 @@ impl Sharer<'_> {
         code.extend(accumulators.tree(&self.team, true));
         code.extend(accumulators.include_initial());
         code
-    }
-
-    /// Copies lane 0's values of these variables to the other lanes.
-    fn hand_on(&self, vars: BTreeSet<Var>) -> Vec<Stmt> {
-        let (mut stores, mut loads) = (Vec::new(), Vec::new());
-        for var in vars {
-            let shared = group_array(format!("{}_shared", var.name), &var.ty, LARGEST_GROUP.into());
-            stores.push(Stmt::assign(shared.get().index(&self.team.item), &var));
-            loads.push(Stmt::assign(&var, shared.get().index(self.team.first())));
-        }
-        if stores.is_empty() { stores } else { [stores, vec![barrier()], loads, vec![barrier()]].concat() }
     }
 }
 

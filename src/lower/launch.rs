@@ -132,6 +132,17 @@ impl Builder<'_> {
         self.output.attempt("kernlift_fetch", args)
     }
 
+    /// A kernel's statements that store these variables, and the host's that fetch them.
+    pub fn results<'v>(&mut self, vars: impl IntoIterator<Item = &'v Var>) -> (Vec<Stmt>, Vec<Stmt>) {
+        let both = |var: &Var| {
+            let (result, allocation, handle) =
+                self.scratch(&format!("{}_result", var.name), var.ty.clone(), 1.into(), false);
+            self.allocations.push(allocation);
+            (Stmt::assign(result.get().index(0), var), self.fetch(var, &handle, 0.into(), "KERNLIFT_RESULT"))
+        };
+        vars.into_iter().map(both).unzip()
+    }
+
     /// `first` are parameters that the runtime itself passes.
     pub fn compile(&mut self, role: &str, summary: &str, span: Span, first: &[Var], mut body: Vec<Stmt>) -> Compiled {
         let pointers = &self.nest.pointers;

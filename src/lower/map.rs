@@ -3,7 +3,7 @@
 use super::chunks::{Space, own_scratch};
 use super::device::{id, iteration};
 use super::launch::{Builder, list};
-use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
+use crate::ir::{Expr, Stmt, StmtKind, Type};
 use crate::plan::Kernel;
 
 const DIMENSIONS: usize = 3;
@@ -44,14 +44,8 @@ pub fn single(builder: &mut Builder, kernel: &Kernel) -> Vec<Stmt> {
     let mut code = kernel.code.clone();
     let mut host = own_scratch(builder, kernel, &mut code, 1.into());
     let mut body = iteration(code, &mut || builder.raise_alarm());
-    let mut fetches = Vec::new();
-    for var in kernel.folds.iter().map(|fold| &fold.var) {
-        let (result, allocation, handle) =
-            builder.scratch(&format!("{}_result", var.name), var.ty.clone(), 1.into(), false);
-        builder.allocations.push(allocation);
-        body.push(Stmt::assign(result.get().index(0), Var::get(var)));
-        fetches.push(builder.fetch(var, &handle, 0.into(), "KERNLIFT_RESULT"));
-    }
+    let (stores, fetches) = builder.results(kernel.folds.iter().map(|fold| &fold.var));
+    body.extend(stores);
     let compiled = builder.compile("", "one work-item, between the parallel loops", kernel.span, &[], body);
     host.push(builder.launch_groups(compiled, 1.into(), 1.into()));
     [host, fetches].concat()

@@ -10,12 +10,14 @@ mod launcher;
 mod layout;
 mod map;
 mod memory;
+mod one_group;
 mod probe;
 mod rows;
 mod scan;
 mod scatter;
 mod steering;
 mod tiles;
+mod waves;
 
 use crate::base::{FloatMode, Options};
 use crate::ir::{ExprKind, Mark, Module, Needs, NestReport, Offload, Report, Stmt, Type, Var, math};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::ir::{Expr, ExprKind, Var};
+use crate::ir::{BinaryOp, Expr, ExprKind, Var};
 
 /// The places whose values `expr` reads, those in subscripts included.
 pub fn loads(expr: &Expr) -> Vec<&Expr> {
@@ -43,6 +43,17 @@ impl Exposed {
 
 pub fn mentions_any(expr: &Expr, vars: &BTreeSet<Var>) -> bool {
     expr.any(&|part| part.as_var().is_some_and(|var| vars.contains(var)))
+}
+
+/// Whether `expr` reads no memory and cannot fault, so that it can be evaluated where the source would not.
+pub fn is_harmless(expr: &Expr) -> bool {
+    let may_fault = |part: &Expr| match &part.kind {
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, by) => {
+            part.ty.is_int() && by.as_int().is_none_or(|by| by <= 0)
+        }
+        kind => matches!(kind, ExprKind::Call(..) | ExprKind::Unsupported(..)),
+    };
+    loads(expr).iter().all(|place| place.as_var().is_some()) && !expr.any(&may_fault)
 }
 
 pub fn node_count(expr: &Expr) -> usize {

@@ -40,6 +40,15 @@ pub fn address_taken(stmts: &[Stmt]) -> BTreeSet<Var> {
     vars
 }
 
+/// The variables that may change after their declaration.
+pub fn reassigned(stmts: &[Stmt]) -> BTreeSet<Var> {
+    let mut vars = address_taken(stmts);
+    each_stmt(stmts, &mut |stmt| {
+        vars.extend(assigned_by(stmt).into_iter().filter(|_| stmt.declared().is_none()).cloned())
+    });
+    vars
+}
+
 pub(super) fn assigned_by(stmt: &Stmt) -> Vec<&Var> {
     match &stmt.kind {
         StmtKind::Assign(place, _) => Vec::from_iter(place.root_var()),

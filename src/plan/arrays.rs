@@ -35,7 +35,8 @@ pub fn arrays(
     let trace = prover.trace;
     let mut all = Arrays { plans: Vec::new(), reports: Vec::new(), unsure: BTreeSet::new(), trusted: Vec::new() };
     let ahead = read_ahead(prover, prepared);
-    for id in trace.shared_arrays() {
+    let is_temporary = |id| prepared.temporaries.iter().any(|(var, _)| trace.arrays[id] == Array::Host(var.clone()));
+    for id in trace.shared_arrays().filter(|&id| !is_temporary(id)) {
         let mut footprint = prover.footprint(id, checks);
         let (element, is_written) = (trace.arrays[id].element().clone(), trace.is_written(id));
         let how = if footprint.unsure.iter().any(|access| access.is_write) { How::MayWrite } else { How::Read };
@@ -111,9 +112,8 @@ fn read_ahead(prover: &Prover, prepared: &Prepared) -> BTreeSet<ArrayId> {
 fn within_object(prover: &Prover, footprint: &Footprint, size: i128, element: &Type, how: How) -> Touch {
     let symbols = &prover.trace.symbols;
     let element = Poly::from(i128::from(element.size().unwrap_or(1).max(1)));
-    let (first, end) = prover.hull(&footprint.unsure);
-    let first = symbols.max(&symbols.floor(&first, &element), &0.into());
-    let end = symbols.min(&symbols.floor(&(end + &element - 1), &element), &symbols.floor(&size.into(), &element));
+    let (first, end) = prover.hull_in_elements(&footprint.unsure, &element);
+    let (first, end) = (symbols.max(&first, &0.into()), symbols.min(&end, &symbols.floor(&size.into(), &element)));
     Touch {
         how,
         when: Cond::TRUE,

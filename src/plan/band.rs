@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::prepare::{WRAPS, advanced};
 use super::schedule::{Scheduler, host_can_evaluate};
 use super::verdict::{Verdict, is_short};
-use super::{Kernel, Level, ScatterKind, probe};
-use crate::analysis::{Access, Array, Bounds, Check, Fold, LoopId, Poly, Rule, trace, trip_count};
+use super::{Kernel, Level, Origin, ScatterKind, probe};
+use crate::analysis::{Access, Array, Bounds, Check, Fold, LoopId, Poly, Rule, Trace, trace, trip_count};
 use crate::base::{Code, Diagnostic};
 use crate::ir::{
     Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, jumps_out,
@@ -109,7 +109,7 @@ pub fn kernel<'a>(
         stmt,
         true,
     )?;
-    (kernel.band, kernel.order) = (band, order.clone());
+    (kernel.band, kernel.order, kernel.origin.levels) = (band, order.clone(), levels.clone());
     let is_read_later = |var: &Var| scheduler.live.contains(var) || !std::ptr::eq(stmt, scheduler.last);
     kernel.needs_totals =
         !kernel.scatters.is_empty() || kernel.folds.iter().any(|fold| fold.is_scan && is_read_later(&fold.var));
@@ -146,9 +146,7 @@ pub fn kernel<'a>(
         }
     }
     scheduler.checks.extend(verdict.checks);
-    let known = scheduler.checks.ordered();
-    let needs = alone.assumptions.iter().map(|need| Check { holds: need.to_expr(), otherwise: WRAPS.into() });
-    kernel.checks = needs.filter(|need| !known.contains(need) && host_can_evaluate(&need.holds)).collect();
+    kernel.checks = launch_checks(scheduler, &alone);
     let holds_rows = shared.as_ref().is_some_and(|(rows, _)| !rows.held.is_empty());
     scheduler.spread.push((
         spread,
@@ -156,6 +154,13 @@ pub fn kernel<'a>(
     ));
     kernel.rows = shared.map(|(rows, _)| rows);
     Ok(kernel)
+}
+
+/// What the sizes of a loop that is traced `alone` need at its launch, beyond the nest's checks.
+pub fn launch_checks(scheduler: &Scheduler, alone: &Trace) -> Vec<Check> {
+    let known = scheduler.checks.ordered();
+    let needs = alone.assumptions.iter().map(|need| Check { holds: need.to_expr(), otherwise: WRAPS.into() });
+    needs.filter(|need| !known.contains(need) && host_can_evaluate(&need.holds)).collect()
 }
 
 /// The kernel in which one item runs `code`, which is made from `stmts`.
@@ -209,8 +214,10 @@ pub fn finish<'t, 'a>(
     scheduler.checks.extend(checks);
     let Verdict { folds, scatters, .. } = verdict;
     let group = scheduler.clauses.group.clone();
+    let is_own = |at: &usize| accesses.iter().any(|access| std::ptr::eq(*access, &trace.accesses[*at]));
     Ok(Kernel {
         span: source.span,
+        origin: Origin { levels: Vec::new(), accesses: (0..trace.accesses.len()).filter(is_own).collect() },
         band: Vec::new(),
         order: Vec::new(),
         code,

@@ -1,6 +1,5 @@
 //! Finds the pairs of arrays that may be the very same one, so that an in-place call stays on the device.
 
-use super::probe::is_before;
 use super::schedule::Scheduler;
 use crate::analysis::{Access, ArrayId, Checks, Cond, Order, Prover, loop_set};
 
@@ -51,7 +50,7 @@ pub fn conditions<'a>(scheduler: &Scheduler<'_, '_, 'a>, a: ArrayId, b: ArrayId)
                         && write.loops.starts_with(&read.loops);
                     if is_repeated
                         || ((*looks_ahead || trace.gates(read_array))
-                            && !is_before(scheduler, read, write, write_at < read_at, depth, &mut checks))
+                            && !scheduler.judge.prover.never_sees(read, write, write_at < read_at, depth, &mut checks))
                     {
                         return None;
                     }

@@ -3,6 +3,9 @@
 mod arrays;
 mod band;
 mod coincide;
+mod cost;
+mod forms;
+mod fuse;
 mod localise;
 mod model;
 mod nest;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analysis::{Array, ArrayId, Check, Fold, How, Operator};
+use crate::analysis::{Array, ArrayId, Check, Fold, How, LoopId, Operator};
 use crate::base::{Diagnostic, Span};
 use crate::ir::{Counted, Expr, ExprKind, Function, LoopReport, NestReport, Space, Stmt, StmtKind, Type, Var};
 
@@ -47,6 +47,8 @@ pub struct Nest {
     /// False if nothing would run, so that nothing need be checked.
     pub runs: Expr,
     pub arrays: Vec<ArrayPlan>,
+    /// Pointers to device memory that only this nest's kernels use, and their elements.
+    pub temporaries: Vec<(Var, Expr)>,
     /// Pairs of positions in `arrays` that may be one array, and under what condition.
     pub coincidences: Vec<(usize, usize, Expr)>,
     pub pointers: Pointers,
@@ -99,10 +101,24 @@ pub enum Step {
     /// A loop on the host; its own body is empty.
     Repeat(Counted, Vec<Step>),
     Choose(Expr, Vec<Step>, Vec<Step>),
+    /// The same as `Repeat`, for a loop that one group can also run in one launch, and the work of one iteration.
+    RepeatOrGroup(Counted, Vec<Step>, Expr),
+    /// A kernel whose iterations depend on each other. No dependence runs backward along any level, once each number
+    /// has had these multiples of the outer ones added.
+    Waves(Box<Kernel>, Vec<Vec<i32>>),
+}
+
+/// Where in the nest's trace some of a kernel's code comes from.
+#[derive(Clone, Default)]
+pub struct Origin {
+    /// The loops that the band's levels stand for.
+    pub levels: Vec<LoopId>,
+    pub accesses: Vec<usize>,
 }
 
 pub struct Kernel {
     pub span: Span,
+    pub origin: Origin,
     /// The loops whose iterations are spread over work-items, outermost first. With none, one item runs the code.
     pub band: Vec<Level>,
     /// Positions in `band`, with the one that neighbouring items should differ in first.
@@ -153,6 +169,13 @@ pub struct Level {
     pub number: Var,
     /// On the host: the most iterations.
     pub count: Expr,
+}
+
+impl Level {
+    /// The user's name for its counter.
+    pub fn name(&self) -> &str {
+        self.number.name.trim_end_matches("_number")
+    }
 }
 
 /// An array that several iterations may write.
@@ -290,9 +313,9 @@ impl Step {
     pub fn each_kernel<'s>(steps: &'s [Step], visit: &mut impl FnMut(&'s Kernel)) {
         for step in steps {
             match step {
-                Step::Launch(kernel) => visit(kernel),
+                Step::Launch(kernel) | Step::Waves(kernel, _) => visit(kernel),
                 Step::Host(_) => {}
-                Step::Repeat(_, inner) => Step::each_kernel(inner, visit),
+                Step::Repeat(_, inner) | Step::RepeatOrGroup(_, inner, _) => Step::each_kernel(inner, visit),
                 Step::Choose(_, yes, no) => [yes, no].into_iter().for_each(|inner| Step::each_kernel(inner, visit)),
             }
         }

@@ -1,4 +1,4 @@
-//! Plans one loop nest.
+//! Plans one form of a loop nest.
 
 use std::collections::BTreeSet;
 
@@ -7,12 +7,12 @@ use super::prepare::{Prepared, WRAPS};
 use super::schedule::Scheduler;
 use super::verdict::Judge;
 use super::{Nest, Pointers, ScatterKind, Step, coincide};
-use crate::analysis::{Array, Cond, Overflow, Prover, Trace, is_vectorisable, work};
+use crate::analysis::{Array, Cond, Prover, Trace, is_vectorisable, work};
 use crate::base::{Code, Diagnostic, Options, Span};
-use crate::ir::{Clauses, LoopReport, NestReport, Stmt, Trust, Var};
-use crate::normalise::device_obstacle;
+use crate::ir::{Clauses, LoopReport, NestReport, Trust, Var};
 
 /// What the mark and the function say about each of their nests.
+#[derive(Clone)]
 pub struct Setting<'s> {
     pub options: &'s Options,
     pub in_memory: BTreeSet<Var>,
@@ -28,24 +28,17 @@ pub struct Planned {
     pub loops: Vec<LoopReport>,
     /// Why the loops that the host runs are sequential.
     pub reasons: Vec<Diagnostic>,
+    /// For comparing it with the plans of other forms.
+    pub cost: f64,
 }
 
-pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<Planned, Diagnostic> {
-    if let Some(obstacle) = device_obstacle(std::slice::from_ref(stmt)) {
-        return Err(obstacle);
-    }
-    let overflow = if setting.options.signed_wraps { Overflow::SignedWraps } else { Overflow::AsInC };
-    let plain = Prepared::new(stmt, live, &setting.in_memory, overflow)?;
-    let mut restructured = plain.clone();
-    if restructured.restructure()
-        && let Ok(planned) = plan_prepared(restructured, stmt.span, setting)
-    {
-        return Ok(planned);
-    }
-    plan_prepared(plain, stmt.span, setting)
-}
-
-fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Result<Planned, Diagnostic> {
+/// `source` is the nest as the host would run it, if that is another form.
+pub fn plan_form(
+    mut prepared: Prepared,
+    source: Option<&Prepared>,
+    span: Span,
+    setting: &Setting,
+) -> Result<Planned, Diagnostic> {
     prepared.promote_accumulators();
     let trace = prepared.trace();
     if let Some(problem) = trace.problem.clone().or_else(|| mixed_pointer(&trace)) {
@@ -78,6 +71,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         reports: Vec::new(),
         spread: Vec::new(),
         reasons: Vec::new(),
+        reordered: BTreeSet::new(),
     };
     let steps = scheduler.steps(&prepared.body, &[])?;
     if scheduler.spread.iter().all(|(loops, _)| loops.is_empty()) {
@@ -133,6 +127,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         let array = &found.plans[*at];
         matches!(&trace.arrays[array.id], Array::Host(base) if !prepared.reordered.contains(base))
             && !scattered.contains(&array.id)
+            && !scheduler.reordered.contains(&array.id)
     };
     let candidates: Vec<usize> = (0..found.plans.len()).filter(is_plain).collect();
     let mut coincidences = Vec::new();
@@ -150,8 +145,14 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
     }
 
     let mut checks = scheduler.checks;
-    let work = work(&trace, &prepared.body, &mut checks);
-    let is_vectorisable = is_vectorisable(&trace);
+    let source = source.cloned().map(|mut source| {
+        source.promote_accumulators();
+        source
+    });
+    let on_host = source.as_ref().map(|source| (source.trace(), &source.body));
+    let (host_trace, host_body) = on_host.as_ref().map_or((&trace, &prepared.body), |(trace, body)| (trace, body));
+    let (work, is_vectorisable) = (work(host_trace, host_body, &mut checks), is_vectorisable(host_trace));
+    let cost = super::cost::cost(&trace, &[], &steps);
     let only_loop = trace
         .loops
         .first()
@@ -168,7 +169,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
     report.checks.dedup();
     let (loops, reasons) = (scheduler.reports, scheduler.reasons);
     drop(prover);
-    let Prepared { setup, finish, cells, addressed, .. } = prepared;
+    let Prepared { setup, finish, cells, addressed, temporaries, .. } = prepared;
     let nest = Nest {
         span,
         setup,
@@ -177,6 +178,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         checks,
         runs,
         arrays: found.plans,
+        temporaries,
         coincidences,
         pointers,
         work,
@@ -185,7 +187,7 @@ fn plan_prepared(mut prepared: Prepared, span: Span, setting: &Setting) -> Resul
         report,
         addressed,
     };
-    Ok(Planned { nest, loops, reasons })
+    Ok(Planned { nest, loops, reasons, cost })
 }
 
 /// A pointer on a device has one address space.

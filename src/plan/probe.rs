@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::schedule::Scheduler;
 use super::verdict::Verdict;
 use super::{Claims, INCOMPLETE, Pointers, Scatter, ScatterKind, TOUCH};
-use crate::analysis::{Access, Array, Checks, Fold, Operator, Order, Rule, folds, loop_set};
+use crate::analysis::{Access, Array, Checks, Fold, Operator, Rule, folds};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{
     BinaryOp, Expr, ExprKind, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps,
@@ -184,32 +184,15 @@ impl<'t, 'a> Slicer<'_, '_, 't, 'a> {
             let writes =
                 self.accesses.iter().enumerate().filter(|(_, write)| write.is_write && write.array == read.array);
             is_contested
-                || !writes
-                    .into_iter()
-                    .all(|(write_at, write)| is_before(self.scheduler, read, write, write_at < *at, self.depth, checks))
+                || !writes.into_iter().all(|(write_at, write)| {
+                    self.scheduler.judge.prover.never_sees(read, write, write_at < *at, self.depth, checks)
+                })
         })?;
         Some(new.place.clone())
     }
 }
 
-/// Whether, within one item's code, `read` never sees what `write` stores.
-pub fn is_before<'t, 'a>(
-    scheduler: &Scheduler<'_, 't, 'a>,
-    read: &'t Access<'a>,
-    write: &'t Access<'a>,
-    write_is_first: bool,
-    depth: usize,
-    checks: &mut Checks,
-) -> bool {
-    let shared = read.loops.iter().zip(&write.loops).take_while(|(a, b)| a == b).count();
-    let across = (depth..shared).map(|level| (level, Order::Earlier(read.loops[level])));
-    across.chain(write_is_first.then_some((shared, Order::Any))).all(|(level, order)| {
-        let proof = scheduler.judge.prover.prove_apart(&[write], &[read], loop_set(&read.loops[..level]), order);
-        proof.map(|own| checks.extend(own)).is_ok()
-    })
-}
-
-fn read_places(stmts: &[Stmt]) -> Vec<&Expr> {
+pub fn read_places(stmts: &[Stmt]) -> Vec<&Expr> {
     let mut places = Vec::new();
     each_stmt(stmts, &mut |stmt| match &stmt.kind {
         StmtKind::Assign(place, value) => places.extend(address_loads(place).into_iter().chain(loads(value))),

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::arrays::StatedExtent;
+use super::forms::plan_nest;
 use super::localise::localise;
-use super::nest::{Planned, Setting, plan_nest};
+use super::nest::{Planned, Setting};
 use super::verdict::not_counted;
 use super::{NEST, Nest, Plan, Region};
 use crate::base::{Code, Diagnostic, DispatchAt, Options, Span};
@@ -83,7 +84,8 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
         nests.push(planned.nest);
     }
     loops.sort_by_key(|report| (report.span.start, !report.is_parallel));
-    loops.dedup_by(|later, first| later.span == first.span && later.mapping == first.mapping);
+    let mut seen = BTreeSet::new();
+    loops.retain(|report| seen.insert((report.span.start, report.mapping.clone())));
     notes.extend(refusals.into_iter().map(stays_on_host));
     Ok(Plan { function, regions, is_whole_function, nests, loops, notes })
 }

@@ -5,14 +5,18 @@ use std::collections::BTreeSet;
 use super::prepare::with_body;
 use super::verdict::{Judge, Verdict, is_short};
 use super::{Step, band};
-use crate::analysis::{Array, ArrayId, Checks, LoopId, Overflow, Trace, work};
+use crate::analysis::{Array, ArrayId, Checks, Fold, LoopId, Overflow, Rule, Trace, work};
 use crate::base::{Code, Diagnostic, Span};
-use crate::ir::{Clauses, Expr, LoopReport, Stmt, StmtKind, Trust, Type, Var, declared_vars, free_vars, jumps_out};
+use crate::ir::{
+    Clauses, Expr, ExprKind, LoopReport, Stmt, StmtKind, Trust, Type, Var, declared_vars, free_vars, jumps_out,
+};
 use crate::normalise::liveness;
 
 /// Fewer iterations than this, each with more work than that, are better run one after another, each on all of a device.
 const FEW_ITERATIONS: i32 = 96;
 const HEAVY_ITERATION: f64 = 100_000.0;
+/// Each takes up to 4 KB of a group's local memory.
+const MOST_GROUP_RESULTS: usize = 7;
 
 pub struct Scheduler<'p, 't, 'a> {
     pub judge: Judge<'p, 't, 'a>,
@@ -31,6 +35,8 @@ pub struct Scheduler<'p, 't, 'a> {
     pub spread: Vec<(Vec<LoopId>, bool)>,
     /// Why each sequential loop is.
     pub reasons: Vec<Diagnostic>,
+    /// The arrays whose accesses change order on the assumption that no other name reaches them.
+    pub reordered: BTreeSet<ArrayId>,
 }
 
 impl<'t, 'a> Scheduler<'_, 't, 'a> {
@@ -64,7 +70,18 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             let is_last_move = matches!(&stmt.kind, StmtKind::Assign(place, _) if place.as_var().is_some_and(|var| var.ty.is_pointer()))
                 && trace.accesses_of(&stmts[at..]).is_empty()
                 && trace.loops.iter().all(|info| !info.stmt.any(&|inner| std::ptr::eq(inner, stmt)));
-            if !(is_heavy || is_whole_nest || is_pointer_name || is_last_move || (is_scalar && pending.is_empty())) {
+            let uses = |user: &Stmt, other: &Stmt| {
+                liveness::assigned(std::slice::from_ref(other)).iter().any(|var| user.mentions(var))
+            };
+            if is_scalar
+                && !is_heavy
+                && !is_whole_nest
+                && pending.iter().all(|early| !uses(stmt, early) && !uses(early, stmt))
+            {
+                steps.push(Step::Host(stmt.clone()));
+                continue;
+            }
+            if !(is_heavy || is_whole_nest || is_pointer_name || is_last_move) {
                 pending.push(stmt);
                 continue;
             }
@@ -85,7 +102,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             }
         }
         steps.extend(self.single(&pending, &pointers, &[])?);
-        Ok(steps)
+        Ok(super::fuse::fuse(self, steps))
     }
 
     pub fn trust(&self, id: LoopId) -> Option<Trust> {
@@ -118,13 +135,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
                 self.reports.truncate(reported);
                 self.report(id, Err(&reason), "runs on the host, launching the loops inside");
                 self.reasons.push(reason.clone());
-                if let Some(steps) = self.repeat(id, pointers) {
-                    return Ok(steps);
-                }
-                self.reports.truncate(reported);
-                self.reasons.truncate(reasons);
-                self.spread.truncate(spread);
-                return super::wavefront::steps(self, id, pointers).ok_or(reason);
+                return self.sequential(id, pointers, [reported, reasons, spread]).ok_or(reason);
             }
         };
 
@@ -153,6 +164,30 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         Ok(vec![Step::Choose(choice, one_by_one, vec![Step::Launch(Box::new(kernel))])])
     }
 
+    /// The loop on the host or by diagonals. `known` counts the reports, reasons and spread loops from before it.
+    fn sequential(&mut self, id: LoopId, pointers: &[Stmt], known: [usize; 3]) -> Option<Vec<Step>> {
+        let repeated = self.repeat(id, pointers).map(|steps| self.offer_one_group(id, steps));
+        let is_sequential = |step: &Step| matches!(step, Step::Repeat(..) | Step::RepeatOrGroup(..) | Step::Waves(..));
+        let holds_sequential =
+            |step: &Step| matches!(step, Step::Repeat(_, inner) if inner.last().is_some_and(is_sequential));
+        if repeated.as_ref().is_some_and(|steps| !steps.iter().any(holds_sequential)) {
+            return repeated;
+        }
+        let kept =
+            (self.reports.split_off(known[0]), self.reasons.split_off(known[1]), self.spread.split_off(known[2]));
+        let (trace, waves) = (self.trace(), super::wavefront::steps(self, id, pointers));
+        let cost = |steps: &Option<Vec<Step>>| {
+            steps.as_ref().map_or(f64::INFINITY, |steps| super::cost::cost(trace, &trace.loops[id].outer, steps))
+        };
+        if cost(&waves) < cost(&repeated) {
+            return waves;
+        }
+        self.reports.splice(known[0].., kept.0);
+        self.reasons.splice(known[1].., kept.1);
+        self.spread.splice(known[2].., kept.2);
+        repeated
+    }
+
     /// The loop on the host, if there is a parallel one inside it.
     fn repeat(&mut self, id: LoopId, pointers: &[Stmt]) -> Option<Vec<Step>> {
         let info = &self.trace().loops[id];
@@ -162,6 +197,19 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         let mut is_parallel = false;
         Step::each_kernel(&steps, &mut |kernel| is_parallel |= !kernel.band.is_empty());
         is_parallel.then(|| vec![Step::Repeat(with_body(counted, Vec::new()), steps)])
+    }
+
+    fn offer_one_group(&mut self, id: LoopId, steps: Vec<Step>) -> Vec<Step> {
+        let body = self.trace().loops[id].counted().map_or(&[][..], |counted| &counted.body);
+        let hands_on_numbers =
+            (&liveness::assigned(body) - &declared_vars(body)).iter().all(|var| var.ty.is_arithmetic());
+        let offer = |step| match step {
+            Step::Repeat(header, inner) if hands_on_numbers && fits_one_group(&inner) => {
+                Step::RepeatOrGroup(header, inner, work(self.trace(), body, &mut self.checks))
+            }
+            other => other,
+        };
+        steps.into_iter().map(offer).collect()
     }
 
     /// A little sequential code that touches the arrays runs on the device too, to spare a round trip.
@@ -209,6 +257,28 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             mapping: mapping.into(),
         });
     }
+}
+
+/// Whether one group can run the steps with a barrier after each, and would keep all its items busy.
+fn fits_one_group(steps: &[Step]) -> bool {
+    let mut shared = 0;
+    Step::each_kernel(steps, &mut |kernel| shared += kernel.folds.iter().flat_map(Fold::vars).count());
+    shared <= MOST_GROUP_RESULTS
+        && steps.iter().all(|step| match step {
+            Step::Host(stmt) => !stmt.any_expr(&|part| matches!(part.kind, ExprKind::Unsupported(..))),
+            Step::Choose(_, yes, no) => fits_one_group(yes) && fits_one_group(no),
+            Step::Launch(kernel) => {
+                let is_plain = |fold: &Fold| !fold.is_scan && !matches!(fold.rule, Rule::Best { takes_nan: true, .. });
+                let is_heavy = |stmt: &Stmt| stmt.is_loop() || matches!(stmt.kind, StmtKind::Assert(_));
+                kernel.folds.iter().all(is_plain)
+                    && kernel.scatters.is_empty()
+                    && kernel.scratch.is_empty()
+                    && kernel.probe.is_none()
+                    && kernel.checks.is_empty()
+                    && !kernel.code.iter().any(|stmt| stmt.any(&is_heavy))
+            }
+            Step::Repeat(..) | Step::RepeatOrGroup(..) | Step::Waves(..) => false,
+        })
 }
 
 fn uses_pointers(stmt: &Stmt) -> bool {

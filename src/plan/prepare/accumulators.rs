@@ -123,7 +123,7 @@ pub fn remember_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
     })
 }
 
-fn takes_address_of(stmts: &[Stmt], place: &Expr) -> bool {
+pub fn takes_address_of(stmts: &[Stmt], place: &Expr) -> bool {
     stmts
         .iter()
         .any(|stmt| stmt.any_expr(&|part| matches!(&part.kind, ExprKind::AddressOf(inner) if **inner == *place)))

@@ -2,10 +2,14 @@
 
 mod accumulators;
 mod cells;
+mod expand;
 mod inductions;
 mod lift;
+mod reschedule;
 mod restructure;
 mod scratch;
+mod snapshot;
+mod split;
 mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +20,8 @@ use super::Cell;
 use crate::analysis::{Checks, Overflow, Trace, trace};
 use crate::base::Diagnostic;
 use crate::ir::{Counted, Expr, Stmt, Var, declared_vars, replace_stmt, rewrite_stmts};
-use crate::normalise::remove_dead_code;
+use crate::normalise::effects::mentions_any;
+use crate::normalise::{liveness, remove_dead_code};
 
 /// A nest whose free variables are all plain locals of the host.
 #[derive(Clone)]
@@ -32,10 +37,21 @@ pub struct Prepared {
     /// The bytes behind each pointer to a whole variable.
     pub sizes: BTreeMap<Var, u64>,
     pub addressed: BTreeSet<Var>,
+    /// New arrays that exist only on the device, and their lengths.
+    pub temporaries: Vec<(Var, Expr)>,
     /// The arrays whose accesses have changed order on the assumption that no other name reaches them.
     pub reordered: BTreeSet<Var>,
     pub checks: Checks,
     pub overflow: Overflow,
+}
+
+/// Where an iteration's own large arrays are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scratch {
+    /// With the work-item, for as long as its kernel runs.
+    Private,
+    /// In a temporary array of the nest.
+    Expanded,
 }
 
 /// A statement, by its address, and what takes its place.
@@ -44,12 +60,13 @@ struct Rewrite {
     new: Vec<Stmt>,
     checks: Checks,
     reordered: Vec<Var>,
+    temporaries: Vec<(Var, Expr)>,
 }
 
 impl Rewrite {
     fn of(old: &Stmt, new: Vec<Stmt>) -> Rewrite {
         let new = new.into_iter().map(|stmt| Stmt { span: stmt.span.or(old.span), ..stmt }).collect();
-        Rewrite { old, new, checks: Checks::default(), reordered: Vec::new() }
+        Rewrite { old, new, checks: Checks::default(), reordered: Vec::new(), temporaries: Vec::new() }
     }
 }
 
@@ -63,6 +80,7 @@ impl Prepared {
         live: BTreeSet<Var>,
         in_memory: &BTreeSet<Var>,
         overflow: Overflow,
+        scratch: Scratch,
     ) -> Result<Prepared, Diagnostic> {
         let mut prepared = Prepared {
             body: vec![nest.clone()],
@@ -73,6 +91,7 @@ impl Prepared {
             origins: BTreeMap::new(),
             sizes: BTreeMap::new(),
             addressed: BTreeSet::new(),
+            temporaries: Vec::new(),
             reordered: BTreeSet::new(),
             checks: Checks::default(),
             overflow,
@@ -91,7 +110,10 @@ impl Prepared {
         prepared.apply(updates::name_best_value);
         prepared.apply(inductions::index_one);
         prepared.apply(inductions::hold_start);
-        prepared.apply(scratch::privatise_one);
+        match scratch {
+            Scratch::Private => prepared.apply(scratch::privatise_one),
+            Scratch::Expanded => prepared.apply(scratch::expand_one) | prepared.apply(expand::expand_array),
+        };
         prepared.apply(accumulators::remember_one);
         let problem = prepared.trace().problem;
         problem.map_or(Ok(prepared), Err)
@@ -100,6 +122,21 @@ impl Prepared {
     /// Distributes and interchanges loops. False if nothing would gain.
     pub fn restructure(&mut self) -> bool {
         self.apply(restructure::improve_one)
+    }
+
+    /// Lets loops read copies of what they overwrite. False if none would gain.
+    pub fn read_copies(&mut self) -> bool {
+        self.apply(snapshot::copy_one)
+    }
+
+    /// Splits loops at the iterations that the others depend on. False if none would gain.
+    pub fn split_ranges(&mut self) -> bool {
+        self.apply(split::split_one)
+    }
+
+    /// Whether the variables from before the nest that this uses keep their values throughout.
+    fn is_steady(&self, expr: &Expr) -> bool {
+        !mentions_any(expr, &(&liveness::assigned(&self.body) - &declared_vars(&self.body)))
     }
 
     /// The last step, since it ties statements together that others could have parted.
@@ -126,6 +163,7 @@ impl Prepared {
             drop(trace);
             self.checks.extend(rewrite.checks);
             self.reordered.extend(rewrite.reordered);
+            self.temporaries.extend(rewrite.temporaries);
             replace_stmt(&mut self.body, rewrite.old, &mut rewrite.new);
             remove_dead_code(&mut self.body, &self.live);
         }

@@ -1,16 +1,25 @@
 //! Gives each iteration its own copy of an array that all share in the source but each rewrites before use.
 //!
-//! The last iteration works in the user's array, which therefore ends as the original leaves it.
+//! The last iteration works in the user's array, or copies to it, so that it ends as the original leaves it.
 
 use std::collections::BTreeMap;
 
-use super::{Prepared, Rewrite, advanced, reach_by_pointer, with_body};
-use crate::analysis::{Access, Array, Checks, Cond, Prover, Trace, loop_set};
+use super::expand::Pool;
+use super::{Prepared, Rewrite, Scratch, advanced, reach_by_pointer, with_body};
+use crate::analysis::{Access, Array, ArrayId, Checks, Cond, LoopId, Poly, Prover, Trace, loop_set};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var, declared_vars, rewrite_stmts};
 use crate::normalise::copy::{substitute, substituted};
 use crate::normalise::{liveness, zero};
 
 pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
+    replace_one(prepared, trace, Scratch::Private)
+}
+
+pub fn expand_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
+    replace_one(prepared, trace, Scratch::Expanded)
+}
+
+fn replace_one(prepared: &Prepared, trace: &Trace, scratch: Scratch) -> Option<Rewrite> {
     let prover = Prover::new(trace);
     let changing = liveness::assigned(&prepared.body);
     trace.arrays.iter().enumerate().find_map(|(array, kind)| {
@@ -43,6 +52,7 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
                 .iter()
                 .all(|(var, arrays)| var == base || inside.contains(var) || !arrays.contains(&array));
             if changing.contains(base)
+                || hands_on_array(&prover, loops, array)
                 || !writes_alike
                 || !is_rectangle
                 || !is_only_name
@@ -52,12 +62,12 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             }
 
             let element = base.ty.element()?.clone();
-            let size = i128::from(element.size()?).into();
+            let size = Poly::from(i128::from(element.size()?));
             let writes: Vec<&Access> = accesses.iter().copied().filter(|access| access.is_write).collect();
-            let (low, end) = prover.hull(&writes);
-            let (low, end) = (trace.symbols.floor(&low, &size), trace.symbols.floor(&(end + &size - 1), &size));
+            let (low, end) = prover.hull_in_elements(&writes, &size);
             let mut checks = Checks::default();
-            let (length, low) = (checks.value(&(end - &low)), checks.value(&-low));
+            let (each, first) = (end - &low, low.clone());
+            let (length, low) = (checks.value(&each), checks.value(&-low));
             if [&length, &low]
                 .iter()
                 .any(|expr| expr.any(&|part| part.as_var().is_some_and(|var| changing.contains(var))))
@@ -69,19 +79,60 @@ pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
                     let next = advanced(around, around.counter.get(), 1.into());
                     all.and(!substituted(&around.test, &BTreeMap::from([(around.counter.clone(), next)])))
                 });
-            let (own, chosen) =
-                (Var::temporary(format!("own_{}", base.name), Type::pointer(element)), base.copy_as(base.ty.clone()));
-            let mut body = counted.body.clone();
+            let (chosen, mut body, mut temporaries) = (base.copy_as(base.ty.clone()), counted.body.clone(), Vec::new());
             substitute(&mut body, &BTreeMap::from([(base.clone(), chosen.get())]));
-            let choice = Expr::select(is_last, base.get(), own.get().offset(low).cast(&base.ty));
-            body.splice(
-                0..0,
-                [StmtKind::DeclareArray(own, length).into(), Stmt::declare(&chosen, choice)]
-                    .map(|stmt: Stmt| stmt.at(owner.stmt.span)),
-            );
+            let fills_all = |write: &&Access| {
+                let [inner] = write.loops[depth..] else { return false };
+                let line = write.offset.linear_in(&trace.loops[inner].counter);
+                write.path.is_empty()
+                    && size == write.size.into()
+                    && trace.loops[inner].trips() == Some(&each)
+                    && line == Some((size.clone(), &first * &size))
+            };
+            let may_expand = scratch == Scratch::Expanded && writes.iter().any(fills_all);
+            let start = match may_expand
+                .then(|| Pool::new(prepared, trace, loops, (&base.name, &element), &each, &mut checks))
+                .flatten()
+            {
+                Some(pool) => {
+                    let at = Var::temporary("element", Type::LONG);
+                    let keep = Stmt::assign(base.get().index(&at), chosen.get().index(&at));
+                    let all = Stmt::count(
+                        &at,
+                        first.to_expr(),
+                        (&first + &each).to_expr(),
+                        1,
+                        vec![Stmt::when(is_last, vec![keep])],
+                    );
+                    body.push(all.at(owner.stmt.span));
+                    let start = vec![Stmt::declare(&chosen, pool.var.get().offset(pool.index + low))];
+                    temporaries.push((pool.var, pool.length));
+                    start
+                }
+                None => {
+                    let own = Var::temporary(format!("own_{}", base.name), Type::pointer(element));
+                    let choice = Expr::select(is_last, base.get(), own.get().offset(low).cast(&base.ty));
+                    vec![StmtKind::DeclareArray(own, length).into(), Stmt::declare(&chosen, choice)]
+                }
+            };
+            body.splice(0..0, start.into_iter().map(|stmt| stmt.at(owner.stmt.span)));
             let new = vec![StmtKind::Counted(with_body(counted, body)).into()];
-            Some(Rewrite { checks, reordered: vec![base.clone()], ..Rewrite::of(owner.stmt, new) })
+            Some(Rewrite { checks, reordered: vec![base.clone()], temporaries, ..Rewrite::of(owner.stmt, new) })
         })
+    })
+}
+
+/// Whether the innermost of these loops is sequential anyway, like a time loop, for an array other than `scratch`.
+fn hands_on_array(prover: &Prover, loops: &[LoopId], scratch: ArrayId) -> bool {
+    let (trace, id) = (prover.trace, loops[loops.len() - 1]);
+    trace.shared_arrays().filter(|&array| array != scratch).any(|array| {
+        let accesses: Vec<&Access> = trace.accesses_in(id).iter().filter(|access| access.array == array).collect();
+        let mut writes = accesses.iter().filter(|access| access.is_write).peekable();
+        let is_update = |read: &&Access| accesses.iter().any(|write| write.is_write && write.same_cell(read));
+        writes.peek().is_some()
+            && writes.all(|write| write.address_varies() >> id & 1 == 0)
+            && !accesses.iter().all(is_update)
+            && !prover.reads_are_covered(&accesses, loops.len())
     })
 }
 

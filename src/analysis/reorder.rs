@@ -1,0 +1,151 @@
+//! Describes a nest as polyhedra, so that isl can find another order for its statements.
+//!
+//! Instances are exact. Accesses may be generous, since each that may conflict counts as a dependence.
+
+use std::collections::BTreeMap;
+
+use super::atom::{Atom, AtomKind};
+use super::checks::Checks;
+use super::cond::Cond;
+use super::dependence::Prover;
+use super::isl::{Node, Polyhedra};
+use super::poly::{Monomial, Poly};
+use super::trace::{Access, LoopId, Trace};
+
+/// Statements that move as one. An instance's coordinate in a loop that counts by one is the counter, negated if that
+/// falls; in another loop it is the iteration number.
+pub struct Unit<'t, 'a> {
+    pub loops: Vec<LoopId>,
+    /// Its place in the source among what the nest, and each of those loops, holds.
+    pub places: Vec<usize>,
+    pub accesses: Vec<&'t Access<'a>>,
+}
+
+/// Whether the loop's iterations are a polyhedron in the counters of those around it.
+pub fn is_affine_loop(trace: &Trace, id: LoopId) -> bool {
+    let (info, mut text) = (&trace.loops[id], Text::default());
+    info.trips().is_some()
+        && trace.running(&[id]).all(|cond| text.condition(&cond).is_some())
+        && info.unit_count.as_ref().is_none_or(|(start, _)| text.value(start).is_some())
+}
+
+impl Prover<'_, '_> {
+    /// `iterator` gives the value of the loop at each depth.
+    pub fn reorder(
+        &self,
+        units: &[Unit],
+        iterator: &dyn Fn(usize) -> Option<Poly>,
+        checks: &mut Checks,
+    ) -> Option<Vec<Node>> {
+        let (trace, mut text) = (self.trace, Text::default());
+        let depth = units.iter().map(|unit| unit.loops.len()).max()?;
+        let (mut instances, mut order, mut touches) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
+        let mut by_array: BTreeMap<usize, Vec<(usize, &Access)>> = BTreeMap::new();
+        let name = |at: usize| {
+            let coordinates: Vec<String> = units[at].loops.iter().map(|id| format!("x{id}")).collect();
+            format!("S{at}[{}]", coordinates.join(", "))
+        };
+        for (at, unit) in units.iter().enumerate() {
+            let running: Option<Vec<String>> = trace.running(&unit.loops).map(|cond| text.condition(&cond)).collect();
+            instances.push(format!("{} : {}", name(at), text.within(trace, &unit.loops, &unit.loops, running?)?));
+            let time = (0..=depth).map(|level| {
+                let turn = unit.loops.get(level).map_or("0".into(), |id| format!("x{id}"));
+                format!("{}, {turn}", unit.places.get(level).unwrap_or(&0))
+            });
+            order.push(format!("{} -> [{}]", name(at), time.collect::<Vec<_>>().join(", ")));
+            for access in unit.accesses.iter().filter(|access| trace.is_written(access.array)) {
+                by_array.entry(access.array).or_default().push((at, access));
+            }
+        }
+        for (array, uses) in by_array {
+            let accesses: Vec<&Access> = uses.iter().map(|(_, access)| *access).collect();
+            for ((at, access), levels) in uses.iter().zip(self.subscripts(&accesses, 0, checks)) {
+                let known = trace.domain(access).into_iter().flat_map(Cond::conjuncts);
+                let mut constraints: Vec<String> = known.filter_map(|cond| text.condition(&cond)).collect();
+                let mut element = Vec::new();
+                for (subscripts, length) in &levels {
+                    for (dimension, subscript) in subscripts.iter().enumerate() {
+                        let (own, length) = (
+                            format!("e{}", element.len()),
+                            if dimension + 1 == subscripts.len() { *length } else { 1 },
+                        );
+                        constraints.extend(
+                            text.value(subscript).map(|first| format!("{first} <= {own} < {first} + {length}")),
+                        );
+                        element.push(own);
+                    }
+                }
+                let constraints = text.within(trace, &units[*at].loops, &access.loops, constraints)?;
+                touches[usize::from(access.is_write)].push(format!(
+                    "{} -> A{array}[{}] : {constraints}",
+                    name(*at),
+                    element.join(", ")
+                ));
+            }
+        }
+        touches.iter_mut().for_each(Vec::dedup);
+
+        let names: Vec<String> = (0..text.parameters.len()).map(|at| format!("p{at}")).collect();
+        let union = |parts: &[String]| format!("[{}] -> {{ {} }}", names.join(", "), parts.join("; "));
+        let polyhedra = Polyhedra {
+            instances: union(&instances),
+            source_order: union(&order),
+            reads: union(&touches[0]),
+            writes: union(&touches[1]),
+        };
+        let sizes: Vec<Poly> = text.parameters.into_iter().map(|product| Poly::term(product, 1)).collect();
+        let meaning = |name: &str| match (name.get(..1)?, name[1..].parse::<usize>().ok()?) {
+            ("p", at) => sizes.get(at).cloned(),
+            ("c", depth) => iterator(depth),
+            _ => None,
+        };
+        sizes.iter().for_each(|size| _ = checks.value(size));
+        self.isl.reorder(&polyhedra, &trace.symbols, &meaning)
+    }
+}
+
+/// Writes what is affine in isl's notation. Iteration numbers are `n0`, `n1` and so on, after their loops.
+#[derive(Default)]
+struct Text {
+    parameters: Vec<Monomial>,
+}
+
+impl Text {
+    fn value(&mut self, poly: &Poly) -> Option<String> {
+        let mut sum = poly.constant_part().to_string();
+        for (monomial, coefficient) in poly.terms().filter(|(monomial, _)| !monomial.is_empty()) {
+            let name = match &monomial[..] {
+                [atom] if atom.kind == AtomKind::Counter => format!("n{}", atom.varies.trailing_zeros()),
+                _ if monomial.iter().all(Atom::is_invariant) => {
+                    self.parameters.extend((!self.parameters.contains(monomial)).then(|| monomial.clone()));
+                    format!("p{}", self.parameters.iter().position(|known| known == monomial)?)
+                }
+                _ => return None,
+            };
+            sum += &format!(" + {coefficient}*{name}");
+        }
+        Some(sum)
+    }
+
+    fn condition(&mut self, cond: &Cond) -> Option<String> {
+        cond.in_isl(&mut |poly| self.value(poly))
+    }
+
+    /// That some iteration of `loops`, which has the instance's coordinates in `outer`, meets the constraints.
+    fn within(
+        &mut self,
+        trace: &Trace,
+        outer: &[LoopId],
+        loops: &[LoopId],
+        mut constraints: Vec<String>,
+    ) -> Option<String> {
+        for &id in outer {
+            let first = trace.loops[id].unit_count.as_ref().map_or(Poly::default(), |(start, step)| start * *step);
+            constraints.push(format!("x{id} = n{id} + {}", self.value(&first)?));
+        }
+        let numbers: Vec<String> = loops.iter().map(|id| format!("n{id}")).collect();
+        constraints.extend(numbers.iter().map(|number| format!("{number} >= 0")).chain(["0 = 0".into()]));
+        let all = constraints.join(" and ");
+        Some(if numbers.is_empty() { all } else { format!("exists ({} : {all})", numbers.join(", ")) })
+    }
+}
