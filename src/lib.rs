@@ -9,6 +9,7 @@ pub mod front;
 pub mod ir;
 pub mod launcher;
 pub mod lower;
+pub mod lsp;
 pub mod normalise;
 pub mod offload;
 pub mod pipeline;

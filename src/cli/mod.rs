@@ -8,6 +8,7 @@ mod console;
 mod devices;
 mod explain;
 mod listing;
+mod lsp;
 mod manual;
 mod regions;
 mod revert;
@@ -72,6 +73,8 @@ enum Command {
     Tune(tune::Tune),
     /// List the OpenCL devices, and the one that a rewritten program chooses
     Devices(devices::Devices),
+    /// Serve an editor, as a language server
+    Lsp(lsp::Lsp),
     /// Print the completion script for a shell
     Completions(manual::Completions),
     /// Print the manual page
@@ -108,6 +111,7 @@ fn run(command: Command, console: &mut Console) -> Result<bool, Stop> {
         Command::Explain(args) => explain::explain(&args, console),
         Command::Check(args) => check::check(&args, console),
         Command::Revert(args) => revert::revert(&args, console),
+        Command::Lsp(_) => Ok(crate::lsp::serve()),
         Command::Devices(args) => devices::devices(&args, console),
         Command::Completions(args) => manual::completions(&args, Cli::command(), console),
         Command::Man(args) => manual::manual(&args, Cli::command(), console),
