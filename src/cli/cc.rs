@@ -32,11 +32,10 @@ pub fn cc(args: &Cc, console: &mut Console) -> Result<bool, Stop> {
     }
     let Some(mut step) = Step::read(&args.command) else { return Ok(true) };
     let settings = args.choices.over(Settings::find(step.first_source())?);
-    if !step.may_offload(&settings) {
-        return Ok(true);
-    }
     let mut messages = Vec::new();
-    let result = with_threads(|| step.offload(&settings, &mut messages));
+    let result =
+        if step.may_offload(&settings) { with_threads(|| step.offload(&settings, &mut messages)) } else { Ok(true) };
+    step.record_objects();
     console.diagnostics(&messages);
     result
 }

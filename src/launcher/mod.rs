@@ -69,13 +69,17 @@ impl Step {
         &self.inputs[0].record.source.path
     }
 
-    /// Looks for marks without the compiler, and records the objects. Returns whether there is more to do.
+    /// Notes how the command's objects were made, once they are final.
+    pub fn record_objects(self) {
+        for mut input in self.inputs.into_iter().filter(|_| self.invocation.stage == Stage::Object) {
+            input.record.store(&self.invocation.output_of(&input.word));
+        }
+    }
+
+    /// Looks for marks without the compiler. Returns whether there is more to do.
     pub fn may_offload(&mut self, settings: &Settings) -> bool {
-        for Input { word, record, .. } in self.inputs.iter_mut().filter(|input| !input.is_object) {
+        for Input { record, .. } in self.inputs.iter_mut().filter(|input| !input.is_object) {
             record.marking = includes::marking(&record.source, settings);
-            if self.invocation.stage == Stage::Object {
-                record.store(&self.invocation.output_of(word));
-            }
         }
         let has = |marking| self.inputs.iter().any(|input| input.record.marking == marking);
         let is_done = matches!(&self.inputs[..], [only] if only.is_object);

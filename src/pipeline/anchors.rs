@@ -111,7 +111,7 @@ impl Anchors {
         let mut places = Vec::new();
         for (id, file) in project.files.iter().enumerate() {
             let named = |names: &HashSet<&[u8]>| -> Vec<usize> {
-                let words = file.written.code().filter(|word| names.contains(&file.written.text[word.range()]));
+                let words = file.written.code().filter(|word| names.contains(&*file.written.spelling(*word)));
                 words.map(|word| word.start).collect()
             };
             let is_source = !lifted.is_empty() && project.sources.iter().any(|source| source.path == file.path);

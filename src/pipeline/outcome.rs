@@ -138,7 +138,11 @@ impl Outcome {
 
     /// Every file as it is to be.
     pub fn texts(&self) -> Texts {
-        self.files.iter().filter_map(|file| Some((file.path.clone(), file.after.clone()?))).collect()
+        let mut texts: Texts =
+            self.files.iter().filter_map(|file| Some((file.path.clone(), file.after.clone()?))).collect();
+        let linked = self.links.iter().filter_map(|(link, path)| Some((link.clone(), texts.get(path)?.clone())));
+        texts.extend(Vec::from_iter(linked));
+        texts
     }
 }
 

@@ -149,7 +149,12 @@ impl<'a> Project<'a> {
     }
 
     pub fn texts(&self, text: impl Fn(FileId, &ProjectFile) -> Vec<u8>) -> Texts {
-        self.files.iter().enumerate().map(|(id, file)| (file.path.clone(), text(id, file))).collect()
+        let mut texts = Texts::new();
+        for (id, file) in self.files.iter().enumerate() {
+            texts.extend((file.opened_as != file.path).then(|| (file.opened_as.clone(), text(id, file))));
+            texts.insert(file.path.clone(), text(id, file));
+        }
+        texts
     }
 
     pub fn files_of(&self, unit: usize) -> BTreeSet<FileId> {

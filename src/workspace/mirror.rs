@@ -14,7 +14,7 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use super::failed;
-use super::flags::map_paths;
+use super::flags::{map_paths, values_of};
 use crate::pipeline::{Source, Stop, Texts};
 
 pub struct Mirror {
@@ -27,6 +27,15 @@ pub fn scratch_folder() -> Result<TempDir, Stop> {
     parent.canonicalize().and_then(|parent| TempDir::with_prefix_in("kernlift-", parent)).map_err(failed(&parent))
 }
 
+/// The folders on the way to a source and its headers. Any of them may hold a link to a folder of the project.
+fn searched_folders(source: &Source) -> Vec<PathBuf> {
+    let names = values_of(&source.flags, &["-I", "-iquote"]).into_iter().chain([source.name.clone()]);
+    let steps = |name: PathBuf| {
+        Vec::from_iter(source.directory.join(name).ancestors().filter_map(|step| step.canonicalize().ok()))
+    };
+    names.flat_map(steps).filter(|step| step.is_dir()).collect()
+}
+
 impl Mirror {
     pub fn new(sources: &[&Source], texts: &Texts) -> Result<Mirror, Stop> {
         let is_on_disk = |path: &Path, text: &[u8]| fs::read(path).is_ok_and(|saved| saved == text);
@@ -37,7 +46,9 @@ impl Mirror {
         let mirror = Mirror { root: Some(scratch_folder()?) };
         let holders = texts.keys().filter_map(|path| path.parent());
         let starts = sources.iter().map(|source| source.directory.as_path());
-        let folders: BTreeSet<&Path> = holders.chain(starts).flat_map(Path::ancestors).collect();
+        let searched: BTreeSet<PathBuf> = sources.iter().flat_map(|source| searched_folders(source)).collect();
+        let folders: BTreeSet<&Path> =
+            holders.chain(starts).chain(searched.iter().map(PathBuf::as_path)).flat_map(Path::ancestors).collect();
         for folder in &folders {
             fs::create_dir_all(mirror.path(folder)).map_err(failed(folder))?;
         }

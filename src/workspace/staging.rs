@@ -33,7 +33,7 @@ impl Staging {
     /// Replaces the files in the order of their adding, and then removes others.
     pub fn commit<'a>(self, removed: impl IntoIterator<Item = &'a Path>) -> Result<(), Stop> {
         for (new, path) in self.files {
-            new.persist(&path).map_err(|error| failed(&path)(error.error))?;
+            fs::rename(&new, &path).map_err(failed(&path))?;
         }
         removed.into_iter().try_for_each(|path| fs::remove_file(path).map_err(failed(path)))
     }

@@ -7,6 +7,7 @@ mod commands;
 mod diagnostics;
 mod edits;
 mod frozen;
+mod launcher;
 mod marks;
 mod patches;
 mod projects;
