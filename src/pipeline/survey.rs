@@ -38,7 +38,7 @@ pub struct Candidate {
     /// Loops within loops.
     pub depth: usize,
     pub is_marked: bool,
-    pub finding: Result<Fit, Message>,
+    pub finding: Result<Fit, Box<Message>>,
 }
 
 /// Code that can be offloaded.
@@ -155,7 +155,7 @@ struct Surveyor<'a> {
 struct Tried {
     span: Span,
     is_function: bool,
-    result: Result<Works, Message>,
+    result: Result<Works, Box<Message>>,
 }
 
 struct Works {
@@ -200,11 +200,11 @@ impl Surveyor<'_> {
     fn code(&self, span: Span, is_function: bool) -> Tried {
         let plain =
             self.mark_on(span).cloned().unwrap_or(Selection::required(span, is_function, ClauseText::default()));
-        let result = self.attempt(&plain).map_err(|mut problems| {
+        let result = self.attempt(&plain).or_else(|mut problems| {
             let cured = problems.iter().find_map(|problem| self.with_clause(&plain, problem));
-            cured.ok_or(problems.swap_remove(0))
+            cured.ok_or_else(|| problems.swap_remove(0).into())
         });
-        Tried { span, is_function, result: result.or_else(|cured| cured) }
+        Tried { span, is_function, result }
     }
 
     fn with_clause(&self, plain: &Selection, problem: &Message) -> Option<Works> {
@@ -241,7 +241,10 @@ impl Surveyor<'_> {
         let finding = result.and_then(|Works { growth, clause, .. }| {
             let mut refusals = Vec::new();
             wrap::place(project, anchors, self.request, &mut Vec::from_iter(lifted), &mut refusals);
-            refusals.pop().map_or_else(|| Ok(Fit { clause, growth, mark: self.new_mark(anchors, span) }), Err)
+            refusals
+                .pop()
+                .map(Box::new)
+                .map_or_else(|| Ok(Fit { clause, growth, mark: self.new_mark(anchors, span) }), Err)
         });
         Candidate {
             function: name.map(|name| name.text.clone()).unwrap_or_default(),

@@ -78,8 +78,8 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
     forecast->work = run->tally.work;
     ledger->missing = ledger->written = (kernlift_set){0};
     kernlift_close_ledger(ledger);
+    kernlift_choose_tuned(run, run->tally.shape);
     run->tally = (kernlift_tally){0};
-    run->sizes = &kernlift_the_device.sizes;
     run->is_real = 1;
     for (kernlift_int i = 0; i < forecast->kernels.count; i++)
         if (!kernlift_find_kernel(&run->task, run->mark->program, forecast->kernels.at[i]))
@@ -106,6 +106,9 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
 KERNLIFT_LOCAL void kernlift_unlock_device(kernlift_run *run)
 {
     run->holds_device = 0;
+    /* Accounts know a device by its own sizes. */
+    if (run->is_real)
+        run->sizes = &kernlift_the_device.sizes;
     kernlift_restore_handlers();
     if (kernlift_here.region)
         kernlift_here.region->is_busy = 0;
@@ -170,20 +173,12 @@ KERNLIFT_ENTRY int kernlift_run_attempt(kernlift_call *call)
 
 KERNLIFT_LOCAL int kernlift_deliver(kernlift_run *run)
 {
-#ifdef KERNLIFT_VERIFY
-    kernlift_trial *trial = run->trial;
-    int has_begun;
-    double start = kernlift_now_ms();
-    if (!kernlift_make_shadows(run))
-        return 0;
-    trial->device_ms -= kernlift_now_ms() - start;
-    trial->has_results = kernlift_download(&run->ledger, KERNLIFT_EVERYWHERE, &trial->shadows, &has_begun);
-    trial->device_ms += kernlift_now_ms() - kernlift_global.build_ms;
-    return trial->has_results;
-#else
     const kernlift_shadows none = {0};
-    return run->ledger.is_resident || kernlift_download(&run->ledger, KERNLIFT_EVERYWHERE, &none, &run->has_committed);
+#ifdef KERNLIFT_VERIFY
+    if (run->trial)
+        return kernlift_set_results_aside(run);
 #endif
+    return run->ledger.is_resident || kernlift_download(&run->ledger, KERNLIFT_EVERYWHERE, &none, &run->has_committed);
 }
 
 KERNLIFT_INTERNAL void kernlift_stop_midway(const kernlift_run *run)
@@ -230,7 +225,7 @@ KERNLIFT_ENTRY int kernlift_run_commit(void *state)
              (run->task.is_troubled && !__atomic_exchange_n(&kernlift_global.has_warned, 1, __ATOMIC_RELAXED)))
         kernlift_say("%s (%s) runs on the host: %s", mark->name, mark->place, kernlift_string(&run->task.reason));
 #ifdef KERNLIFT_VERIFY
-    is_done = 0;
+    is_done &= !run->trial;
     if (run->trial)
         run->trial->host_start = kernlift_now_ms();
     else

@@ -46,6 +46,8 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
     double bytes = 0, passes = 1;
     tally->work += nest->work;
     tally->nests++;
+    if (!run->is_real)
+        kernlift_note_shape(run);
     if (run->is_real || kernlift_global.mode != KERNLIFT_MODE_AUTO)
         return;
     for (kernlift_int i = 0; i < nest->array_count; i++) {

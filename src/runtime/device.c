@@ -41,6 +41,7 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     sizes->copy_threads = kernlift_min(sizes->copy_threads, kernlift_global.cores);
     kernlift_override_sizes(sizes, device->facts.name, 0);
     sizes->share_memory = sizes->share_memory && kernlift_works_in_host_memory(device);
+    kernlift_settle_calls(sizes);
 }
 
 KERNLIFT_LOCAL int kernlift_open_device(kernlift_task *task, kernlift_device *device)

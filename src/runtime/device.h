@@ -7,6 +7,7 @@
 /* Who a piece of device work is for, and what has become of it. */
 typedef struct kernlift_task {
     kernlift_entry *entry;
+    const kernlift_sizes *sizes; /* for its kernels; null for the device's */
     int has_failed;
     int is_troubled; /* the fault is the device's, so the user hears of it */
     int failed_allocations;
@@ -35,6 +36,7 @@ typedef struct kernlift_kernel {
     kernlift_handle handle;
     kernlift_int largest_group, free_local_bytes;
     kernlift_sizes sizes;
+    const kernlift_sizes *base; /* from which those were made */
     KERNLIFT_LIST(kernlift_parameter) parameters; /* as last set */
     kernlift_int releases;                        /* the device's count at that time */
 } kernlift_kernel;
@@ -75,6 +77,40 @@ KERNLIFT_INTERNAL int kernlift_is_going(kernlift_task *task);
 /* Loads the driver, lists its devices, and points to the one that the settings ask for, if there is one. */
 KERNLIFT_INTERNAL const kernlift_candidate *kernlift_choose_device(kernlift_task *task, kernlift_candidates *list);
 KERNLIFT_INTERNAL int kernlift_start_device(kernlift_task *task);
+
+/* ---- sizes.c, tuning.c ---- */
+
+#define KERNLIFT_CALL_LINE "call "
+
+/* What a call does, whatever the sizes: its operations, and the bytes that its largest nest only reads, and writes. */
+typedef struct kernlift_shape {
+    double work, read, written;
+} kernlift_shape;
+
+/* A line of the tuning file with the sizes for one mark's calls of about one shape. */
+typedef struct kernlift_tuned {
+    const char *mark, *mark_end, *entries;
+    kernlift_shape shape;
+    kernlift_sizes sizes;
+} kernlift_tuned;
+
+typedef struct kernlift_tuning {
+    kernlift_text file;
+    const char *body;                    /* null without a usable file */
+    KERNLIFT_LIST(kernlift_tuned) calls; /* those for the device */
+} kernlift_tuning;
+
+extern KERNLIFT_SHARED kernlift_tuning kernlift_the_tuning;
+
+KERNLIFT_INTERNAL int kernlift_spells(const char *start, const char *end, const char *word);
+KERNLIFT_INTERNAL void kernlift_read_tuning(void);
+KERNLIFT_INTERNAL int kernlift_parse_call(const char *line, kernlift_tuned *tuned);
+/* Applies the entries up to the end of the line. */
+KERNLIFT_INTERNAL void kernlift_apply_entries(kernlift_sizes *sizes, const char *entries);
+/* Gives the device's `call` lines their sizes, once its own are final. */
+KERNLIFT_INTERNAL void kernlift_settle_calls(const kernlift_sizes *sizes);
+/* Appends those that are worth a search, as JSON. */
+KERNLIFT_INTERNAL void kernlift_list_sizes(kernlift_text *json, const kernlift_sizes *sizes);
 
 /* ---- pool.c ---- */
 
@@ -137,6 +173,8 @@ typedef struct kernlift_transfer {
 /* Gets beforehand what the transfer cannot do without. */
 KERNLIFT_INTERNAL void kernlift_prepare_transfer(kernlift_task *task, const kernlift_transfer *transfer);
 KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, const kernlift_transfer *transfer);
+/* No transfer may be under way. */
+KERNLIFT_INTERNAL void kernlift_unpin_lanes(void);
 /* A plain transfer that is complete on return. */
 KERNLIFT_INTERNAL int kernlift_exchange(kernlift_task *task, int is_upload, kernlift_handle buffer, kernlift_int offset,
                                         const void *host, kernlift_int bytes);

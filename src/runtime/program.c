@@ -132,8 +132,6 @@ KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlif
     kernel->handle = handle;
     kernel->largest_group = kernlift_max(1, largest_group);
     kernel->free_local_bytes = device->facts.local_bytes - local_bytes;
-    kernel->sizes = device->sizes;
-    kernlift_override_sizes(&kernel->sizes, device->facts.name, name);
     kernel->next = built->kernels;
     return built->kernels = kernel;
 }
@@ -150,8 +148,13 @@ KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, ker
         KERNLIFT_TROUBLE(task, "%s", built->failure.count ? built->failure.at : "the kernels could not be built");
         return 0;
     }
-    for (kernlift_kernel *kernel = built->kernels; kernel; kernel = kernel->next)
-        if (kernlift_same(kernel->name, name))
-            return kernel;
-    return kernlift_new_kernel(task, built, program->file, name);
+    const kernlift_sizes *base = task->sizes ? task->sizes : &kernlift_the_device.sizes;
+    kernlift_kernel *kernel = built->kernels;
+    while (kernel && !kernlift_same(kernel->name, name))
+        kernel = kernel->next;
+    if ((kernel || (kernel = kernlift_new_kernel(task, built, program->file, name))) && kernel->base != base) {
+        kernel->sizes = *(kernel->base = base);
+        kernlift_override_sizes(&kernel->sizes, kernlift_the_device.facts.name, name);
+    }
+    return kernel;
 }

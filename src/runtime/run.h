@@ -66,6 +66,7 @@ typedef struct kernlift_nest {
 typedef struct kernlift_tally {
     double work, host_ns, kernel_ns, unknown_bytes;
     kernlift_int nests, launches, waits;
+    kernlift_shape shape;
 } kernlift_tally;
 
 /* What the rehearsal leaves for the real attempt. */
@@ -79,6 +80,7 @@ typedef struct kernlift_forecast {
     int has_begun;   /* the real attempt may have written something by now */
     int may_fail_midway, has_rows, was_steered, may_repeat;
     double work;
+    kernlift_shape shape;
 } kernlift_forecast;
 
 struct kernlift_run {
@@ -139,6 +141,13 @@ KERNLIFT_INTERNAL int kernlift_launch(kernlift_run *run, const char *name, int d
                                       const kernlift_int *group, kernlift_handle table, int args,
                                       const kernlift_arg *arg);
 
+/* ---- tuning.c ---- */
+
+/* Adds the nest to the shape in the tally. */
+KERNLIFT_INTERNAL void kernlift_note_shape(kernlift_run *run);
+/* Gives the real attempt the sizes of the tuning file's nearest line for this shape, or the device's. */
+KERNLIFT_INTERNAL void kernlift_choose_tuned(kernlift_run *run, kernlift_shape shape);
+
 /* ---- cost.c ---- */
 
 /* An estimate is rough, and a loss is worse than a missed gain. */
@@ -186,7 +195,8 @@ typedef struct kernlift_verdict {
 
 KERNLIFT_INTERNAL void kernlift_open_trial(kernlift_run *run);
 KERNLIFT_INTERNAL void kernlift_record_write(kernlift_run *run, kernlift_record record);
-KERNLIFT_INTERNAL int kernlift_make_shadows(kernlift_run *run);
+/* Brings the results down, and leaves the program's memory as it is. */
+KERNLIFT_INTERNAL int kernlift_set_results_aside(kernlift_run *run);
 KERNLIFT_INTERNAL void kernlift_compare_results(const kernlift_trial *trial, kernlift_verdict *verdict);
 #endif
 

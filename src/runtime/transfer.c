@@ -32,6 +32,16 @@ KERNLIFT_LOCAL int kernlift_open_lane(kernlift_lane *lane)
     return status;
 }
 
+KERNLIFT_INTERNAL void kernlift_unpin_lanes(void)
+{
+    for (kernlift_lane *lane = kernlift_the_device.lanes; lane < kernlift_the_device.lanes + KERNLIFT_MOST_LANES;
+         lane++) {
+        if (lane->pinned.memory)
+            kernlift_driver_unpin(lane->queue, lane->pinned);
+        lane->pinned = (kernlift_pinned){0};
+    }
+}
+
 KERNLIFT_LOCAL int kernlift_send(kernlift_handle queue, const kernlift_transfer *transfer, kernlift_range range,
                                  char *host, int blocks, kernlift_handle *event)
 {
@@ -63,10 +73,9 @@ KERNLIFT_LOCAL int kernlift_start_chunk(const kernlift_porter *porter, kernlift_
     if (transfer->is_upload)
         kernlift_use_slot(transfer, chunk, slot);
     if (transfer->mask)
-        status = kernlift_driver_send(queue, 0, transfer->mask,
-                                      kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
-                                      slot + kernlift_chunk_bytes(),
-                                      kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), 0);
+        status = kernlift_driver_send(
+            queue, 0, transfer->mask, kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
+            slot + kernlift_chunk_bytes(), kernlift_mask_bytes(transfer, kernlift_bytes(chunk)), 0);
     return status ? status : kernlift_send(queue, transfer, chunk, slot, 0, event);
 }
 

@@ -7,6 +7,8 @@
  * turns is odd during one. */
 static int kernlift_turn, kernlift_turns_are_abandoned, kernlift_will_report;
 static __thread kernlift_trial *kernlift_latest_trial;
+/* Under KERNLIFT_TUNE, most calls commit as in any other build. */
+static __thread int kernlift_skips_trials;
 
 /* The original may wait for a thread that makes a marked call, or never come back. So the wait has an end. */
 KERNLIFT_LOCAL void kernlift_take_turn(void)
@@ -68,7 +70,7 @@ KERNLIFT_LOCAL void kernlift_report_all(void)
 
 KERNLIFT_INTERNAL void kernlift_open_trial(kernlift_run *run)
 {
-    if (!(run->trial = kernlift_allocate(KERNLIFT_SIZEOF(*run->trial))))
+    if (kernlift_skips_trials || !(run->trial = kernlift_allocate(KERNLIFT_SIZEOF(*run->trial))))
         return;
     if (!kernlift_latest_trial)
         kernlift_take_turn();
@@ -83,14 +85,14 @@ KERNLIFT_INTERNAL void kernlift_record_write(kernlift_run *run, kernlift_record 
 {
     kernlift_trial *trial = run->trial;
     for (kernlift_range rest = record.range;
-         run->is_real && kernlift_next_out(&trial->recorded, &rest, &record.range);) {
+         trial && run->is_real && kernlift_next_out(&trial->recorded, &rest, &record.range);) {
         (void)KERNLIFT_PUSH(trial->records, record);
         kernlift_add(&trial->recorded, record.range);
     }
 }
 
 /* Each starts as the host's memory is now, and each transfer lies within one. */
-KERNLIFT_INTERNAL int kernlift_make_shadows(kernlift_run *run)
+KERNLIFT_LOCAL int kernlift_make_shadows(kernlift_run *run)
 {
     kernlift_trial *trial = run->trial;
     kernlift_set ranges = {0};
@@ -110,6 +112,19 @@ KERNLIFT_INTERNAL int kernlift_make_shadows(kernlift_run *run)
     }
     kernlift_free(ranges.at);
     return kernlift_is_going(&run->task);
+}
+
+KERNLIFT_INTERNAL int kernlift_set_results_aside(kernlift_run *run)
+{
+    kernlift_trial *trial = run->trial;
+    int has_begun;
+    double start = kernlift_now_ms();
+    if (!kernlift_make_shadows(run))
+        return 0;
+    trial->device_ms -= kernlift_now_ms() - start;
+    trial->has_results = kernlift_download(&run->ledger, KERNLIFT_EVERYWHERE, &trial->shadows, &has_begun);
+    trial->device_ms += kernlift_now_ms() - kernlift_global.build_ms;
+    return trial->has_results;
 }
 
 /* The first calls are reported at once, and later ones ever more rarely, in case the program never exits cleanly. */
@@ -141,6 +156,26 @@ KERNLIFT_LOCAL void kernlift_judge(const kernlift_trial *trial, double host_ms)
         kernlift_report(task->entry);
 }
 
+/* Ends this thread's latest trial, if it has one, and gives it. */
+KERNLIFT_LOCAL kernlift_trial *kernlift_close_trial(void)
+{
+    kernlift_trial *trial = kernlift_latest_trial;
+    if (trial && !(kernlift_latest_trial = trial->outer))
+        KERNLIFT_SET(kernlift_turn, ((KERNLIFT_GET(kernlift_turn) | 1) + 1) & 0xFFFFFF);
+    return trial;
+}
+
+KERNLIFT_LOCAL void kernlift_free_trial(kernlift_trial *trial)
+{
+    for (kernlift_int i = 0; i < trial->shadows.count; i++)
+        kernlift_free(trial->shadows.at[i].bytes);
+    kernlift_free(trial->shadows.at);
+    kernlift_free(trial->records.at);
+    kernlift_free(trial->recorded.at);
+    kernlift_free_run(trial->run);
+    kernlift_free(trial);
+}
+
 KERNLIFT_ENTRY void kernlift_run_compare(void)
 {
     kernlift_trial *trial = kernlift_latest_trial;
@@ -153,15 +188,7 @@ KERNLIFT_ENTRY void kernlift_run_compare(void)
     if (trial->has_results && trial->run->region && kernlift_here.region)
         kernlift_refresh(trial->run);
     kernlift_mutex_unlock(&kernlift_global.device_lock);
-    if (!(kernlift_latest_trial = trial->outer))
-        KERNLIFT_SET(kernlift_turn, ((KERNLIFT_GET(kernlift_turn) | 1) + 1) & 0xFFFFFF);
-    for (kernlift_int i = 0; i < trial->shadows.count; i++)
-        kernlift_free(trial->shadows.at[i].bytes);
-    kernlift_free(trial->shadows.at);
-    kernlift_free(trial->records.at);
-    kernlift_free(trial->recorded.at);
-    kernlift_free_run(trial->run);
-    kernlift_free(trial);
+    kernlift_free_trial(kernlift_close_trial());
     *kernlift_errno() = saved_errno;
 }
 
