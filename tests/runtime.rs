@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use kernlift::base::Target;
 use kernlift::runtime;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
@@ -367,10 +368,10 @@ fn each_file_compiles_alone_without_a_warning() {
 fn the_joined_header_survives_any_user_name() {
     let folder = tempdir().unwrap();
     let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
-    assert!(runtime::text().starts_with(runtime::SIGNATURE));
-    write(runtime::FILE_NAME, runtime::text());
+    assert!(runtime::text(Target::OpenCl).starts_with(runtime::SIGNATURE));
+    write(runtime::FILE_NAME, runtime::text(Target::OpenCl));
     let keywords = ["if", "else", "include", "defined", "char", "long", "int", "struct", "typedef"];
-    let words: BTreeSet<_> = runtime::text()
+    let words: BTreeSet<_> = runtime::text(Target::OpenCl)
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| word.starts_with(|c: char| c.is_ascii_alphabetic()) && !keywords.contains(word))
         .filter(|word| !word.to_lowercase().starts_with("kernlift_"))

@@ -12,6 +12,6 @@ pub use assertion::{ASSERTION_PRELUDE, static_assertion};
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
 pub use edit::Edit;
-pub use options::{DispatchAt, FloatMode, Options};
+pub use options::{DispatchAt, FloatMode, Options, Target};
 pub use path::common_folder;
 pub use span::Span;

@@ -1,10 +1,33 @@
 /// The choices that change what is generated.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
+    pub target: Target,
     pub float_mode: FloatMode,
     pub dispatch_at: DispatchAt,
     /// Signed overflow wraps, as under `-fwrapv`.
     pub signed_wraps: bool,
+}
+
+/// The kernels' language, and the driver that runs them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[value(rename_all = "lower")]
+pub enum Target {
+    #[default]
+    OpenCl,
+    Cuda,
+}
+
+impl Target {
+    pub const ALL: [Target; 2] = [Target::OpenCl, Target::Cuda];
+
+    /// What replaces `.c` in the name of a kernel file.
+    pub const fn kernel_suffix(self) -> &'static str {
+        match self {
+            Target::OpenCl => ".kernlift.cl",
+            Target::Cuda => ".kernlift.cu",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

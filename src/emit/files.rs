@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::{comment, origins, print_device, print_host, quoted};
-use crate::base::{ASSERTION_PRELUDE, FloatMode, Options, Span, static_assertion};
+use crate::base::{ASSERTION_PRELUDE, FloatMode, Options, Span, Target, static_assertion};
 use crate::ir::{Expr, ExprKind, IntType, Offload, Record, Stmt, Type, each_expr};
 use crate::lower::mark_object;
 
@@ -69,6 +69,10 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
         (device.uses_float && is_rounded, "KERNLIFT_NEEDS_FLOAT_DENORMALS"),
         (device.uses_float_divide_or_sqrt && is_rounded, "KERNLIFT_NEEDS_ROUNDED_DIVIDE"),
     ];
+    let needs = match request.options.target {
+        Target::OpenCl => needs.to_vec(),
+        Target::Cuda => vec![(!is_rounded, "KERNLIFT_NEEDS_FAST_MATH")],
+    };
     let needs: Vec<&str> = needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, name)| name).collect();
     let stem = format!("{}_kernlift", offloads.first().map_or("", |offload| &offload.name));
     let lines: String = kernels.lines().map(|line| format!("    {},\n", quoted(line))).collect();

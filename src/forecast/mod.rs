@@ -86,7 +86,7 @@ struct Gpu {
 
 static GPU: LazyLock<Gpu> = LazyLock::new(|| {
     let size = |name: &str| {
-        let (_, row) = runtime::text().split_once(&format!("X({name}, "))?;
+        let (_, row) = runtime::text(Default::default()).split_once(&format!("X({name}, "))?;
         row.split(',').next()?.parse::<f64>().ok()
     };
     let size = |name| size(name).expect("the runtime's table has this size");

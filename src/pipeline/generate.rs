@@ -12,7 +12,7 @@ use super::project::{FileId, Project, ProjectFile};
 use super::resident::Resident;
 use super::wrap::{Placed, Use};
 use super::{File, Request, Stop, freeze};
-use crate::base::{Edit, common_folder};
+use crate::base::{Edit, Target, common_folder};
 use crate::emit::{FileRequest, generated_files, origins, sealed};
 use crate::runtime;
 use crate::source::{Written, edits, renumber, undo};
@@ -73,7 +73,7 @@ pub fn files(
         let to_runtime = pathdiff::diff_paths(&runtime_path, folder(&file.opened_as)).unwrap_or_default();
         let generated = generated_files(&FileRequest {
             source_name: &file.name(),
-            kernel_file_name: &generated_name(file, KERNEL_SUFFIX),
+            kernel_file_name: &generated_name(file, request.target.kernel_suffix()),
             runtime_include: &to_runtime.to_string_lossy(),
             offloads: &own.iter().map(|each| &each.lifted.offload).collect::<Vec<_>>(),
             options: request.options_for(own[0].lifted.target.unit()),
@@ -118,14 +118,14 @@ pub fn files(
         let switch = if request.for_verification { VERIFY_SWITCH } else { "" };
         let (first_line, rest) = generated.header.split_once('\n').unwrap_or_default();
         headers.push((host, format!("{first_line}\n{switch}{rest}")));
-        new_files.push((generated_path(file, KERNEL_SUFFIX), generated.kernels, host));
+        new_files.push((generated_path(file, request.target.kernel_suffix()), generated.kernels, host));
     }
     let early = runtime_includes(project, request, &runtime_path, &resident.uses, includes);
     for (file, edit) in early.into_iter().chain(resident.edits.iter().cloned()).chain(openings) {
         all_edits.entry(file).or_default().push(edit);
     }
     freeze::host_code(project, &resident.relies_on, &mut early_checks);
-    new_files.extend(hosts.first().map(|&host| (runtime_path, sealed(runtime::text()), host)));
+    new_files.extend(hosts.first().map(|&host| (runtime_path, sealed(runtime::text(request.target)), host)));
     for (file, checks) in early_checks {
         let written = &project.files[file].written;
         all_edits
@@ -279,5 +279,6 @@ pub fn leftovers(project: &Project) -> Vec<File> {
         let before = project.workspace.read(&path).ok()?.filter(|text| is_generated(text))?;
         Some(File { path, before: Some(before), after: None, units: Vec::new() })
     };
-    paths(HEADER_SUFFIX).chain(paths(KERNEL_SUFFIX)).chain(runtimes).filter_map(removal).collect()
+    let kernels = Target::ALL.into_iter().flat_map(|target| paths(target.kernel_suffix()));
+    paths(HEADER_SUFFIX).chain(kernels).chain(runtimes).filter_map(removal).collect()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{DispatchAt, FloatMode, Options};
+use crate::base::{DispatchAt, FloatMode, Options, Target};
 use crate::source::foreign::Family;
 
 /// One file that is compiled, and how.
@@ -47,6 +47,7 @@ pub struct Request {
     pub from: Vec<Family>,
     /// `None` follows each file's flags.
     pub float_mode: Option<FloatMode>,
+    pub target: Target,
     pub dispatch_at: DispatchAt,
     /// Arrays may stay on the device between calls.
     pub has_regions: bool,
@@ -66,6 +67,7 @@ impl Request {
         let by_flags = if source.has_fast_math() { FloatMode::Fast } else { FloatMode::Default };
         Options {
             float_mode: self.float_mode.unwrap_or(by_flags),
+            target: self.target,
             dispatch_at: self.dispatch_at,
             signed_wraps: source.is_set(&["-fwrapv", "-fno-strict-overflow"], &["-fno-wrapv"]),
         }

@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use crate::base::Target;
+
 pub const FILE_NAME: &str = "kernlift_runtime.h";
 
 /// The header's first line starts with this, whatever its version.
@@ -29,19 +31,24 @@ const SOURCES: &[&str] = sources!(
     "region.c" "notice.c" "journal.c" "findings.c" "account.c"
 );
 
-/// An implementation of `driver.h`.
+/// The implementations of `driver.h`.
 const OPENCL: &[&str] = sources!("opencl/api.h" "opencl/devices.c" "opencl/commands.c" "opencl/programs.c");
+const CUDA: &[&str] = sources!("cuda/api.h" "cuda/devices.c" "cuda/commands.c" "cuda/programs.c" "cuda/kernels.c");
 
 /// The self-contained header.
-pub fn text() -> &'static str {
-    static TEXT: LazyLock<String> = LazyLock::new(join);
-    &TEXT
+pub fn text(target: Target) -> &'static str {
+    static FOR_OPENCL: LazyLock<String> = LazyLock::new(|| join(OPENCL));
+    static FOR_CUDA: LazyLock<String> = LazyLock::new(|| join(CUDA));
+    match target {
+        Target::OpenCl => &FOR_OPENCL,
+        Target::Cuda => &FOR_CUDA,
+    }
 }
 
-fn join() -> String {
+fn join(driver: &[&str]) -> String {
     let body: String = SOURCES
         .iter()
-        .chain(OPENCL)
+        .chain(driver)
         .flat_map(|source| source.lines().filter(|line| !line.starts_with("#include")).chain([""]))
         .flat_map(|line| [line, "\n"])
         .collect();

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::failed;
 use super::mirror::scratch_folder;
+use crate::base::Target;
 use crate::pipeline::Stop;
 use crate::runtime;
 
@@ -23,10 +24,10 @@ pub struct Device {
 }
 
 /// In the order of `KERNLIFT_DEVICE`'s indices. If none is chosen, the runtime says why on standard error.
-pub fn list(compiler: &[String]) -> Result<Vec<Device>, Stop> {
+pub fn list(compiler: &[String], target: Target) -> Result<Vec<Device>, Stop> {
     let scratch = scratch_folder()?;
     let (source, program) = (scratch.path().join("devices.c"), scratch.path().join("devices"));
-    std::fs::write(&source, [runtime::text(), include_str!("devices.c")].concat()).map_err(failed(&source))?;
+    std::fs::write(&source, [runtime::text(target), include_str!("devices.c")].concat()).map_err(failed(&source))?;
     succeed(Command::new(&compiler[0]).args(&compiler[1..]).arg(&source).args(["-w", "-o"]).arg(&program))?;
     let output = succeed(Command::new(&program).env_remove("KERNLIFT_OFFLOAD").env_remove("KERNLIFT_STATS"))?;
     // A driver may print lines of its own.

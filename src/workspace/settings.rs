@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::failed;
 use super::flags::with_absolute_paths;
 use super::sources::{Inputs, Sources};
+pub use crate::base::Target;
 use crate::base::{DispatchAt, FloatMode};
 use crate::pipeline::{Request, Source, Stop};
 use crate::source::foreign::Family;
@@ -71,12 +72,6 @@ pub enum At {
     Definition,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Target {
-    Opencl,
-}
-
 impl Settings {
     /// Those of the nearest `kernlift.toml` in or above an absolute folder, with absolute paths; else the defaults.
     pub fn find(folder: &Path) -> Result<Settings, Stop> {
@@ -113,7 +108,6 @@ impl Settings {
     }
 
     pub fn request(&self, sources: Vec<Source>) -> Request {
-        let Target::Opencl = self.target.unwrap_or(Target::Opencl);
         let family = |pragmas: &Pragmas| match pragmas {
             Pragmas::Openmp => Family::OpenMp,
             Pragmas::Openacc => Family::OpenAcc,
@@ -132,6 +126,7 @@ impl Settings {
                 None | Some(At::Calls) => DispatchAt::Calls,
                 Some(At::Definition) => DispatchAt::Definition,
             },
+            target: self.target.unwrap_or_default(),
             has_regions: self.regions.unwrap_or(true),
             is_partial: self.is_partial,
             ..Request::default()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::dialect::Templates;
 use super::expr::{Code, Level};
-
+use super::names::identifiers;
 use super::{Printer, wrap};
 use crate::ir::{Callee, Expr, Function, Type, math};
 
@@ -12,8 +12,10 @@ fn call(name: &str, args: &[String]) -> Code {
     Code::atom(format!("{name}({})", wrap::list(args)))
 }
 
-fn template_for(templates: Templates, name: &str) -> Option<&'static str> {
-    templates.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+fn template_for(templates: Templates, name: &str, args: &[Expr]) -> Option<&'static str> {
+    let size = args.first().and_then(|arg| arg.ty.element().unwrap_or(&arg.ty).size());
+    let find = |name: &str| templates.iter().find(|entry| entry.0 == name).map(|entry| entry.1);
+    size.and_then(|size| find(&format!("{name}:{size}"))).or_else(|| find(name))
 }
 
 impl Printer {
@@ -48,7 +50,7 @@ impl Printer {
     pub(super) fn math(&mut self, name: &str, args: &[Expr], ty: &Type) -> Code {
         let first = args.first().map_or(ty, |arg| &arg.ty);
         self.file.uses_float_divide_or_sqrt |= name == "sqrt" && *first == Type::FLOAT;
-        if let Some(template) = template_for(self.dialect.math, name) {
+        if let Some(template) = template_for(self.dialect.math, name, args) {
             return self.expand(template, args, ty);
         }
         let name = match (self.dialect.math_prefix, math::find(name)) {
@@ -59,7 +61,7 @@ impl Printer {
     }
 
     pub(super) fn intrinsic(&mut self, name: &str, args: &[Expr], ty: &Type) -> Code {
-        if let Some(template) = template_for(self.dialect.intrinsics, name) {
+        if let Some(template) = template_for(self.dialect.intrinsics, name, args) {
             return self.expand(template, args, ty);
         }
         let cell_size = args.first().and_then(|cell| cell.ty.element()?.size());
@@ -88,6 +90,11 @@ impl Printer {
 
     pub(super) fn expand(&mut self, template: &str, args: &[Expr], ty: &Type) -> Code {
         let args_code: Vec<Code> = args.iter().map(|arg| self.exact(arg)).collect();
+        for (_, name) in identifiers(template).into_iter().filter(|(_, name)| name.starts_with("kernlift_")) {
+            self.include_support(name);
+        }
+        // A result that nothing uses needs no cast.
+        let template = template.strip_prefix("($T)").filter(|_| *ty == Type::Void).unwrap_or(template);
         let mut text = String::new();
         let mut characters = template.chars();
         while let Some(character) = characters.next() {
@@ -97,6 +104,11 @@ impl Printer {
                 (_, Some(arg)) if character == '$' => text += &arg.text,
                 (_, Some(arg)) => text += &arg.at_least(Level::Unary),
                 (Some('T'), _) => text += &self.type_name(ty),
+                (Some('D'), _) => text.push(match args.first().and_then(Expr::as_int) {
+                    Some(1) => 'y',
+                    Some(2) => 'z',
+                    _ => 'x',
+                }),
                 (Some(_), _) => text += &self.type_name(args.first().map_or(ty, |arg| &arg.ty)),
                 (None, _) => text.push(character),
             }

@@ -3,8 +3,8 @@
 use super::opencl_names;
 use crate::ir::{IntType, Space};
 
-/// In a template, `$0` is an argument, `@0` the same as an operand, `$T` the result's type and `$A` the first
-/// argument's.
+/// In a template, `$0` is an argument, `@0` the same as an operand, `$T` the result's type, `$A` the first argument's
+/// and `$D` that argument as `x`, `y` or `z`. A name such as `clz:4` is for a first argument, or cell, of that size.
 pub type Templates = &'static [(&'static str, &'static str)];
 
 pub struct Dialect {
@@ -14,18 +14,26 @@ pub struct Dialect {
     /// For `float`, then `double`.
     pub infinity: [&'static str; 2],
     pub nan: [&'static str; 2],
+    /// Those four in a constant table, if they differ.
+    pub table_numbers: &'static [&'static str],
     pub is_reserved: fn(&str) -> bool,
     /// The start of the names of copied records, tables and functions.
     pub copy_prefix: &'static str,
     pub function_prefix: &'static str,
     pub kernel_prefix: &'static str,
     pub table_prefix: &'static str,
+    pub group_prefix: &'static str,
     /// The start of each library function's name, or `None` if they are overloaded.
     pub math_prefix: Option<&'static str>,
     pub math: Templates,
     pub intrinsics: Templates,
     /// Those that differ for 64-bit cells, each with the extension that it needs.
     pub wide_atomics: &'static [(&'static str, &'static str, &'static str)],
+    /// Support files that come before the common ones, and how the OpenCL C of those is respelled.
+    pub support: &'static [&'static str],
+    pub support_spellings: &'static [(&'static str, &'static str)],
+    /// There are no compound literals, braces do not narrow, and a jump must not pass an initialiser.
+    pub is_cplusplus: bool,
     pub assertion: &'static str,
     /// The user's compiler sees the text, so unused names must be marked.
     pub silences_warnings: bool,
@@ -39,11 +47,13 @@ pub const HOST: Dialect = Dialect {
     space: |_| "",
     infinity: ["__builtin_inff()", "__builtin_inf()"],
     nan: ["__builtin_nanf(\"\")", "__builtin_nan(\"\")"],
+    table_numbers: &[],
     is_reserved: is_c_keyword,
     copy_prefix: "kernlift_copy_of_",
     function_prefix: "static inline ",
     kernel_prefix: "",
     table_prefix: "static const ",
+    group_prefix: "",
     math_prefix: Some("__builtin_"),
     math: &[],
     intrinsics: &[
@@ -52,6 +62,9 @@ pub const HOST: Dialect = Dialect {
         ("bits", "(union { $A from; $T to; }){$0}.to"),
     ],
     wide_atomics: &[],
+    support: &[],
+    support_spellings: &[],
+    is_cplusplus: false,
     assertion: "(@0 ? (void)0 : __builtin_abort())",
     silences_warnings: true,
     is_prose: false,
@@ -82,11 +95,13 @@ pub const OPENCL: Dialect = Dialect {
     },
     infinity: ["INFINITY", "(double)INFINITY"],
     nan: ["NAN", "(double)NAN"],
+    table_numbers: &[],
     is_reserved: opencl_names::is_reserved,
     copy_prefix: "",
     function_prefix: "static ",
     kernel_prefix: "__kernel ",
     table_prefix: "__constant ",
+    group_prefix: "__local ",
     math_prefix: None,
     math: &[
         ("abs", "($T)abs($0)"),
@@ -123,13 +138,16 @@ pub const OPENCL: Dialect = Dialect {
         ("atomic_or", "atom_or", EXTENDED_ATOMICS),
         ("atomic_xor", "atom_xor", EXTENDED_ATOMICS),
     ],
+    support: &[],
+    support_spellings: &[],
+    is_cplusplus: false,
     // Lowering replaces assertions; one that is left fails to build instead of vanishing.
     assertion: "assert($0)",
     silences_warnings: false,
     is_prose: false,
 };
 
-fn c_int(int: IntType) -> &'static str {
+pub fn c_int(int: IntType) -> &'static str {
     match int {
         IntType::Bool => "_Bool",
         IntType::Char { .. } => "char",

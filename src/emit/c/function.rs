@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Printer;
+use super::dialect::Dialect;
 use super::names::{Locals, ordinary_identifiers};
 use super::usage::Usage;
 use super::wrap::{self, fill};
+use super::{Printer, cuda};
 use crate::base::Span;
 use crate::ir::{Function, Module, Routine, Space, Stmt, Storage, Type, Var};
 
@@ -64,20 +65,17 @@ impl Printer {
 
     fn function(&mut self, signature: &Signature, body: &[Stmt]) -> Definition {
         let mut params: Vec<_> = signature.params.iter().map(|var| self.parameter(var, signature.is_spelled)).collect();
-        params.extend(params.is_empty().then(|| "void".into()));
-        let call = format!("{}({})", signature.name, wrap::list(&params));
-        let header = format!("{}{}", signature.prefix, self.declarator(signature.result, &call, false));
-
         let mut lines = Vec::new();
         for param in signature.params {
             self.mark_if_unused(param, 1, &mut lines);
         }
         for var in self.usage.group_arrays.clone() {
             let declaration = self.declaration(&var, None);
-            lines.push(fill(
-                &format!("{}{declaration} __attribute__((aligned(16)));", (self.dialect.space)(Space::Local)),
-                1,
-            ));
+            lines.push(fill(&format!("{}{declaration} __attribute__((aligned(16)));", self.dialect.group_prefix), 1));
+        }
+        let is_cuda_kernel = self.dialect.is_cplusplus && signature.prefix == self.dialect.kernel_prefix;
+        if is_cuda_kernel {
+            lines.extend(self.local_arguments(signature.params));
         }
         // No pointer can point both into constant and into private memory.
         for var in if self.home.is_device() { self.usage.private_tables.clone() } else { Vec::new() } {
@@ -85,7 +83,22 @@ impl Printer {
         }
         self.statements(body, 1, &mut lines);
         let lines: String = lines.into_iter().map(|line| line + "\n").collect();
+        params.extend((is_cuda_kernel && lines.contains(cuda::OFFSET)).then(|| format!("long3 {}", cuda::OFFSET)));
+        params.extend(params.is_empty().then(|| "void".into()));
+        let call = format!("{}({})", signature.name, wrap::list(&params));
+        let header = format!("{}{}", signature.prefix, self.declarator(signature.result, &call, false));
         Definition { text: format!("{}\n{{\n{lines}}}", fill(&header, 0)), header }
+    }
+
+    /// CUDA has one block of local memory for all arguments, and each arrives as its offset there.
+    fn local_arguments(&mut self, params: &[Var]) -> Vec<String> {
+        let mut lines = Vec::new();
+        for param in params.iter().filter(|param| param.ty.as_pointer().is_some_and(|to| to.space == Space::Local)) {
+            lines.extend(lines.is_empty().then(|| fill("extern __shared__ __align__(16) char kernlift_shared[];", 1)));
+            let (name, ty) = (self.variable(param), self.type_name(&param.ty));
+            lines.push(fill(&format!("{name} = ({ty})(kernlift_shared + (long){name});"), 1));
+        }
+        lines
     }
 
     fn parameter(&mut self, var: &Var, is_spelled: bool) -> String {
@@ -125,7 +138,10 @@ impl Printer {
             Some(value) => {
                 let name = self.name_copy(&var.name);
                 let declarator = self.declarator(&var.ty, &name, false);
-                (name, format!("{}{declarator} = {};", self.dialect.table_prefix, self.initialiser(value)))
+                let Dialect { infinity, nan, table_numbers, table_prefix, .. } = self.dialect;
+                let numbers = infinity.iter().chain(nan).zip(*table_numbers);
+                let value = numbers.fold(self.initialiser(value), |text, (usual, own)| text.replace(usual, own));
+                (name, format!("{table_prefix}{declarator} = {value};"))
             }
             // This unit may have no declaration of it. One of a record type could not agree with a mirror.
             None if var.storage == (Storage::Global { external: true })

@@ -95,6 +95,14 @@ impl Printer {
     }
 
     pub(super) fn compound_literal(&mut self, ty: &Type, parts: &[Expr]) -> Code {
+        if self.dialect.is_cplusplus {
+            let mut name = self.type_name(ty);
+            if !matches!(ty, Type::Record(_)) {
+                self.include_support("kernlift_literal");
+                name = format!("kernlift_literal<{name}>");
+            }
+            return Code::atom(name + &self.braced(ty, parts, Within::Nothing));
+        }
         let name = match ty {
             Type::Array(..) if parts.is_empty() && ty.size().unwrap_or(0) == 0 => return Code::atom("0"),
             Type::Array(element, length) if parts.len() as u64 >= *length => self.declarator(element, "[]", false),
@@ -129,6 +137,7 @@ impl Printer {
         match &part.kind {
             ExprKind::Aggregate(parts) => self.braced(&part.ty, parts, within),
             _ if within == Within::Mirror && part.ty.is_pointer() => self.expr(&part.clone().cast(&Type::LONG)).text,
+            _ if self.dialect.is_cplusplus && part.as_int().is_none() => self.exact(part).text,
             _ => self.assigned(part).text,
         }
     }

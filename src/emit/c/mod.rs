@@ -5,6 +5,7 @@
 
 mod call;
 mod convert;
+mod cuda;
 mod device;
 mod dialect;
 mod expr;

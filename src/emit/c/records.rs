@@ -67,8 +67,15 @@ impl Printer {
         let layout = record.layout.get().unwrap_or(const { &Layout { size: 1, align: 1, fields: Vec::new() } });
         let (mut members, attributes) = arrange(layout, record.is_union);
         let mut text = format!("typedef {}{attributes} {{\n", if record.is_union { "union" } else { "struct" });
+        // In C++ a member hides a type of its name, and has at least one byte.
+        let mut types = Vec::new();
+        if self.dialect.is_cplusplus {
+            members.retain(|member| member.ty.size() != Some(0));
+            types.extend(members.iter().map(|member| self.type_name(member.ty.innermost())));
+        }
         for at in 0..members.len() {
-            let name = unique(self.dialect, &members[at].name, |name| members[..at].iter().any(|m| m.name == name));
+            let is_taken = |name: &str| members[..at].iter().map(|m| &m.name).chain(&types).any(|other| other == name);
+            let name = unique(self.dialect, &members[at].name, is_taken);
             let _ = writeln!(text, "    {};", self.declarator(&members[at].ty, &name, false));
             members[at].name = name;
         }

@@ -184,11 +184,12 @@ impl Printer {
             StmtKind::Declare(var, value) => value.is_some() && self.usage.read.contains(var),
             other => matches!(other, StmtKind::Assign(..)),
         };
+        let hides_initialisers = self.dialect.is_cplusplus && label.is_some() && leaks_declarations(body);
         match body {
             [first, Stmt { kind: StmtKind::Loop(looped), .. }] if opens_loop(first) && is_plain_for(looped) => {
                 self.scoped(|printer| printer.repetition(Some(first), looped, depth, out));
             }
-            _ if body.iter().any(|stmt| needs_own_scope(stmt, later)) => {
+            _ if hides_initialisers || body.iter().any(|stmt| needs_own_scope(stmt, later)) => {
                 out.push(indent(depth) + "{");
                 out.extend(self.body(body, depth).lines);
                 out.push(indent(depth) + "}");

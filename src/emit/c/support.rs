@@ -26,11 +26,12 @@ impl Printer {
         if !self.home.is_device() {
             return;
         }
-        let Some(position) = FILES.iter().position(|file| defines(file, name)) else { return };
+        let mut files = self.dialect.support.iter().chain(FILES).enumerate();
+        let Some((position, file)) = files.find(|(_, file)| defines(file, name)) else { return };
         if !self.file.support.insert(position) {
             return;
         }
-        for (_, used) in identifiers(FILES[position]) {
+        for (_, used) in identifiers(file) {
             self.file.uses_double |= used == "double";
             self.file.uses_float |= used == "float";
             let atomic = self.dialect.wide_atomics.iter().find(|entry| entry.1 == used);
@@ -39,6 +40,17 @@ impl Printer {
                 self.include_support(used);
             }
         }
-        self.file.definitions.push(FILES[position].trim_end().into());
+        self.file.definitions.push(self.respelled(file));
+    }
+
+    fn respelled(&self, file: &str) -> String {
+        let spellings = self.dialect.support_spellings.iter();
+        let text = spellings.fold(file.to_string(), |text, (word, spelling)| text.replace(word, spelling));
+        let prefixed = |line: &str| {
+            let opens_function = line.starts_with(char::is_alphabetic) && line.contains('(');
+            let prefix = if opens_function && self.dialect.is_cplusplus { self.dialect.function_prefix } else { "" };
+            format!("{prefix}{line}")
+        };
+        text.lines().map(prefixed).collect::<Vec<_>>().join("\n")
     }
 }

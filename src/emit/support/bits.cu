@@ -1,0 +1,7 @@
+template <class To, class From>
+To kernlift_bits(From from)
+{
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
