@@ -1,4 +1,5 @@
 /* The course of a call: rehearsal, decision, real attempt, commit. */
+#include "origin.h"
 #include "region.h"
 
 KERNLIFT_LOCAL void kernlift_clear_forecast(kernlift_forecast *forecast)
@@ -128,6 +129,8 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
     }
     if (process->mode == KERNLIFT_MODE_AUTO && !kernlift_is_worthwhile(run))
         return 0;
+    if (!kernlift_is_current(run))
+        return !run->task.has_failed && kernlift_rehearse(run);
     if (!kernlift_rounds_to_nearest())
         return kernlift_decline(&run->task, "the host does not round to nearest");
     kernlift_mutex_lock(&process->device_lock);

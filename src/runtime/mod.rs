@@ -22,8 +22,8 @@ macro_rules! sources {
 /// Each header comes after those that it includes.
 const SOURCES: &[&str] = sources!(
     "kernlift.h" "checks.h" "resident.h" "glance.h" "system.h" "support.h" "process.h"
-    "driver.h" "device.h" "ledger.h" "run.h" "region.h"
-    "memory.c" "text.c" "ranges.c" "box.c" "layout.c"
+    "driver.h" "device.h" "ledger.h" "run.h" "region.h" "origin.h"
+    "memory.c" "text.c" "fingerprint.c" "origin.c" "ranges.c" "box.c" "layout.c"
     "process.c" "signals.c" "files.c" "sizes.c" "stats.c"
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "transfer.c"
     "mirror.c" "ledger.c" "stores.c" "download.c"
