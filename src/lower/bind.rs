@@ -22,6 +22,7 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         allocations: Vec::new(),
         arguments: BTreeMap::new(),
         alarm: None,
+        is_backward: None,
         is_repeated: false,
     };
     for (var, length) in &nest.temporaries {
@@ -144,7 +145,7 @@ impl Builder<'_> {
             _ => chunks::launch(self, kernel, &space),
         };
         let untiled = rows::launch_or(self, kernel, &space, one_each);
-        code.extend(super::tiles::launch_or(self, kernel, &space, untiled));
+        code.extend(super::shapes::launch_or(self, kernel, &space, untiled));
 
         let raises = |(flag, _): &&(Var, Var)| {
             self.output.device.routines[known..].iter().any(|routine| routine.params.contains(flag))

@@ -20,6 +20,8 @@ pub struct Builder<'o> {
     pub arguments: BTreeMap<Var, Expr>,
     /// A flag that kernels raise to send the call to the host, and its handle.
     pub alarm: Option<(Var, Var)>,
+    /// The host's flag that tells repeated grids to run backward.
+    pub is_backward: Option<Var>,
     /// The code being lowered is inside a loop of the host.
     pub is_repeated: bool,
 }

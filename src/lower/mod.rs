@@ -2,7 +2,9 @@
 
 mod accumulate;
 mod bind;
+mod blocks;
 mod chunks;
+mod contraction;
 mod device;
 mod lanes;
 mod launch;
@@ -11,12 +13,18 @@ mod layout;
 mod map;
 mod memory;
 mod one_group;
+mod private;
 mod probe;
 mod rows;
 mod scan;
 mod scatter;
+mod shapes;
 mod steering;
+mod strips;
+mod sweeps;
+mod tile;
 mod tiles;
+mod turned;
 mod waves;
 
 use crate::base::{FloatMode, Options};

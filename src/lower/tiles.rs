@@ -1,287 +1,134 @@
-//! Contractions in tiles. A group of 16 by 16 items takes one tile of iterations, and walks the inner loop in slabs:
-//! it puts a slab's loads in local memory, fetches the next into registers, and computes from the one at hand.
+//! Contractions on a GPU. A group of 16 by 16 items takes one tile of iterations, and walks the inner loop in slabs:
+//! it puts a slab's operands in local memory, fetches the next into registers, and computes from the one at hand.
 
-use std::collections::BTreeMap;
-
-use super::chunks::Space;
+use super::contraction::Contraction;
 use super::device::{barrier, group_array, id, least, unrolled};
 use super::launch::Builder;
-use crate::ir::{Expr, Stmt, StmtKind, Type, Var, rewrite_exprs};
-use crate::normalise::copy::{fresh_copy, substitute};
-use crate::normalise::{remove_dead_code, zero};
-use crate::plan::{Kernel, Staged, Tiles, advanced};
+use super::private::{Arrays, LOCAL_BYTES, bytes, each, settle};
+use super::tile::{CellCode, Tile};
+use crate::ir::{Expr, Stmt, Type, Var};
+use crate::plan::{Kernel, Operand, Tiles};
 
-const ROLE: &str = "tiles";
-const SIDE: i32 = 16;
-const GROUP: i32 = SIDE * SIDE;
-/// With fewer tiles, or a narrower one, most of a device or of a tile would idle.
-const FEWEST_TILES: i32 = 24;
-const NARROWEST: i32 = 32;
+const ITEMS_ALONG: i32 = 16;
+const GROUP: i32 = ITEMS_ALONG * ITEMS_ALONG;
+const SMALL: i32 = 64;
+const LARGE: i32 = 128;
 /// Moves the slab's rows to different banks, and keeps them aligned.
 const PADDING: i32 = 4;
 
-/// Chooses between tiles and `otherwise`.
-pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, otherwise: Vec<Stmt>) -> Vec<Stmt> {
-    let Some(tiles) = &kernel.tiles else { return otherwise };
-    let bytes = |types: &mut dyn Iterator<Item = &Type>| types.filter_map(Type::size).sum::<u64>() as i32;
-    let widest = tiles.staged.iter().filter_map(|staged| staged.place.ty.size()).max().unwrap_or(4).max(4) as i32;
-    let is_light = bytes(&mut tiles.carried.iter().map(|var| &var.ty)) <= 8
-        && bytes(&mut tiles.staged.iter().map(|staged| &staged.place.ty)) <= 16;
-    let block =
-        kernel.tile.first().map_or(if is_light { 8 } else { 4 }, |side| if *side >= 128 && is_light { 8 } else { 4 });
-    let tiler = Tiler { kernel, tiles, space, block, vector: 16 / widest, depth: 64 / widest };
-    let [across, down] =
-        [tiles.x, tiles.y].map(|level| (space.product(&[level]).cast(&Type::LONG) - 1) / tiler.side() + 1);
-    let rest: Vec<usize> = kernel.order.iter().copied().filter(|level| ![tiles.x, tiles.y].contains(level)).collect();
-    let (count, wish) = (Var::temporary("tiles", Type::LONG), Var::temporary("use_tiles", Type::LONG));
-    let compiled = builder.compile(
-        ROLE,
-        "each group computes a tile of iterations from local memory",
-        kernel.span,
-        &[],
-        tiler.body(&across, &down, &rest),
-    );
+/// The code for one of an item's shares of an operand, given its slab, its register, and its step and line.
+type ShareCode<'c> = dyn Fn(&Operand, &Var, Expr, [Expr; 2]) -> Vec<Stmt> + 'c;
 
-    let is_large = [tiles.x, tiles.y]
-        .iter()
-        .fold(count.get().at_least(FEWEST_TILES), |all, &level| all.and(space.product(&[level]).at_least(NARROWEST)));
-    let is_wanted = wish.get().above(1).or(wish.get().and(is_large));
-    let fits = space.items().above(0).and(builder.group_size(ROLE, GROUP).equals(GROUP));
-    vec![
-        Stmt::declare(&wish, builder.output.runtime("kernlift_size", vec![Expr::text("tile")], Type::LONG)),
-        Stmt::declare(&count, across * down * space.product(&rest)),
-        StmtKind::If(is_wanted.and(fits), vec![builder.launch_groups(compiled, count.get(), GROUP.into())], otherwise)
-            .into(),
-    ]
+fn operand_vars(tiles: &Tiles) -> impl Iterator<Item = &Var> {
+    tiles.operands.iter().map(|operand| &operand.var)
 }
 
-/// The code for an item's iteration, given its place across and down the block, and where its variables are.
-type CellCode<'c> = dyn Fn(&Var, &Var, BTreeMap<Var, Expr>) -> Vec<Stmt> + 'c;
-
-struct Tiler<'t> {
-    kernel: &'t Kernel,
-    tiles: &'t Tiles,
-    space: &'t Space,
-    /// An item's iterations along each side, in runs of `vector` neighbours.
-    block: i32,
-    vector: i32,
-    /// The inner iterations in a slab.
-    depth: i32,
+/// The sides that there are kernels for, the smallest first. A large tile needs four times the registers.
+pub fn sides(kernel: &Kernel, tiles: &Tiles) -> Vec<i32> {
+    let is_light = bytes(&tiles.carried) <= 8 && bytes(operand_vars(tiles)) <= 16;
+    match kernel.tile.first() {
+        None if is_light => vec![SMALL, LARGE],
+        Some(side) if is_light && *side >= LARGE as u32 => vec![LARGE],
+        _ => vec![SMALL],
+    }
 }
 
-/// A load's slab in local memory, this item's part of the next one, and its values for one inner iteration.
-struct Stage<'t> {
-    load: &'t Staged,
-    slab: Var,
-    next: Var,
-    values: Var,
+/// Whether the device can run the kernel, and its launch.
+pub fn launch(builder: &mut Builder, kernel: &Kernel, contraction: &Contraction, side: i32) -> (Expr, Stmt) {
+    let role = if side == LARGE { "tiles" } else { "small_tiles" };
+    let summary = format!("each group computes {side} by {side} iterations from local memory");
+    let compiled = builder.compile(role, &summary, kernel.span, &[], body(contraction, side));
+    (
+        builder.group_size(role, GROUP).equals(GROUP),
+        builder.launch_groups(compiled, contraction.groups(side), GROUP.into()),
+    )
 }
 
-impl Tiler<'_> {
-    fn side(&self) -> i32 {
-        SIDE * self.block
-    }
+fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
+    let tiles = contraction.tiles;
+    let (block, width) = (side / ITEMS_ALONG, side + PADDING);
+    let widest = operand_vars(tiles).map(|var| bytes([var])).max().unwrap_or(4).max(4);
+    let fits = |depth: &i32| depth * width * bytes(operand_vars(tiles)) <= LOCAL_BYTES;
+    let depth = [64 / widest * LARGE / side, 16, 8].into_iter().find(fits).unwrap_or(4);
+    let (run, shares) = (16 / widest, side * depth / GROUP);
 
-    fn each(&self, name: &str, count: i32, body: impl FnOnce(&Var) -> Vec<Stmt>) -> Stmt {
-        unrolled(name, count.into(), count as u32, body)
-    }
+    let [item, column, row, first] = ["item", "column", "row", "first"].map(|name| Var::temporary(name, Type::INT));
+    let (tile, mut code) = Tile::new(contraction, side, depth, GROUP);
+    code.extend([
+        Stmt::declare(&item, id("local_id", 0, Type::INT)),
+        Stmt::declare(&column, item.get() % ITEMS_ALONG * run),
+        Stmt::declare(&row, item.get() / ITEMS_ALONG * run),
+    ]);
+    let kept = Arrays::new(&tiles.carried, "block", block * block, &mut code);
+    let next = Arrays::new(operand_vars(tiles), "next", shares, &mut code);
+    let values = Arrays::new(operand_vars(tiles), "values", block, &mut code);
+    let slab = |var: &Var| group_array(format!("{}_slab", var.name), &var.ty, (depth * width) as u64);
+    let operands: Vec<(&Operand, Var)> = tiles.operands.iter().zip(operand_vars(tiles).map(slab)).collect();
 
-    /// Where an item's `nth` iteration lies within the tile.
-    fn within(&self, item: &Var, nth: &Var) -> Expr {
-        nth.get() / self.vector * (SIDE * self.vector) + item.get() * self.vector + nth.get() % self.vector
-    }
+    // An item's iterations along a side lie in runs that it can read from local memory at once.
+    let line = |side: usize, nth: &Var| {
+        let offset = if block > run { nth.get() / run * (ITEMS_ALONG * run) + nth.get() % run } else { nth.get() };
+        [&column, &row][side].get() + offset
+    };
+    let each_pair = |code: &dyn Fn([&Var; 2], Expr) -> Vec<Stmt>| {
+        each("down", block, |i| vec![each("across", block, |j| code([j, i], i.get() * block + j))])
+    };
+    let each_cell = |code: &CellCode| {
+        each_pair(&|[j, i], at| {
+            let [x, y] = ["x", "y"].map(|name| Var::temporary(format!("tile_{name}"), Type::INT));
+            [vec![Stmt::declare(&x, line(0, j)), Stmt::declare(&y, line(1, i))], code([x.get(), y.get()], &kept.at(at))]
+                .concat()
+        })
+    };
+    code.push(each_cell(&|within, kept| tile.start(within, kept)));
+    code.extend(tile.starts_with_stores().then(settle));
 
-    /// `code` for the iteration with these numbers, after those of the kernel's names that it needs.
-    fn at(&self, x: Expr, y: Expr, code: Vec<Stmt>) -> Vec<Stmt> {
-        let [x, y] = [(self.tiles.x, x), (self.tiles.y, y)]
-            .map(|(level, value)| Stmt::declare(&self.kernel.band[level].number, value));
-        let mut all = [vec![y, x], self.tiles.names.clone(), code].concat();
-        let results = &crate::normalise::liveness::assigned(&all) - &crate::ir::declared_vars(&all);
-        remove_dead_code(&mut all, &results);
-        fresh_copy(&all, BTreeMap::new())
-    }
-
-    /// `code` for inner iteration `number`.
-    fn at_step(&self, number: Expr, code: Vec<Stmt>) -> Vec<Stmt> {
-        let header = &self.tiles.header;
-        [
-            vec![Stmt::declare(&header.counter, advanced(header, header.start.clone(), number))],
-            header.body.clone(),
-            code,
-        ]
-        .concat()
-    }
-
-    fn body(&self, across: &Expr, down: &Expr, rest: &[usize]) -> Vec<Stmt> {
-        let Tiler { kernel, tiles, space, .. } = *self;
-        let [item, column, row] = ["item", "column", "row"].map(|name| Var::temporary(name, Type::INT));
-        let [left, top] = [(tiles.x, "left"), (tiles.y, "top")]
-            .map(|(level, name)| Var::temporary(name, kernel.band[level].number.ty.clone()));
-        let steps = Var::temporary(
-            "steps",
-            if tiles.header.counter.ty == Type::INT && tiles.trips.ty == Type::INT { Type::INT } else { Type::LONG },
-        );
-        let group = id("group_id", 0, Type::LONG);
-        let mut body = vec![
-            Stmt::declare(&item, id("local_id", 0, Type::INT)),
-            Stmt::declare(&column, item.get() % SIDE),
-            Stmt::declare(&row, item.get() / SIDE),
-            Stmt::declare(&left, group.clone() % across * self.side()),
-            Stmt::declare(&top, group.clone() / across % down * self.side()),
-            Stmt::declare(&steps, &tiles.trips),
-        ];
-        body.extend(space.numbers(kernel, rest, group / across / down));
-        let is_inside =
-            |origin: &Var, level: usize, within: &Expr| within.clone().below(space.product(&[level]) - origin);
-
-        let blocks: Vec<Var> = tiles
-            .carried
-            .iter()
-            .map(|var| {
-                Var::temporary(format!("{}_block", var.name), var.ty.clone().array((self.block * self.block) as u64))
-            })
-            .collect();
-        body.extend(blocks.iter().map(|block| Stmt::from(StmtKind::Declare(block.clone(), None))));
-        let each_cell = |code: &CellCode| {
-            self.each("down", self.block, |i| {
-                vec![self.each("across", self.block, |j| {
-                    code(
-                        j,
-                        i,
-                        tiles
-                            .carried
-                            .iter()
-                            .cloned()
-                            .zip(blocks.iter().map(|block| block.get().index(i.get() * self.block + j)))
-                            .collect(),
-                    )
-                })]
-            })
-        };
-        let own_iteration = |j: &Var, i: &Var, code: Vec<Stmt>| {
-            let (x, y) = (self.within(&column, j), self.within(&row, i));
-            let code = tiles.guard.clone().map_or(code.clone(), |guard| vec![Stmt::when(guard, code)]);
-            Stmt::when(
-                is_inside(&left, tiles.x, &x).and(is_inside(&top, tiles.y, &y)),
-                self.at(left.get() + x, top.get() + y, code),
-            )
-        };
-        body.push(each_cell(&|j, i, cells| {
-            let keep = cells.iter().map(|(var, cell)| Stmt::assign(cell, var));
-            let before = tiles.before.iter().cloned().map(|stmt| match &stmt.kind {
-                StmtKind::Declare(var, None) => Stmt::declare(var, zero(&var.ty)),
-                _ => stmt,
-            });
-            cells
-                .values()
-                .map(|cell| Stmt::assign(cell, 0))
-                .chain([own_iteration(j, i, before.chain(keep).collect())])
-                .collect()
-        }));
-
-        let (parts, width) = (self.side() * self.depth / GROUP, self.side() + PADDING);
-        let stages: Vec<Stage> = tiles
-            .staged
-            .iter()
-            .map(|load| {
-                let (name, ty) = (crate::plan::member_name(&load.place).replace("_value", ""), &load.place.ty);
-                let private = |suffix: &str, length: i32| {
-                    Var::temporary(format!("{name}_{suffix}"), ty.clone().array(length as u64))
-                };
-                Stage {
-                    load,
-                    slab: group_array(format!("{name}_slab"), ty, (self.depth * width) as u64),
-                    next: private("next", parts),
-                    values: private("values", self.block),
-                }
-            })
-            .collect();
-        body.extend(
-            stages
-                .iter()
-                .flat_map(|stage| [&stage.next, &stage.values])
-                .map(|array| Stmt::from(StmtKind::Declare(array.clone(), None))),
-        );
-        // Neighbouring items fetch neighbouring elements, whichever way the array lies.
-        let spot = |stage: &Stage, part: &Var| match stage.load.runs_along_loop {
-            true => (item.get() % self.depth, item.get() / self.depth + part.get() * (GROUP / self.depth)),
-            false => (item.get() / self.side() + part.get() * (GROUP / self.side()), item.get() % self.side()),
-        };
-        let fetch = |first: Expr| -> Vec<Stmt> {
-            let one = |stage: &Stage| {
-                self.each("part", parts, |part| {
-                    let ((step, within), cell) = (spot(stage, part), stage.next.get().index(part));
-                    let (origin, level) = if stage.load.is_column { (&left, tiles.x) } else { (&top, tiles.y) };
-                    let mut load = self.at_step(first.clone() + &step, vec![Stmt::assign(&cell, &stage.load.place)]);
-                    // In a triangle, an outer iteration loads something only if its first inner one runs.
-                    if let Some(guard) = tiles.guard.clone().filter(|_| level == 0) {
-                        load = vec![Stmt::when(guard, load)];
-                    }
-                    let number = origin.get() + &within;
-                    let load = if stage.load.is_column {
-                        self.at(number, 0.into(), load)
-                    } else {
-                        self.at(0.into(), number, load)
-                    };
-                    vec![
-                        Stmt::assign(&cell, 0),
-                        Stmt::when(is_inside(origin, level, &within).and(step.below(steps.get() - &first)), load),
-                    ]
-                })
+    // Neighbouring items fetch neighbouring elements, whichever way the array lies. Each keeps to one step of the slab.
+    let each_share = |code: &ShareCode| -> Vec<Stmt> {
+        let lines = GROUP / depth;
+        let of = |(operand, slab): &(&Operand, Var)| {
+            let (step, line) = match operand.runs_along_loop {
+                true => (item.get() % depth, item.get() / depth),
+                false => (item.get() / lines, item.get() % lines),
             };
-            stages.iter().map(one).collect()
+            each("nth", shares, |nth| code(operand, slab, next.of(&operand.var, nth), [step, line + nth.get() * lines]))
         };
-        body.extend(fetch(0.into()));
-
-        let (slab, first) = (Var::temporary("slab", steps.ty.clone()), Var::temporary("first", steps.ty.clone()));
-        let mut round = vec![Stmt::declare(&first, slab.get() * self.depth), barrier()];
-        round.extend(stages.iter().map(|stage| {
-            self.each("part", parts, |part| {
-                let (step, within) = spot(stage, part);
-                vec![Stmt::assign(stage.slab.get().index(step * width + within), stage.next.get().index(part))]
-            })
-        }));
-        round
-            .extend([barrier(), Stmt::when((steps.get() - &first).above(self.depth), fetch(first.get() + self.depth))]);
-        let filled = least(steps.get() - &first, self.depth.into()).cast(&Type::INT);
-        round.push(unrolled("step", filled, 8, |step| {
-            let read = |stage: &Stage| {
-                self.each("nth", self.block, |nth| {
-                    let within = self.within(if stage.load.is_column { &column } else { &row }, nth);
-                    vec![Stmt::assign(
-                        stage.values.get().index(nth),
-                        stage.slab.get().index(step.get() * width + within),
-                    )]
-                })
+        operands.iter().map(of).collect()
+    };
+    // The first round only fetches.
+    let filled = Var::temporary("filled", Type::INT);
+    let left = tile.end.get() - &first;
+    let fetch =
+        each_share(&|operand, _, into, [step, line]| tile.fetch(operand, into, line, first.get() + depth + step));
+    let mut round = vec![
+        Stmt::declare(
+            &filled,
+            Expr::select(first.get().below(&tile.begin), 0.into(), least(left.clone(), depth.into())),
+        ),
+        Stmt::when(left.above(depth), fetch),
+    ];
+    round.push(tile.masked_or_not(&first, &filled.get(), &|is_masked| {
+        unrolled("step", filled.get(), if is_masked { 1 } else { 8 }, |step| {
+            let read = |(operand, slab): &(&Operand, Var)| {
+                let source = |nth: &Var| slab.get().index(step.get() * width + line(operand.side, nth));
+                each("nth", block, |nth| vec![Stmt::assign(values.of(&operand.var, nth), source(nth))])
             };
-            let compute = each_cell(&|j, i, cells| {
-                let mut code = tiles.body.clone();
-                for stage in &stages {
-                    let value = stage.values.get().index(if stage.load.is_column { j } else { i });
-                    rewrite_exprs(&mut code, &mut |part| {
-                        *part = if *part == stage.load.place { value.clone() } else { part.clone() }
-                    });
-                }
-                substitute(&mut code, &cells);
-                self.at(
-                    left.get() + self.within(&column, j),
-                    top.get() + self.within(&row, i),
-                    self.at_step(first.get() + step, code),
-                )
+            let compute = each_pair(&|nths, at| {
+                let mut places = kept.at(at);
+                places.extend(
+                    tiles.operands.iter().map(|each| (each.var.clone(), values.of(&each.var, nths[each.side]))),
+                );
+                tile.step([line(0, nths[0]), line(1, nths[1])], first.get() + step, &places, is_masked)
             });
-            stages.iter().map(read).chain([compute]).collect()
-        }));
-        body.push(Stmt::count(
-            &slab,
-            0,
-            Expr::select(steps.get().above(0), (steps.get() - 1) / self.depth + 1, 0.into()),
-            1,
-            round,
-        ));
-        body.push(each_cell(&|j, i, cells| {
-            let restore = cells.iter().map(|(var, cell)| Stmt::declare(var, cell));
-            vec![own_iteration(j, i, restore.chain(tiles.after.iter().cloned()).collect())]
-        }));
-        body
-    }
+            operands.iter().map(read).chain([compute]).collect()
+        })
+    }));
+    round.push(barrier());
+    round.extend(each_share(&|_, slab, value, [step, line]| {
+        vec![Stmt::assign(slab.get().index(step * width + line), value)]
+    }));
+    round.push(barrier());
+    code.push(Stmt::count(&first, tile.begin.get() - depth, &tile.end, depth, round));
+    code.push(each_cell(&|within, kept| vec![tile.finish(within, kept)]));
+    code
 }

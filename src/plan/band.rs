@@ -128,10 +128,7 @@ pub fn kernel<'a>(
     for inner in (innermost + 1..trace.loops.len()).filter(|&inner| trace.loops[inner].outer.contains(&innermost)) {
         let own = scheduler.judge.judge(inner, None, false);
         let is_shared = shared.as_ref().is_some_and(|(_, ids)| ids.contains(&inner));
-        let is_tiled = kernel
-            .tiles
-            .as_ref()
-            .is_some_and(|tiles| trace.loops[inner].stmt.declared() == Some(&tiles.header.counter));
+        let is_tiled = kernel.tiles.as_ref().is_some_and(|tiles| tiles.walk.loops.contains(&inner));
         let mapping = if is_tiled {
             "walked in slabs through local memory, for tiles of iterations, where the sizes suit that"
         } else if is_shared {
@@ -153,6 +150,7 @@ pub fn kernel<'a>(
         holds_rows || kernel.probe.is_some() || !kernel.advance.is_empty() || !kernel.scatters.is_empty(),
     ));
     kernel.rows = shared.map(|(rows, _)| rows);
+    kernel.traffic = super::traffic::traffic(scheduler, &kernel, &levels);
     Ok(kernel)
 }
 
@@ -227,6 +225,7 @@ pub fn finish<'t, 'a>(
         rows: None,
         needs_totals: true,
         tiles: None,
+        traffic: None,
         tile: scheduler.clauses.tile.clone(),
         probe,
         claims,

@@ -128,5 +128,14 @@ fn join(scheduler: &mut Scheduler, mut run: Vec<Kernel>) -> Option<Step> {
         .extend(origin.accesses.iter().map(|&at| scheduler.trace().accesses[at].array).collect::<Vec<_>>());
     let (order, band) = ((0..grid.len()).rev().collect(), grid.into_iter().rev().collect());
     let span = run[0].span;
-    Some(Step::Launch(Box::new(Kernel { span, origin, band, order, code, checks, ..run.swap_remove(widest) })))
+    Some(Step::Launch(Box::new(Kernel {
+        span,
+        origin,
+        band,
+        order,
+        code,
+        checks,
+        traffic: None,
+        ..run.swap_remove(widest)
+    })))
 }

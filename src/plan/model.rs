@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::{Tiles, Traffic};
 use crate::analysis::{Array, ArrayId, Check, Fold, How, LoopId, Operator};
 use crate::base::{Diagnostic, Span};
 use crate::ir::{Counted, Expr, ExprKind, Function, LoopReport, NestReport, Space, Stmt, StmtKind, Type, Var};
@@ -133,6 +134,7 @@ pub struct Kernel {
     pub scatters: Vec<Scatter>,
     pub rows: Option<Rows>,
     pub tiles: Option<Tiles>,
+    pub traffic: Option<Traffic>,
     /// The code without side effects that finds the windows of probed arrays.
     pub probe: Option<Vec<Stmt>>,
     /// For arrays whose writers must be found beforehand.
@@ -164,6 +166,7 @@ impl Kernel {
     }
 }
 
+#[derive(Clone)]
 pub struct Level {
     /// The iteration number, from 0.
     pub number: Var,
@@ -209,35 +212,6 @@ pub struct Rows {
     pub length: RowLength,
     /// Neighbouring iterations of those loops touch neighbouring elements.
     pub is_contiguous: bool,
-}
-
-/// An iteration taken apart around an inner loop whose loads whole rows and columns of iterations share.
-pub struct Tiles {
-    /// Positions in the band: across a tile, and down it.
-    pub x: usize,
-    pub y: usize,
-    /// In a triangle, what tells the iterations that exist.
-    pub guard: Option<Expr>,
-    /// Declarations that can be repeated for any iteration.
-    pub names: Vec<Stmt>,
-    /// The code before the loop, and the variables that it hands on.
-    pub before: Vec<Stmt>,
-    pub carried: Vec<Var>,
-    /// The loop around its own such declarations, its trip count, and the rest of its body.
-    pub header: Counted,
-    pub trips: Expr,
-    pub body: Vec<Stmt>,
-    pub after: Vec<Stmt>,
-    pub staged: Vec<Staged>,
-    pub is_fused: bool,
-}
-
-pub struct Staged {
-    pub place: Expr,
-    /// It changes across a tile, not down it.
-    pub is_column: bool,
-    /// Neighbouring inner iterations load neighbouring elements.
-    pub runs_along_loop: bool,
 }
 
 pub struct SharedLoop {

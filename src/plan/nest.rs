@@ -95,8 +95,8 @@ pub fn plan_form(
             kernel
                 .tiles
                 .iter()
-                .filter(|tiles| tiles.is_fused)
-                .map(|_| "the products of a tiled sum are fused with it".into()),
+                .filter(|tiles| tiles.rounds)
+                .map(|_| "a tiled sum is fused with its products, and may be taken in parts".into()),
         );
         for scatter in &kernel.scatters {
             let text = scatter.describe(&scheduler.judge.names[scatter.array]);

@@ -48,6 +48,8 @@ KERNLIFT_ENTRY int kernlift_run_groups(void *state, const char *kernel, kernlift
                                        int args, const kernlift_arg *arg);
 KERNLIFT_ENTRY kernlift_int kernlift_run_group_count(void *state, kernlift_int items, kernlift_int group_size);
 KERNLIFT_ENTRY kernlift_int kernlift_run_lanes(void *state, kernlift_int rows, kernlift_int length, int is_contiguous);
+KERNLIFT_ENTRY kernlift_int kernlift_run_tile_side(void *state, const kernlift_int *shape, kernlift_int least_side,
+                                                   kernlift_int most_side, int may_split, kernlift_int *parts);
 KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_int items, int args,
                                       const kernlift_arg *arg);
 
@@ -280,6 +282,12 @@ KERNLIFT_INLINE kernlift_int kernlift_lanes(kernlift_call *call, kernlift_int ro
                                             int is_contiguous)
 {
     return call->state ? kernlift_run_lanes(call->state, rows, length, is_contiguous) : 1;
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_tile_side(kernlift_call *call, const kernlift_int *shape, kernlift_int least_side,
+                                                kernlift_int most_side, int may_split, kernlift_int *parts)
+{
+    return call->state ? kernlift_run_tile_side(call->state, shape, least_side, most_side, may_split, parts) : 0;
 }
 
 KERNLIFT_INLINE int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args,

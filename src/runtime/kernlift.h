@@ -203,6 +203,10 @@ KERNLIFT_INLINE kernlift_int kernlift_group_count(kernlift_call *call, kernlift_
 /* How many work-items should share each of `rows` rows of `length` elements: a power of two up to 256. */
 KERNLIFT_INLINE kernlift_int kernlift_lanes(kernlift_call *call, kernlift_int rows, kernlift_int length,
                                             int is_contiguous);
+/* The side of a contraction's tiles: 0 for none, 1 for a CPU's, else one of the two given. `shape` is its columns, rows,
+ * planes and steps. If its sums may be split, `parts` can change from 1. */
+KERNLIFT_INLINE kernlift_int kernlift_tile_side(kernlift_call *call, const kernlift_int *shape, kernlift_int least_side,
+                                                kernlift_int most_side, int may_split, kernlift_int *parts);
 
 /* Finds windows that depend on the data, at any point after kernlift_bind. It runs a kernel without side effects until
  * that misses nothing, growing windows to the bytes that it asked for and checking overlaps again each time. The kernel

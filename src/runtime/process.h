@@ -12,6 +12,21 @@
     X(lanes, 0, 1, 0, 256)                                                                                             \
     X(lane_elements, 32, 32, 2, 65536)                                                                                 \
     X(tile, 1, 0, 0, 2)                                                                                                \
+    X(tile_side, 0, 0, 0, 128)                                                                                         \
+    X(tile_parts, 0, 0, 0, 1024)                                                                                       \
+    X(tile_narrowest, 24, 12, 1, 1L << 30)                                                                             \
+    X(tile_shortest, 8, 8, 1, 1L << 30)                                                                                \
+    X(tile_fewest, 24, 24, 1, 1L << 30)                                                                                \
+    X(small_tile_percent, 150, 150, 1, 1000)                                                                           \
+    X(blocks, 0, 1, 0, 2)                                                                                              \
+    X(sweeps, 1, 0, 0, 2)                                                                                              \
+    X(sweep_shortest, 16, 16, 1, 1L << 30)                                                                             \
+    X(sweep_rows, 32768, 32768, 0, 1L << 30)                                                                           \
+    X(turn, 1, 0, 0, 2)                                                                                                \
+    X(turn_narrowest, 16, 16, 1, 1L << 30)                                                                             \
+    X(strips, 1, 0, 0, 2)                                                                                              \
+    X(strip_fewest, 1L << 20, 1L << 20, 1, 1L << 40)                                                                   \
+    X(alternate, 1, 0, 0, 1)                                                                                           \
     X(least_group, 32, 1, 1, 65536)                                                                                    \
     X(shape_step, 2, 8, 2, 65536)                                                                                      \
     X(groups_per_unit, 24, 8, 1, 65536)                                                                                \

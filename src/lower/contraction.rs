@@ -1,0 +1,160 @@
+//! The host's side of a contraction. It chooses a kernel from the sizes, and may split the walk into parts that a second
+//! kernel adds up.
+
+use std::collections::BTreeMap;
+
+use super::device::id;
+use super::launch::{Builder, host_max, list, size_of};
+use super::private::for_iteration;
+use super::{blocks, tiles};
+use crate::analysis::Array;
+use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
+use crate::normalise::zero;
+use crate::plan::{Kernel, Level, Operand, Tiles, numbers_at};
+
+/// What `kernlift_tile_side` gives where one work-item takes a whole tile.
+const BLOCKS: i32 = 1;
+
+pub struct Contraction<'t> {
+    pub tiles: &'t Tiles,
+    /// The iterations across, down, and in other planes.
+    counts: [Var; 3],
+    pub steps: Var,
+    /// The host's count of the walk's parts, and where each part leaves each sum.
+    pub parts: Var,
+    partial_sums: Vec<Var>,
+    /// For each speculative operand, its array with the first and the end byte that the device has.
+    pub windows: BTreeMap<Var, [Var; 3]>,
+}
+
+/// Chooses between tiles and `otherwise`.
+pub fn launch_or(builder: &mut Builder, kernel: &Kernel, otherwise: Vec<Stmt>) -> Vec<Stmt> {
+    let Some(tiles) = &kernel.tiles else { return otherwise };
+    let mut chosen = Vec::new();
+    let Some(windows) = windows(builder, tiles, &mut chosen) else { return otherwise };
+    let counts = ["columns", "rows", "planes"].map(|name| Var::temporary(name, Type::LONG));
+    let [steps, parts, side] = ["steps", "parts", "tile_side"].map(|name| Var::temporary(name, Type::LONG));
+    let product = |levels: &[Level]| match levels {
+        [only] => only.count.clone(),
+        _ => levels.iter().fold(Expr::from(1), |all, level| all * host_max(&level.count, 0)),
+    };
+    let levels = [&tiles.sides[0], &tiles.sides[1], &tiles.planes];
+    let mut host: Vec<Stmt> =
+        counts.iter().zip(levels).map(|(count, levels)| Stmt::declare(count, product(levels))).collect();
+    let cells = counts.iter().fold(parts.get(), |all, count| all * count);
+    let partial_sums =
+        tiles.sums.iter().map(|sum| room_for(builder, sum, &parts, cells.clone(), &mut chosen)).collect();
+    let contraction = Contraction { tiles, counts, steps, parts, partial_sums, windows };
+
+    let sides = tiles::sides(kernel, tiles);
+    let mut launch = vec![blocks::launch(builder, kernel, &contraction)];
+    let mut fits = side.get().equals(BLOCKS);
+    for &each in &sides {
+        let (has_room, tiled) = tiles::launch(builder, kernel, &contraction, each);
+        fits = fits.or(side.get().equals(each).and(has_room));
+        launch = vec![StmtKind::If(side.get().equals(each), vec![tiled], launch).into()];
+    }
+    chosen.extend(launch);
+    chosen.extend(contraction.add_parts(builder, kernel));
+
+    let Contraction { counts, steps, parts, .. } = &contraction;
+    let shape = counts.iter().chain([steps]).map(Var::get).collect();
+    let limits = [sides[0], sides[sides.len() - 1], i32::from(!tiles.sums.is_empty())].map(Expr::from);
+    let args = [vec![list(Type::Named("kernlift_int"), shape)], limits.to_vec(), vec![parts.get().address()]].concat();
+    let wanted = builder.output.runtime("kernlift_tile_side", args, Type::LONG);
+    let wanted =
+        if tiles.holds.as_int() == Some(1) { wanted } else { Expr::select(tiles.holds.clone(), wanted, 0.into()) };
+    host.extend([Stmt::declare(steps, &tiles.walk.length), Stmt::declare(parts, 1), Stmt::declare(&side, wanted)]);
+    host.push(StmtKind::If(fits, chosen, otherwise).into());
+    host
+}
+
+fn windows(builder: &Builder, tiles: &Tiles, host: &mut Vec<Stmt>) -> Option<BTreeMap<Var, [Var; 3]>> {
+    let pointers = &builder.nest.pointers;
+    let window = |operand: &Operand| {
+        let array = pointers.around(&operand.source).pop_first().filter(|array| builder.handles.contains_key(array))?;
+        let Array::Host(base) = &pointers.arrays[array] else { return None };
+        let [first, end] = ["first", "end"].map(|part| Var::temporary(format!("{}_{part}", base.name), Type::LONG));
+        host.extend([&first, &end].into_iter().zip(builder.window(array)).map(|(var, byte)| Stmt::declare(var, byte)));
+        Some((operand.var.clone(), [base.clone(), first, end]))
+    };
+    tiles.operands.iter().filter(|operand| operand.is_speculative).map(window).collect()
+}
+
+/// Device memory for the parts of a sum. It grows by doubling, since it lasts as long as the nest.
+fn room_for(builder: &mut Builder, sum: &Var, parts: &Var, cells: Expr, host: &mut Vec<Stmt>) -> Var {
+    let (pointer, allocation, handle) =
+        builder.scratch(&format!("{}_parts", sum.name), sum.ty.clone(), 1.into(), false);
+    let room = Var::temporary(format!("{}_room", sum.name), Type::LONG);
+    builder.allocations.extend([allocation, Stmt::declare(&room, 0)]);
+    let larger =
+        builder.output.runtime("kernlift_scratch_of", vec![room.get() * size_of(&sum.ty), 0.into()], handle.ty.clone());
+    let grow = vec![Stmt::assign(&room, host_max(&cells, room.get() * 2)), Stmt::assign(&handle, larger)];
+    host.push(Stmt::when(parts.get().above(1).and(cells.above(&room)), grow));
+    pointer
+}
+
+impl Contraction<'_> {
+    pub fn tiles_along(&self, side: usize, length: i32) -> Expr {
+        (self.counts[side].get() - 1) / length + 1
+    }
+
+    pub fn groups(&self, side: i32) -> Expr {
+        self.tiles_along(0, side) * self.tiles_along(1, side) * &self.counts[2] * &self.parts
+    }
+
+    /// `code` for the iteration at these positions across and down, after the names that it needs.
+    pub fn at(&self, positions: [Expr; 2], code: Vec<Stmt>) -> Vec<Stmt> {
+        let [x, y] = positions;
+        let numbers = [numbers_at(&self.tiles.sides[1], y), numbers_at(&self.tiles.sides[0], x)];
+        for_iteration([numbers.concat(), self.tiles.names.clone(), code].concat())
+    }
+
+    /// The same if that iteration exists.
+    pub fn if_exists(&self, positions: [Expr; 2], code: Vec<Stmt>) -> Vec<Stmt> {
+        let mut code = [self.tiles.loaded_names.clone(), code].concat();
+        if let Some(guard) = &self.tiles.guard {
+            code = vec![Stmt::when(guard.clone(), code)];
+        }
+        self.at(positions, code)
+    }
+
+    pub fn count(&self, at: usize) -> Expr {
+        self.counts[at].get().cast(&Type::INT)
+    }
+
+    pub fn partial_sum(&self, at: usize, part: Expr, plane: Expr, [x, y]: [Expr; 2]) -> Expr {
+        self.partial_sums[at].get().index(((part * self.count(2) + plane) * self.count(1) + y) * self.count(0) + x)
+    }
+
+    pub fn before(&self) -> Vec<Stmt> {
+        let initialised = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::Declare(var, None) => Stmt::declare(var, zero(&var.ty)),
+            _ => stmt.clone(),
+        };
+        self.tiles.before.iter().map(initialised).collect()
+    }
+
+    fn add_parts(&self, builder: &mut Builder, kernel: &Kernel) -> Option<Stmt> {
+        let tiles = Some(self.tiles).filter(|tiles| !tiles.sums.is_empty())?;
+        let [x, y, plane] = [0, 1, 2].map(|dimension| id("global_id", dimension, Type::INT));
+        let of_part = |at: usize, part: Expr| self.partial_sum(at, part, plane.clone(), [x.clone(), y.clone()]);
+        let part = Var::temporary("part", Type::INT);
+        let mut code = self.before();
+        code.extend(tiles.sums.iter().enumerate().map(|(at, sum)| Stmt::assign(sum, of_part(at, 0.into()))));
+        let additions = tiles.sums.iter().enumerate().map(|(at, sum)| {
+            // A part of a signed sum may overflow where the whole does not.
+            let ty = sum.ty.as_int().map_or(sum.ty.clone(), |int| Type::Int(int.promoted().to_unsigned()));
+            Stmt::assign(sum, sum.get().cast(&ty) + of_part(at, part.get()).cast(&ty))
+        });
+        code.push(Stmt::count(&part, 1, &self.parts, 1, additions.collect()));
+        code.extend(tiles.after.iter().cloned());
+        let counts: Vec<Expr> = self.counts.iter().map(Var::get).collect();
+        let body = [numbers_at(&tiles.planes, plane.clone()), self.if_exists([x.clone(), y.clone()], code)].concat();
+        let summary = "adds up the parts of a tiled sum, in order";
+        Some(Stmt::when(
+            self.parts.get().above(1),
+            super::map::grid(builder, kernel, "tile_sums", summary, &counts, body),
+        ))
+    }
+}

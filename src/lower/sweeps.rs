@@ -1,0 +1,176 @@
+//! Rows that are walked in order. The first items of a group walk one row each, from local memory. All its items fetch
+//! the next slab meanwhile, and store the last, in whichever direction the array lies.
+
+use std::collections::HashMap;
+
+use super::chunks::Space;
+use super::device::{group_array, id, least, unrolled};
+use super::launch::Builder;
+use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration, guarded, settle};
+use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
+use crate::plan::{Kernel, Stream, Sweep, Sweeps};
+
+const ROLE: &str = "sweeps";
+const GROUP: i32 = 128;
+const ROWS: i32 = 32;
+/// A slab's steps start in different banks.
+const WIDTH: i32 = ROWS + 1;
+
+/// Chooses between this shape and `otherwise`.
+pub fn launch_or(
+    builder: &mut Builder,
+    kernel: &Kernel,
+    space: &Space,
+    sweeps: &Sweeps,
+    otherwise: Vec<Stmt>,
+) -> Vec<Stmt> {
+    let summary = "each group walks a few rows, in slabs through local memory";
+    let compiled = builder.compile(ROLE, summary, kernel.span, &[], Sweeper::new(kernel, space, sweeps).body());
+    let rows = space.items();
+    let mut suits = sweeps.loops[0].1.trips.clone().at_least(builder.size("sweep_shortest"));
+    if !sweeps.is_scattered {
+        suits = suits.and(rows.clone().at_most(builder.size("sweep_rows")));
+    }
+    let counts = sweeps.loops.iter().map(|(_, sweep)| &sweep.trips).chain([&rows]);
+    let fits = counts.fold(rows.clone().above(0), |all, count| all.and(count.clone().below(1 << 30)));
+    let chosen = builder.wants(ROLE, suits).and(fits).and(builder.group_size(ROLE, GROUP).equals(GROUP));
+    let launch = builder.launch_groups(compiled, (rows - 1) / ROWS + 1, GROUP.into());
+    vec![StmtKind::If(chosen, vec![launch], otherwise).into()]
+}
+
+fn depth(sweep: &Sweep, room: i32) -> i32 {
+    let step = WIDTH * bytes(sweep.streamed.all().map(|stream| &stream.var));
+    [32, 16, 8].into_iter().find(|depth| depth * step <= room).unwrap_or(GROUP / ROWS)
+}
+
+/// The elements of local memory that the loops need for each type, if each may take so many bytes.
+fn lengths(sweeps: &Sweeps, room: i32) -> HashMap<&Type, i32> {
+    let mut lengths = HashMap::new();
+    for (_, sweep) in &sweeps.loops {
+        for stream in sweep.streamed.all() {
+            let alike = sweep.streamed.all().filter(|other| other.var.ty == stream.var.ty).count() as i32;
+            let length = lengths.entry(&stream.var.ty).or_insert(0);
+            *length = (alike * depth(sweep, room) * WIDTH).max(*length);
+        }
+    }
+    lengths
+}
+
+struct Sweeper<'s> {
+    kernel: &'s Kernel,
+    space: &'s Space,
+    sweeps: &'s Sweeps,
+    /// The loops take turns with one array for each type.
+    slabs: HashMap<&'s Type, Var>,
+    room: i32,
+    item: Var,
+    first_row: Var,
+    rows: Var,
+}
+
+impl<'s> Sweeper<'s> {
+    fn new(kernel: &'s Kernel, space: &'s Space, sweeps: &'s Sweeps) -> Self {
+        let total =
+            |room| lengths(sweeps, room).iter().map(|(ty, length)| ty.size().unwrap_or(8) as i32 * length).sum::<i32>();
+        let room = [1, 2, 4]
+            .map(|share| LOCAL_BYTES / share)
+            .into_iter()
+            .find(|&room| total(room) <= LOCAL_BYTES)
+            .unwrap_or(0);
+        let (lengths, mut slabs) = (lengths(sweeps, room), HashMap::new());
+        for ty in sweeps.loops.iter().flat_map(|(_, sweep)| sweep.streamed.all()).map(|stream| &stream.var.ty) {
+            slabs.entry(ty).or_insert_with(|| group_array("slabs".into(), ty, lengths[ty] as u64));
+        }
+        let [item, first_row, rows] = ["item", "first_row", "group_rows"].map(|name| Var::temporary(name, Type::INT));
+        Sweeper { kernel, space, sweeps, slabs, room, item, first_row, rows }
+    }
+
+    fn numbers(&self, row: Expr) -> Vec<Stmt> {
+        self.space.numbers(self.kernel, &self.kernel.order, self.first_row.get() + row)
+    }
+
+    fn has_row(&self) -> Expr {
+        self.item.get().below(&self.rows)
+    }
+
+    fn body(&self) -> Vec<Stmt> {
+        let mut body = vec![
+            Stmt::declare(&self.item, id("local_id", 0, Type::INT)),
+            Stmt::declare(&self.first_row, id("group_id", 0, Type::INT) * ROWS),
+            Stmt::declare(&self.rows, least(self.space.items().cast(&Type::INT) - &self.first_row, ROWS.into())),
+        ];
+        body.extend(self.numbers(self.item.get()));
+        let (code, mut done) = (&self.kernel.code, 0);
+        for (at, sweep) in &self.sweeps.loops {
+            body.extend(guarded(self.has_row(), &code[done..*at], &code[*at..]));
+            body.extend([settle(), StmtKind::Block(None, self.sweep(sweep)).into(), settle()]);
+            done = at + 1;
+        }
+        body.extend(guarded(self.has_row(), &code[done..], &[]));
+        body
+    }
+
+    fn sweep(&self, sweep: &Sweep) -> Vec<Stmt> {
+        let (streamed, depth) = (&sweep.streamed, depth(sweep, self.room));
+        let shares = ROWS * depth / GROUP;
+        let [steps, first, filled] = ["steps", "first", "filled"].map(|name| Var::temporary(name, Type::INT));
+        let trips = Expr::select(sweep.trips.clone().above(0), sweep.trips.clone(), 0.into());
+        let mut code = [&[Stmt::declare(&steps, trips)], &streamed.memory[..]].concat();
+        let next = Arrays::new(streamed.loads.iter().map(|load| &load.var), "next", shares, &mut code);
+        let cell = |stream: &Stream, step: Expr, row: Expr| {
+            let earlier = streamed.all().take_while(|other| !std::ptr::eq(*other, stream));
+            let start = earlier.filter(|other| other.var.ty == stream.var.ty).count() as i32 * depth * WIDTH;
+            self.slabs[&stream.var.ty].get().index(step * WIDTH + row + start)
+        };
+        let each_share = |stream: &Stream, code: &dyn Fn(&Var, Expr, Expr) -> Stmt| {
+            let item = self.item.get();
+            each("nth", shares, |nth| {
+                vec![match stream.is_crosswise {
+                    true => code(nth, item.clone() % depth, item / depth + nth.get() * (GROUP / depth)),
+                    false => code(nth, item.clone() / ROWS + nth.get() * (GROUP / ROWS), item % ROWS),
+                }]
+            })
+        };
+        let on_behalf = |step: Expr, row: Expr, access: Stmt| {
+            let number = [Stmt::declare(&sweep.step, step)];
+            for_iteration([&self.numbers(row), &self.sweeps.names, &number[..], &streamed.names, &[access]].concat())
+        };
+
+        // The first round only fetches.
+        let left = steps.get() - &first;
+        let mut round = vec![Stmt::declare(
+            &filled,
+            Expr::select(first.get().below(0), 0.into(), least(left.clone(), depth.into())),
+        )];
+        round.extend(streamed.loads.iter().map(|load| {
+            each_share(load, &|nth, step, row| {
+                let exists = row.clone().below(&self.rows).and(step.clone().below(left.clone() - depth));
+                let into = next.of(&load.var, nth);
+                let fetch = on_behalf(first.get() + depth + step, row, Stmt::assign(&into, &load.place));
+                StmtKind::If(exists, fetch, vec![Stmt::assign(into, 0)]).into()
+            })
+        }));
+        let walk = unrolled("step", filled.get(), 4, |step| {
+            let own = |stream: &Stream| cell(stream, step.get(), self.item.get());
+            let mut code = [&[Stmt::declare(&sweep.step, first.get() + step)], &streamed.names[..]].concat();
+            code.extend(streamed.loads.iter().map(|load| Stmt::declare(&load.var, own(load))));
+            code.extend(streamed.body.iter().cloned());
+            code.extend(streamed.stores.iter().map(|store| Stmt::assign(own(store), &store.var)));
+            for_iteration(code)
+        });
+        round.extend([Stmt::when(self.has_row(), vec![walk]), settle()]);
+        round.extend(streamed.stores.iter().map(|store| {
+            each_share(store, &|_, step, row| {
+                let exists = row.clone().below(&self.rows).and(step.clone().below(&filled));
+                let value = cell(store, step.clone(), row.clone());
+                Stmt::when(exists, on_behalf(first.get() + step, row, Stmt::assign(&store.place, value)))
+            })
+        }));
+        round.extend(streamed.loads.iter().map(|load| {
+            each_share(load, &|nth, step, row| Stmt::assign(cell(load, step, row), next.of(&load.var, nth)))
+        }));
+        round.push(settle());
+        code.push(Stmt::count(&first, -depth, &steps, depth, round));
+        code
+    }
+}
