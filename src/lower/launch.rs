@@ -145,6 +145,11 @@ impl Builder<'_> {
         vars.into_iter().map(both).unzip()
     }
 
+    /// Tells the estimate of steps that the device takes one after another, within its launches.
+    pub fn in_turn(&self, steps: Expr) -> Stmt {
+        StmtKind::Run(self.output.runtime("kernlift_in_turn", vec![steps.cast(&Type::DOUBLE)], Type::Void)).into()
+    }
+
     /// `first` are parameters that the runtime itself passes.
     pub fn compile(&mut self, role: &str, summary: &str, span: Span, first: &[Var], mut body: Vec<Stmt>) -> Compiled {
         let pointers = &self.nest.pointers;

@@ -6,6 +6,7 @@ use super::accumulate::{Accumulators, LARGEST_GROUP, Team};
 use super::chunks::Space;
 use super::device::{id, strided};
 use super::launch::Builder;
+use crate::analysis::trip_count;
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Storage, Type, Var, declared_vars};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::liveness;
@@ -46,7 +47,9 @@ pub fn launch_or(builder: &mut Builder, header: &Counted, steps: &[Step], work: 
         ROLE,
         named("team") * Expr::select(named("team").above(1), (widest / LARGEST_GROUP as i32).into(), 1.into()),
     );
-    let together = [vec![builder.launch_groups(compiled, 1.into(), size)], fetches].concat();
+    let in_turn = trip_count(header).map(|trips| builder.in_turn(trips.cast(&Type::DOUBLE) * (kernels + waits) * 2));
+    let together =
+        in_turn.into_iter().chain([builder.launch_groups(compiled, 1.into(), size)]).chain(fetches).collect();
     let is_short = work.clone().at_most(named("group_work") * (kernels + waits * LAUNCHES_PER_WAIT));
     StmtKind::If(is_short.and(header.first_test()), together, vec![launches]).into()
 }

@@ -95,7 +95,8 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space, skews: &[Ve
         tile.together(code.clone()),
     );
     let alone = launch(ALONE, "the same for groups of one work-item", tile.alone(code));
-    host.push(StmtKind::If(size.get().equals(1), vec![alone], vec![together]).into());
+    let steps = builder.in_turn(waves.get() * (length.get() + side.get() * last as i32));
+    host.push(StmtKind::If(size.get().equals(1), vec![alone], vec![steps, together]).into());
     host.extend(parts.total(builder, "total", kernel.span, &groups, &accumulators.host_vars()));
     vec![Stmt::when(space.items().above(0), host)]
 }

@@ -75,6 +75,12 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
         kernlift_decline(&run->task, "its nests are too small to pay for their launches");
 }
 
+KERNLIFT_ENTRY void kernlift_run_in_turn(void *state, double steps)
+{
+    kernlift_run *run = state;
+    run->tally.kernel_ns += kernlift_greater(steps, 0) * (double)run->sizes->step_ns;
+}
+
 KERNLIFT_INTERNAL double kernlift_link_ns(const kernlift_sizes *sizes, double bytes)
 {
     /* Without pinned memory and threads, a transfer has a third of the speed. */

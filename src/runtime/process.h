@@ -27,6 +27,9 @@
     X(strips, 1, 0, 0, 2)                                                                                              \
     X(strip_fewest, 1L << 20, 1L << 20, 1, 1L << 40)                                                                   \
     X(alternate, 1, 0, 0, 1)                                                                                           \
+    X(wave_side, 64, 64, 1, 256)                                                                                       \
+    X(wave_length, 64, 256, 1, 65536)                                                                                  \
+    X(group_work, 24000, 100000, 0, 1L << 18)                                                                          \
     X(least_group, 32, 1, 1, 65536)                                                                                    \
     X(shape_step, 2, 8, 2, 65536)                                                                                      \
     X(groups_per_unit, 24, 8, 1, 65536)                                                                                \
@@ -44,6 +47,7 @@
     X(startup_us, 450000, 800000, 0, 1L << 40)                                                                         \
     X(launch_ns, 7000, 20000, 0, 1L << 40)                                                                             \
     X(wait_ns, 15000, 30000, 0, 1L << 40)                                                                              \
+    X(step_ns, 400, 0, 0, 1L << 40)                                                                                    \
     X(link_mb_s, 24000, 6000, 1, 1L << 40)                                                                             \
     X(memory_mb_s, 500000, 15000, 1, 1L << 40)                                                                         \
     X(parallel_items, 8192, 1, 1, 1L << 40)                                                                            \
