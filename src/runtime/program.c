@@ -1,11 +1,19 @@
 /* From a kernel file to kernels. */
 #include "device.h"
 
+/* A kernel file is built in parts, so that a program pays only for the large variants that it launches. */
 typedef struct kernlift_built {
+    struct kernlift_built *next;
+    kernlift_text part;     /* the lines that select it, if the file has parts */
     kernlift_handle handle; /* null if the build failed, which is not tried again */
     kernlift_text failure;
-    kernlift_kernel *kernels;
 } kernlift_built;
+
+typedef struct kernlift_loaded {
+    kernlift_text source;
+    kernlift_built *parts;
+    kernlift_kernel *kernels;
+} kernlift_loaded;
 
 KERNLIFT_LOCAL int kernlift_has_interface(const char *source, const char *interface_key)
 {
@@ -70,7 +78,8 @@ KERNLIFT_LOCAL void kernlift_compile(kernlift_built *built, const kernlift_progr
     kernlift_free(log.at);
 }
 
-KERNLIFT_LOCAL void kernlift_build(kernlift_task *task, kernlift_built *built, const kernlift_program *program)
+KERNLIFT_LOCAL void kernlift_build(kernlift_task *task, kernlift_built *built, const kernlift_program *program,
+                                   const char *whole)
 {
     const kernlift_device *device = &kernlift_the_device;
     unsigned lacking = program->needs & ~device->facts.abilities;
@@ -85,8 +94,8 @@ KERNLIFT_LOCAL void kernlift_build(kernlift_task *task, kernlift_built *built, c
         return;
     }
     double start = kernlift_now_ms();
-    kernlift_read_source(&file, program);
-    const char *source = kernlift_skip_bom(kernlift_string(&file));
+    kernlift_print(&file, "%s%s", kernlift_string(&built->part), whole);
+    const char *source = kernlift_string(&file);
     kernlift_print(&key, "%s\n%s\n", device->facts.name, device->facts.version);
     kernlift_driver_build_key(program->needs, &key);
     kernlift_print(&key, "\n");
@@ -110,15 +119,58 @@ KERNLIFT_LOCAL void kernlift_build(kernlift_task *task, kernlift_built *built, c
     kernlift_free(binary.at);
 }
 
-KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlift_built *built, const char *file,
-                                                    const char *name)
+/* A kernel is in the part that the end of its name gives, as in `f_kernel2_tiles`, if there is one. */
+KERNLIFT_LOCAL void kernlift_select_part(kernlift_text *lines, const char *source, const char *name)
+{
+    kernlift_text test = {0};
+    if (!__builtin_strstr(source, "defined(KERNLIFT_PART)"))
+        return;
+    for (const char *found; (found = __builtin_strstr(name, "_kernel"));)
+        name = found + sizeof "_kernel" - 1;
+    while (*name >= '0' && *name <= '9')
+        name++;
+    kernlift_print(&test, "defined(KERNLIFT_PART%s)", name);
+    int is_apart = *name && test.count && __builtin_strstr(source, test.at);
+    kernlift_print(lines, "#define KERNLIFT_PART\n#define KERNLIFT_PART%s\n#line 1\n", is_apart ? name : "_plain");
+    kernlift_free(test.at);
+}
+
+KERNLIFT_LOCAL kernlift_built *kernlift_part_with(kernlift_task *task, kernlift_program *program, const char *name)
+{
+    kernlift_loaded *loaded = program->state;
+    const char *source = kernlift_skip_bom(kernlift_string(&loaded->source));
+    kernlift_text part = {0};
+    kernlift_built *built = loaded->parts;
+    kernlift_select_part(&part, source, name);
+    while (built && !kernlift_same(kernlift_string(&built->part), kernlift_string(&part)))
+        built = built->next;
+    if (built || !(built = kernlift_allocate(KERNLIFT_SIZEOF(*built)))) {
+        kernlift_free(part.at);
+    } else {
+        built->part = part;
+        built->next = loaded->parts;
+        kernlift_build(task, loaded->parts = built, program, source);
+    }
+    if (!kernlift_is_going(task))
+        return 0;
+    if (!built->handle)
+        KERNLIFT_TROUBLE(task, "%s", built->failure.count ? built->failure.at : "the kernels could not be built");
+    return built->handle ? built : 0;
+}
+
+KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlift_program *program, const char *name)
 {
     const kernlift_device *device = &kernlift_the_device;
+    const kernlift_built *built = kernlift_part_with(task, program, name);
+    kernlift_loaded *loaded = program->state;
+    if (!built)
+        return 0;
     kernlift_handle handle = 0;
     kernlift_int largest_group = 1, local_bytes = 0;
     int status = kernlift_driver_new_kernel(built->handle, name, &handle, &largest_group, &local_bytes);
     if (status) {
-        KERNLIFT_TROUBLE(task, "%s has no usable kernel %s (%s error %d)", file, name, kernlift_driver_name(), status);
+        KERNLIFT_TROUBLE(task, "%s has no usable kernel %s (%s error %d)", program->file, name, kernlift_driver_name(),
+                         status);
         return 0;
     }
     kernlift_kernel *kernel = kernlift_allocate(KERNLIFT_SIZEOF(*kernel) + kernlift_length(name) + 1);
@@ -132,27 +184,23 @@ KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlif
     kernel->handle = handle;
     kernel->largest_group = kernlift_max(1, largest_group);
     kernel->free_local_bytes = device->facts.local_bytes - local_bytes;
-    kernel->next = built->kernels;
-    return built->kernels = kernel;
+    kernel->next = loaded->kernels;
+    return loaded->kernels = kernel;
 }
 
 KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, kernlift_program *program,
                                                         const char *name)
 {
-    if (!program->state && (program->state = kernlift_allocate(KERNLIFT_SIZEOF(kernlift_built))))
-        kernlift_build(task, program->state, program);
-    kernlift_built *built = program->state;
+    if (!program->state && (program->state = kernlift_allocate(KERNLIFT_SIZEOF(kernlift_loaded))))
+        kernlift_read_source(&((kernlift_loaded *)program->state)->source, program);
+    const kernlift_loaded *loaded = program->state;
     if (!kernlift_is_going(task))
         return 0;
-    if (!built->handle) {
-        KERNLIFT_TROUBLE(task, "%s", built->failure.count ? built->failure.at : "the kernels could not be built");
-        return 0;
-    }
     const kernlift_sizes *base = task->sizes ? task->sizes : &kernlift_the_device.sizes;
-    kernlift_kernel *kernel = built->kernels;
+    kernlift_kernel *kernel = loaded->kernels;
     while (kernel && !kernlift_same(kernel->name, name))
         kernel = kernel->next;
-    if ((kernel || (kernel = kernlift_new_kernel(task, built, program->file, name))) && kernel->base != base) {
+    if ((kernel || (kernel = kernlift_new_kernel(task, program, name))) && kernel->base != base) {
         kernel->sizes = *(kernel->base = base);
         kernlift_override_sizes(&kernel->sizes, kernlift_the_device.facts.name, name);
     }

@@ -2,7 +2,12 @@
 
 use super::{FileScope, Home, Printer, cuda, dialect};
 use crate::base::{FloatMode, Options, Span, Target};
-use crate::ir::{Module, RoutineKind};
+use crate::ir::{Module, Routine, RoutineKind};
+
+/// The ends of the names of kernels that are slow to build, and of which a program uses few. The runtime builds each
+/// kind when it first needs one.
+const PARTS: [&str; 7] = ["tiles", "small_tiles", "tile_sums", "blocks", "sweeps", "turned", "strips"];
+const PLAIN: &str = "plain";
 
 #[derive(Clone, Debug)]
 pub struct DeviceText {
@@ -24,8 +29,9 @@ pub fn print_device(modules: &[&Module], options: &Options, place: &dyn Fn(Span)
     let mut routines = Vec::new();
     for routine in modules.iter().flat_map(|module| &module.routines) {
         let prefix = if routine.kind == RoutineKind::Kernel { dialect.kernel_prefix } else { dialect.function_prefix };
-        routines.push(printer.routine(routine, prefix, place).text);
+        routines.push((part_of(routine), printer.routine(routine, prefix, place).text));
     }
+    let routines = in_parts(routines);
 
     let file = printer.file;
     let contracts = options.float_mode == FloatMode::Fast;
@@ -40,6 +46,25 @@ pub fn print_device(modules: &[&Module], options: &Options, place: &dyn Fn(Span)
         uses_float: file.uses_float,
         uses_float_divide_or_sqrt: file.uses_float_divide_or_sqrt,
     }
+}
+
+fn part_of(routine: &Routine) -> Option<&'static str> {
+    let role =
+        routine.name.rsplit_once("_kernel").map(|(_, rest)| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let part = PARTS.into_iter().find(|part| role.and_then(|role| role.strip_prefix('_')) == Some(part));
+    (routine.kind == RoutineKind::Kernel).then_some(part.unwrap_or(PLAIN))
+}
+
+fn in_parts(routines: Vec<(Option<&str>, String)>) -> Vec<String> {
+    let has_parts = routines.iter().any(|(part, _)| part.is_some_and(|part| part != PLAIN));
+    let section = |run: &[(Option<&str>, String)]| {
+        let text = run.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
+        match run[0].0.filter(|_| has_parts) {
+            Some(part) => format!("#if !defined(KERNLIFT_PART) || defined(KERNLIFT_PART_{part})\n{text}\n#endif"),
+            None => text,
+        }
+    };
+    routines.chunk_by(|a, b| a.0 == b.0).map(section).collect()
 }
 
 fn opencl_pragmas(file: &FileScope, contracts: bool) -> String {
