@@ -1,8 +1,5 @@
 //! Proves that accesses never touch the same bytes in different iterations. Unknown means dependent.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-
 use super::atom::{Atom, Loops};
 use super::checks::Checks;
 use super::cond::Cond;
@@ -15,7 +12,6 @@ use super::trace::{Access, LoopId, Trace, loop_set};
 pub struct Prover<'t, 'a> {
     pub trace: &'t Trace<'a>,
     pub(super) isl: Isl,
-    answers: RefCell<BTreeMap<String, Option<bool>>>,
     /// A conflict that only some parameter values cause may be left to a run-time check.
     pub is_hopeful: bool,
 }
@@ -53,7 +49,7 @@ const LONG_LOOP: i128 = 64;
 
 impl<'t, 'a> Prover<'t, 'a> {
     pub fn new(trace: &'t Trace<'a>) -> Self {
-        Prover { trace, isl: Isl::new(), answers: RefCell::default(), is_hopeful: false }
+        Prover { trace, isl: Isl::new(), is_hopeful: false }
     }
 
     /// Shows that none of `firsts` meets one of `seconds` where either writes, taking all to be in one array.
@@ -217,10 +213,11 @@ impl<'t, 'a> Prover<'t, 'a> {
             let telling = self.trace.domain(access).into_iter().flat_map(Cond::conjuncts).filter(is_telling);
             running.extend(telling.map(|cond| formula.condition(&cond, side)));
         }
-        let conflict = [&meeting[..], &running[..]].concat().join(" and ");
-        if self.is_empty(formula.set(&[], &conflict, |_, _| false)) == Some(true) {
+        let conflict = [&meeting[..], &running[..]].concat();
+        if formula.is_empty(&self.isl, &conflict) == Some(true) {
             return Ok(());
         }
+        let conflict = conflict.join(" and ");
         let hope =
             (self.is_hopeful && is_certain).then(|| self.harmless_sizes(formula, &conflict, running, [first, second]));
         let Some(Some(cond)) = hope else { return Err(Conflict { first, second, is_certain }) };
@@ -247,10 +244,6 @@ impl<'t, 'a> Prover<'t, 'a> {
         }
         let facts = self.isl.read(&formula.host_set(&[], "0 = 0")).params();
         Some(harmful.given(&facts).condition(&self.trace.symbols, &|name| formula.meaning(name))?.negated())
-    }
-
-    fn is_empty(&self, set: String) -> Option<bool> {
-        *self.answers.borrow_mut().entry(set).or_insert_with_key(|set| self.isl.read(set).is_empty())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::atom::{Atom, AtomKind, Loops};
 use super::cond::Cond;
+use super::isl::Isl;
 use super::poly::{Monomial, Poly};
 
 /// Which of two instances a value belongs to.
@@ -79,6 +80,14 @@ impl Formula {
             false => format!("exists ({} : ({constraints}){facts})", names(&bound)),
         };
         format!("[{}] -> {{ [{}] : {body} }}", names(&parameters), dimensions.join(", "))
+    }
+
+    /// Whether no instances meet these constraints.
+    pub fn is_empty(&self, isl: &Isl, constraints: &[String]) -> Option<bool> {
+        let free = (0..self.variables.len()).filter(|&at| self.variables[at].1 != Side::Bound);
+        let names: Vec<String> = free.map(|at| format!("v{at}")).collect();
+        let conjuncts = constraints.iter().chain(&self.facts).filter(|text| !text.is_empty());
+        isl.is_empty(&names.join(", "), &Vec::from_iter(conjuncts.map(String::as_str)))
     }
 
     /// The set whose parameters are what the host can evaluate.

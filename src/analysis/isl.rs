@@ -8,6 +8,7 @@ pub use schedule::{Node, Polyhedra};
 
 use super::atom::Symbols;
 use super::cond::Cond;
+use super::effort;
 use super::poly::Poly;
 
 type Raw = *mut c_void;
@@ -25,6 +26,9 @@ unsafe extern "C" {
     fn isl_set_free(set: Raw) -> Raw;
     fn isl_set_is_empty(set: Raw) -> c_int;
     fn isl_set_is_subset(a: Raw, b: Raw) -> c_int;
+    fn isl_set_n_basic_set(set: Raw) -> c_int;
+    fn isl_set_sample_point(set: Raw) -> Raw;
+    fn isl_set_from_point(point: Raw) -> Raw;
     fn isl_set_intersect(a: Raw, b: Raw) -> Raw;
     fn isl_set_gist(set: Raw, context: Raw) -> Raw;
     fn isl_set_params(set: Raw) -> Raw;
@@ -65,6 +69,9 @@ const SET_DIMENSION: c_int = 3;
 /// Operations per set that is read: a few hundred milliseconds.
 const QUOTA: c_ulong = 1_000_000;
 
+/// The convex cases of one set.
+const MOST_CASES: u64 = 512;
+
 pub struct Isl(Raw);
 
 /// An owned set, or null after an error. isl passes null through every call, so only answers are checked.
@@ -87,12 +94,48 @@ impl Isl {
     }
 
     pub fn read(&self, text: &str) -> Set<'_> {
+        // isl drops the cases that are empty as it reads, so few texts come near their bound.
+        if !effort::spend(effort::cases(text).min(MOST_CASES) * text.len() as u64) {
+            return Set(std::ptr::null_mut(), self);
+        }
         let text = CString::new(text).unwrap_or_default();
         unsafe {
             isl_ctx_reset_operations(self.0);
             isl_ctx_reset_error(self.0);
             Set(isl_set_read_from_str(self.0, text.as_ptr()), self)
         }
+    }
+}
+
+impl Isl {
+    /// Whether no values of the variables meet all conjuncts. Their cases multiply, so one that has several is added
+    /// only when a point that meets the others breaks it.
+    pub fn is_empty(&self, variables: &str, conjuncts: &[&str]) -> Option<bool> {
+        let text = |parts: &[&str]| format!("{{ [{variables}] : ({}) }}", parts.join(") and ("));
+        let whole = text(conjuncts);
+        effort::remembered(whole.clone(), || {
+            if effort::cases(&whole) <= 4 {
+                return self.read(&whole).is_empty();
+            }
+            let (convex, others): (Vec<&str>, Vec<&str>) = conjuncts.iter().partition(|each| effort::cases(each) == 1);
+            let mut points = self.read(&text(&[&["0 = 0"], &convex[..]].concat()));
+            if points.is_empty()? {
+                return Some(true);
+            }
+            let mut waiting: Vec<Set> = others.iter().map(|each| self.read(&text(&[each]))).collect();
+            while !points.is_empty()? {
+                let point = Set(unsafe { isl_set_from_point(isl_set_sample_point(points.copy())) }, self);
+                let Some(broken) = waiting.iter().position(|each| point.is_subset(each) != Some(true)) else {
+                    return Some(false);
+                };
+                points = points.intersect(&waiting.remove(broken));
+                let cases = u64::try_from(unsafe { isl_set_n_basic_set(points.0) }).ok()?;
+                if cases > MOST_CASES || !effort::spend(cases * whole.len() as u64) {
+                    return None;
+                }
+            }
+            Some(true)
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use super::running::{Running, or_working_folder};
 use super::table::{grouped, table};
 use crate::forecast::{Burden, Growth};
 use crate::pipeline::{self, File, Outcome, Request, Stop, Survey};
-use crate::scan::{Profile, Ranked, State, add_marks, rank};
+use crate::scan::{Profile, Ranked, State, add_marks, rank, to_mark};
 use crate::verify::Trial;
 use crate::workspace::sources::Sources;
 use crate::workspace::{Disk, patch, write};
@@ -68,8 +68,7 @@ pub fn scan(args: &Scan, console: &mut Console) -> Result<bool, Stop> {
         return Ok(true);
     }
 
-    let chosen: Vec<&Ranked> =
-        ranked.iter().filter(|each| each.deserves_mark()).take(args.top.unwrap_or(usize::MAX)).collect();
+    let chosen = to_mark(&ranked, args.top.unwrap_or(usize::MAX));
     add_marks(&mut files, &chosen);
     console.field("marked", Value::from_iter(chosen.iter().map(|each| console.place_json(&each.candidate.place))));
     let names: Vec<String> =
@@ -136,7 +135,7 @@ fn text(ranked: &[Ranked], shows_all: bool, console: &Console) -> String {
     if shown.iter().any(|each| each.fit().is_some()) {
         lines.push(LEGEND.into());
     }
-    let worthy = ranked.iter().filter(|each| each.deserves_mark()).count();
+    let worthy = to_mark(ranked, usize::MAX).len();
     lines.extend((worthy > 0).then(|| format!("--mark --write adds {}.", count(worthy, "mark"))));
     lines.join("\n").trim_start().into()
 }

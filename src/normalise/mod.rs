@@ -27,6 +27,11 @@ pub use obstacle::device_obstacle;
 use crate::base::Diagnostic;
 use crate::ir::Function;
 
+/// Whether a device could run this helper as a part of a caller in its own file.
+pub fn can_inline(helper: &Function) -> bool {
+    obstacle::Search::default().in_helper(helper, helper.span.unit).is_none()
+}
+
 /// The same function with helpers inlined, block copies as loops, no local struct of pointers, and counted loops.
 pub fn function(function: &Function) -> Result<Function, Diagnostic> {
     let mut body = inline::helpers(function)?;

@@ -1,9 +1,9 @@
 //! What a mark would do before each function and loop of a project, and what the marks that it has do.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -16,10 +16,10 @@ use super::{File, Message, Place, Request, Stop, Workspace, wrap};
 use crate::base::{Code, Diagnostic, Edit, Span};
 use crate::forecast::Growth;
 use crate::front::{Translator, Unit};
-use crate::ir::{Dispatch, Function};
+use crate::ir::{Callee, Dispatch, Function, StmtKind, each_stmt};
 use crate::source::marks::{self, ClauseText};
 use crate::source::{edits, statements};
-use crate::{lower, plan};
+use crate::{lower, normalise, offload};
 
 pub struct Survey {
     pub candidates: Vec<Candidate>,
@@ -32,6 +32,7 @@ pub struct Survey {
 pub struct Candidate {
     /// The function that it is, or lies in.
     pub function: String,
+    pub span: Span,
     pub is_function: bool,
     pub place: Place,
     pub lines: RangeInclusive<u32>,
@@ -46,6 +47,8 @@ pub struct Fit {
     /// What its mark has to state.
     pub clause: Option<String>,
     pub growth: Growth,
+    /// The definitions of the functions that it calls, to any depth.
+    pub helpers: Vec<Span>,
     /// Adds the plain mark to the file on disk.
     pub mark: Option<Edit>,
 }
@@ -59,7 +62,8 @@ pub fn survey(workspace: &dyn Workspace, request: &Request) -> Result<Survey, St
     }
     let (marked, _) = select::marked_code(&project, request, &mut Vec::new())?;
     let translator = target::translator(&project);
-    let surveyor = Surveyor { project: &project, translator: &translator, request, marked };
+    let surveyor =
+        Surveyor { project: &project, translator: &translator, request, marked, loop_counts: Mutex::default() };
     let mut tried: Vec<Tried> =
         functions_with_loops(&project).into_par_iter().flat_map_iter(|span| surveyor.function(span)).collect();
 
@@ -89,7 +93,13 @@ pub fn subjects(workspace: &dyn Workspace, request: &Request) -> Result<Vec<Subj
     let project = Project::load(workspace, &request.sources, false)?;
     let (marked, _) = select::marked_code(&project, request, &mut Vec::new())?;
     let translator = target::translator(&project);
-    let surveyor = Surveyor { project: &project, translator: &translator, request, marked: Vec::new() };
+    let surveyor = Surveyor {
+        project: &project,
+        translator: &translator,
+        request,
+        marked: Vec::new(),
+        loop_counts: Mutex::default(),
+    };
     let subject = |selection: &Selection| {
         let Works { lifted, growth, .. } = surveyor.attempt(selection).ok()?;
         let Lifted { target, offload, report } = lifted?;
@@ -121,13 +131,11 @@ fn functions_with_loops(project: &Project) -> Vec<Span> {
 /// The outermost loops inside some code. `do ... while (0)` is none.
 fn loops_in(unit: &Unit, code: Span) -> Vec<Span> {
     let (mut found, mut at) = (Vec::new(), code.start + 1);
-    let is_once =
-        |end: u32| [b"(", b"0", b")"].into_iter().zip(end.saturating_sub(4)..).all(|(a, b)| unit.text(b) == a);
     while at < code.end {
         // The `while` that ends a `do` has no body.
         if statements::is_loop(unit, at) && (unit.text(at) == b"for" || unit.text(unit.after(at + 1)) != b";") {
             let end = statements::end(unit, at).max(at + 1);
-            if unit.text(at) != b"do" || !is_once(end) {
+            if !is_once(unit, unit.span(at..end)) {
                 found.push(unit.span(at..end));
                 at = end - 1;
             }
@@ -135,6 +143,11 @@ fn loops_in(unit: &Unit, code: Span) -> Vec<Span> {
         at += 1;
     }
     found
+}
+
+fn is_once(unit: &Unit, code: Span) -> bool {
+    let ending = [b"(", b"0", b")"].into_iter().zip(code.end.saturating_sub(4)..);
+    unit.text(code.start) == b"do" && ending.into_iter().all(|(text, token)| unit.text(token) == text)
 }
 
 /// Deeper loops get no trial of their own, and do not add to the depth.
@@ -150,6 +163,7 @@ struct Surveyor<'a> {
     translator: &'a Translator<'a>,
     request: &'a Request,
     marked: Vec<Selection>,
+    loop_counts: Mutex<HashMap<Span, usize>>,
 }
 
 struct Tried {
@@ -162,7 +176,7 @@ struct Works {
     lifted: Option<Lifted>,
     growth: Growth,
     clause: Option<String>,
-    /// The launcher stands in for all of the marked code.
+    /// The launcher stands in for all of the marked code, which does more than call helpers that could be marked.
     is_whole: bool,
 }
 
@@ -173,24 +187,75 @@ impl Surveyor<'_> {
 
     fn function(&self, span: Span) -> Vec<Tried> {
         let loops = loops_in(self.unit(span), span);
-        let whole = self.code(span, true);
-        let is_settled = match &whole.result {
-            Ok(works) => works.is_whole && (works.clause.is_none() || loops.len() == 1) || self.mark_on(span).is_some(),
-            Err(_) => true,
-        };
-        if is_settled { vec![whole] } else { loops.into_iter().flat_map(|each| self.nest(each, DEEPEST)).collect() }
+        let drivers = self.drivers(span);
+        if drivers.is_empty() || self.mark_on(span).is_some() {
+            let whole = self.code(span, true);
+            let is_settled = whole
+                .result
+                .as_ref()
+                .map_or(true, |works| works.is_whole && (works.clause.is_none() || loops.len() == 1));
+            if is_settled || self.mark_on(span).is_some() {
+                return vec![whole];
+            }
+        }
+        loops.into_iter().flat_map(|each| self.nest(each, &drivers, DEEPEST)).collect()
+    }
+
+    /// The calls in a function of helpers that a device can run and that hold many loops. Those loops are listed where
+    /// they stand; to try them again for each caller, and each of its loops, would take most of a scan's time.
+    fn drivers(&self, function: Span) -> Vec<Span> {
+        const MOST_LOOPS: usize = 6;
+        let unit = self.unit(function);
+        let name = unit.declaration_at(function.start).and_then(|at| unit.declarations[at].function_name());
+        let Some(Ok(function)) = name.map(|name| self.translator.function(unit.index, name)) else { return Vec::new() };
+        let mut calls = Vec::new();
+        each_stmt(&function.body, &mut |stmt| {
+            if let StmtKind::Call { callee: Callee::Defined(helper), .. } = &stmt.kind
+                && let loops @ 1.. = self.inlined_loops(helper)
+            {
+                calls.push((stmt.span, loops));
+            }
+        });
+        let is_driver = calls.iter().map(|(_, loops)| loops).sum::<usize>() > MOST_LOOPS;
+        calls.into_iter().filter(|_| is_driver).map(|(span, _)| span).collect()
+    }
+
+    fn inlined_loops(&self, helper: &Function) -> usize {
+        let known = || self.loop_counts.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&count) = known().get(&helper.span) {
+            return count;
+        }
+        let mut count = 0;
+        if normalise::can_inline(helper) {
+            each_stmt(&helper.body, &mut |stmt| match &stmt.kind {
+                StmtKind::Call { callee: Callee::Defined(inner), .. } => {
+                    count = (count + self.inlined_loops(inner)).min(1000)
+                }
+                _ => count += usize::from(stmt.is_loop() && !is_once(self.unit(stmt.span), stmt.span)),
+            });
+        }
+        known().insert(helper.span, count);
+        count
     }
 
     /// A loop of which only parts can be offloaded gives way to the loops inside it, and to those of its helpers.
-    fn nest(&self, span: Span, room: usize) -> Vec<Tried> {
-        let whole = self.code(span, false);
-        let inner = loops_in(self.unit(span), span);
-        match &whole.result {
-            Ok(works) if !works.is_whole && room > 0 && self.mark_on(span).is_none() => {
-                inner.into_iter().flat_map(|each| self.nest(each, room - 1)).collect()
+    fn nest(&self, span: Span, drivers: &[Span], room: usize) -> Vec<Tried> {
+        let is_last = room == 0 || self.mark_on(span).is_some();
+        if is_last || !drivers.iter().any(|call| span.contains(*call)) {
+            let whole = self.code(span, false);
+            if is_last || whole.result.as_ref().map_or(true, |works| works.is_whole) {
+                return vec![whole];
             }
-            _ => vec![whole],
         }
+        loops_in(self.unit(span), span).into_iter().flat_map(|each| self.nest(each, drivers, room - 1)).collect()
+    }
+
+    fn calls_loops(&self, span: Span) -> bool {
+        self.helpers(span).into_iter().any(|helper| !loops_in(self.unit(helper), helper).is_empty())
+    }
+
+    fn helpers(&self, span: Span) -> Vec<Span> {
+        self.project.with_callees(vec![span]).split_off(1)
     }
 
     fn mark_on(&self, span: Span) -> Option<&Selection> {
@@ -225,8 +290,12 @@ impl Surveyor<'_> {
             return Err(problems);
         };
         let options = self.request.options_for(target.unit());
-        let plan = plan::plan(&target.mark, &options).map_err(|all| Vec::from_iter(all.into_iter().map(message)))?;
-        let is_whole = plan.is_whole_function || plan.regions.iter().any(|region| region.span == selection.span);
+        let plan = offload::plan(&target.mark, &options);
+        let plan = plan.map_err(|all| Vec::from_iter(all.into_iter().map(message)))?;
+        let has_own_work = plan.loops.iter().any(|each| each.is_parallel && selection.span.contains(each.span))
+            || plan.nests.iter().all(|nest| selection.span.contains(nest.span) && !self.calls_loops(nest.span));
+        let is_whole =
+            has_own_work && (plan.is_whole_function || plan.regions.iter().any(|region| region.span == selection.span));
         let (offload, report) = lower::lower(&target.mark, &plan, &options);
         let lifted = Some(Lifted { target, offload, report });
         Ok(Works { lifted, growth: Growth::of(&plan), clause: None, is_whole })
@@ -241,13 +310,14 @@ impl Surveyor<'_> {
         let finding = result.and_then(|Works { growth, clause, .. }| {
             let mut refusals = Vec::new();
             wrap::place(project, anchors, self.request, &mut Vec::from_iter(lifted), &mut refusals);
-            refusals
-                .pop()
-                .map(Box::new)
-                .map_or_else(|| Ok(Fit { clause, growth, mark: self.new_mark(anchors, span) }), Err)
+            refusals.pop().map(Box::new).map_or_else(
+                || Ok(Fit { clause, growth, helpers: self.helpers(span), mark: self.new_mark(anchors, span) }),
+                Err,
+            )
         });
         Candidate {
             function: name.map(|name| name.text.clone()).unwrap_or_default(),
+            span,
             is_function,
             lines: place.line..=last.line,
             place,

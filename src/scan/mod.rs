@@ -2,9 +2,11 @@
 
 mod profile;
 
+use std::collections::BTreeSet;
+
 pub use profile::Profile;
 
-use crate::base::Edit;
+use crate::base::{Edit, Span};
 use crate::forecast::Burden;
 use crate::pipeline::{Candidate, File, Fit};
 
@@ -44,7 +46,7 @@ impl Ranked {
     }
 
     /// A clause is the user's own word, so code that needs one gets no mark.
-    pub fn deserves_mark(&self) -> bool {
+    fn deserves_mark(&self) -> bool {
         self.state() == State::Ready
             && !self.candidate.is_marked
             && self.fit().is_some_and(|fit| fit.mark.is_some())
@@ -65,6 +67,17 @@ pub fn rank(candidates: Vec<Candidate>, profile: Option<&Profile>) -> Vec<Ranked
         (descending(each.share.unwrap_or(0.0)), each.state(), loses, descending(promise))
     });
     all
+}
+
+/// The best that deserve a mark. A helper of marked code runs as a part of that, and needs none.
+pub fn to_mark(ranked: &[Ranked], most: usize) -> Vec<&Ranked> {
+    let helpers = |each: &Ranked| each.fit().map_or(Vec::new(), |fit| fit.helpers.clone());
+    let covering = ranked.iter().filter(|each| each.candidate.is_marked || each.deserves_mark());
+    let covered: BTreeSet<Span> = covering.flat_map(helpers).collect();
+    let is_covered = |span: Span| {
+        covered.range(..=Span { end: u32::MAX, ..span }).next_back().is_some_and(|each| each.contains(span))
+    };
+    ranked.iter().filter(|each| each.deserves_mark() && !is_covered(each.candidate.span)).take(most).collect()
 }
 
 /// Adds a mark to each of these.

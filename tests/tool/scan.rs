@@ -137,6 +137,14 @@ fn loops_amid_other_code_are_listed_by_themselves() {
 }
 
 #[test]
+fn neither_a_loop_that_only_calls_nor_a_helper_of_marked_code_gets_a_mark() {
+    let text = "static float dot(int n, const float *a, const float *x) { float s = 0; for (int j = 0; j < n; j++) s += a[j] * x[j]; return s; }\n\
+        void apply(int n, const float *a, const float *x, float *y) { for (int i = 0; i < n; i++) y[i] = dot(n, a + i * n, x); }\n\
+        void power(int n, const float *a, float *x, float *y) { for (int t = 0; t < 20; t++) { apply(n, a, x, y); apply(n, a, y, x); } }\n";
+    Project::new(&[("a.c", text)]).ok("kernlift scan --mark --write").says("marked apply (a.c:2)\n");
+}
+
+#[test]
 fn a_file_that_lacks_its_flags_is_skipped() {
     let project = Project::new(&[
         ("a.c", KERNELS),

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_int};
 
-use super::{Isl, Names, Raw, Syntax, answer};
+use super::{Isl, Names, Raw, Syntax, answer, effort};
 use crate::analysis::atom::Symbols;
 use crate::analysis::{Cond, Poly};
 
@@ -106,6 +106,11 @@ impl Isl {
     /// `names` gives meaning to the parameters, and to the iterators `c0`, `c1` and so on.
     pub fn reorder(&self, polyhedra: &Polyhedra, symbols: &Symbols, names: Names) -> Option<Vec<Node>> {
         let text = |text: &str| CString::new(text).unwrap_or_default();
+        let Polyhedra { instances, reads, writes, .. } = polyhedra;
+        // Each write is held against each access.
+        if !effort::spend((instances.len() + reads.len() + writes.len()) as u64 * 64) {
+            return None;
+        }
         unsafe {
             super::isl_ctx_reset_operations(self.0);
             super::isl_ctx_reset_error(self.0);
