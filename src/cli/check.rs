@@ -8,7 +8,7 @@ use super::changes::{names, report, root, show_patch};
 use super::console::Console;
 use super::running::or_working_folder;
 use crate::base::Code;
-use crate::pipeline::{Request, Stop};
+use crate::pipeline::Stop;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -22,7 +22,7 @@ pub struct Check {
 
 pub fn check(args: &Check, console: &mut Console) -> Result<bool, Stop> {
     let settings = or_working_folder(args.analysis.settings()?);
-    let request = Request { watches_sources: false, ..settings.request(settings.sources()?.sources) };
+    let request = settings.request_in_tree(settings.sources()?.sources);
     let outcome = analyse(&request, console)?;
     report(&outcome, console);
     if outcome.is_refused() && !settings.keep_going {

@@ -36,7 +36,7 @@ pub struct Rewrite {
 
 pub fn rewrite(args: &Rewrite, console: &mut Console) -> Result<bool, Stop> {
     let settings = args.analysis.settings()?;
-    let request = Request { watches_sources: false, ..settings.request(settings.sources()?.sources) };
+    let request = settings.request_in_tree(settings.sources()?.sources);
     let mut filtered = match (piped::source(), args.filter) {
         (Some(_), _) if args.write => {
             return Err(Stop::Usage("standard input cannot be edited in place; use --filter".into()));

@@ -3,6 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use bstr::ByteSlice;
+
+use crate::base::Edit;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TokenKind {
     /// An identifier or a keyword.
@@ -31,15 +35,32 @@ impl Lexeme {
         self.start..self.end
     }
 
-    /// The text, without line splices and with digraphs replaced.
+    /// The text, without line splices and with digraphs and a name's `\u` escapes replaced.
     pub fn text(self, bytes: &[u8]) -> Cow<'_, [u8]> {
         let raw = &bytes[self.range()];
-        if !raw.contains(&b'\n') {
+        if !raw.contains(&b'\\') {
             return Cow::Borrowed(without_digraph(raw));
         }
         let mut lexer = Lexer::fragment(raw, 0..raw.len());
-        Cow::Owned(std::iter::from_fn(|| lexer.take_if(|_| true)).collect())
+        let joined: Vec<u8> = std::iter::from_fn(|| lexer.take_if(|_| true)).collect();
+        Cow::Owned(if self.kind == TokenKind::Word {
+            literal_bytes(&[b"\"", &joined[..], b"\""].concat())
+        } else {
+            joined
+        })
     }
+}
+
+/// gcc's preprocessor escapes the letters of a name that are not ASCII. This spells them as users do.
+pub fn with_plain_names(preprocessed: Vec<u8>) -> Vec<u8> {
+    if !preprocessed.contains_str("\\U000") {
+        return preprocessed;
+    }
+    let words = Lexer::fragment(&preprocessed, 0..preprocessed.len()).filter(|lexeme| lexeme.kind == TokenKind::Word);
+    let escaped = words.filter(|word| preprocessed[word.range()].contains(&b'\\'));
+    let edits: Vec<Edit> =
+        escaped.map(|word| Edit { range: word.range(), text: word.text(&preprocessed).into() }).collect();
+    Edit::apply(&edits, &preprocessed)
 }
 
 pub fn without_digraph(text: &[u8]) -> &[u8] {

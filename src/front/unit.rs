@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use super::declarations::{self, Declaration};
-use super::lexer::{Lexeme, Lexer, TokenKind, literal_bytes, without_digraph};
+use super::lexer::{Lexeme, Lexer, TokenKind, literal_bytes, with_plain_names, without_digraph};
 use crate::base::Span;
 
 pub struct Unit {
@@ -63,6 +63,7 @@ pub struct Directive {
 
 impl Unit {
     pub fn new(index: u32, preprocessed: Vec<u8>) -> Unit {
+        let preprocessed = with_plain_names(preprocessed);
         let mut reader = Reader::default();
         for lexeme in Lexer::new(&preprocessed) {
             match lexeme.kind {

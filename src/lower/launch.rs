@@ -85,7 +85,12 @@ impl Builder<'_> {
     /// The name of one of the kernels that the current part becomes.
     pub fn name(&self, role: &str) -> String {
         let part = if self.output.parts > 1 { self.output.parts.to_string() } else { String::new() };
-        format!("{}_kernel{part}{}{role}", self.output.name, if role.is_empty() { "" } else { "_" })
+        // A device's compiler need not take other letters.
+        let ascii = |letter: char| {
+            if letter.is_ascii() && letter != '$' { letter.into() } else { format!("u{:x}", u32::from(letter)) }
+        };
+        let name: String = self.output.name.chars().map(ascii).collect();
+        format!("{name}_kernel{part}{}{role}", if role.is_empty() { "" } else { "_" })
     }
 
     /// Device memory: the kernels' pointer to it, and the host's statement that gets it and handle.

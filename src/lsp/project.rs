@@ -130,7 +130,7 @@ impl Project {
             own = self.readers(document, &links).first().map_or(own, |path| path.to_path_buf());
         }
         let paths = std::iter::once(&own).chain(helpers.iter().filter(|&path| *path != own));
-        self.request(paths.map(PathBuf::as_path).collect(), true)
+        Request { watches_sources: false, ..self.request(paths.map(PathBuf::as_path).collect(), true) }
     }
 
     /// The other sources that define these names.
@@ -161,7 +161,7 @@ impl Project {
     }
 
     fn request(&self, paths: Vec<&Path>, is_partial: bool) -> Request {
-        let request = self.settings.request(paths.iter().filter_map(|path| self.source(path)).collect());
+        let request = self.settings.request_in_tree(paths.iter().filter_map(|path| self.source(path)).collect());
         Request { is_partial, ..request }
     }
 }

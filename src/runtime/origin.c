@@ -27,7 +27,7 @@ KERNLIFT_LOCAL int kernlift_read_beside(const kernlift_text *header, const char 
 KERNLIFT_LOCAL int kernlift_is_header_of(const kernlift_mark *mark, const kernlift_text *header)
 {
     kernlift_text text = {0}, name = {0};
-    kernlift_print(&name, "{\"%s\",", mark->name);
+    kernlift_print(&name, " %s_kernlift_origin ", mark->name);
     int is_it = kernlift_read_file(kernlift_string(header), 0, &text) &&
                 __builtin_strstr(kernlift_string(&text), kernlift_string(&name)) &&
                 kernlift_read_beside(header, mark->origin->home->source, &text);

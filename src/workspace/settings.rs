@@ -107,6 +107,11 @@ impl Settings {
         .read()
     }
 
+    /// For generated code that stays among the sources.
+    pub fn request_in_tree(&self, sources: Vec<Source>) -> Request {
+        Request { watches_sources: true, ..self.request(sources) }
+    }
+
     pub fn request(&self, sources: Vec<Source>) -> Request {
         let family = |pragmas: &Pragmas| match pragmas {
             Pragmas::Openmp => Family::OpenMp,

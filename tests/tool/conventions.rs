@@ -9,7 +9,8 @@ use crate::{CHAIN, TWICE, program, simple};
 fn settings_stand_in_for_options_from_any_folder() {
     let project = Project::from_fixture("projects/orbit");
     let before = project.files();
-    let settings = "\u{feff}version = 1\r\nfiles = [\"src\"]\r\nflags = [\"-I\", \"include\"]\r\nkernels = [\"radius\"]\r\n";
+    let settings =
+        "\u{feff}version = 1\r\nfiles = [\"src\"]\r\nflags = [\"-I\", \"include\"]\r\nkernels = [\"radius\"]\r\n";
     project.write("kernlift.toml", settings);
     project.ok("cd include && kernlift rewrite --write && kernlift check");
     project.ok("make");
@@ -17,7 +18,8 @@ fn settings_stand_in_for_options_from_any_folder() {
     project.ok("kernlift explain src/gravity.c").says("nothing is marked");
     project.sh("kernlift check --fp strict").exits(1);
     project.sh("kernlift explain src/gravity.c --kernel radius").exits(2).says("no such function");
-    for (text, message) in [("flag = []", "unknown field `flag`"), ("version = 2", "version"), ("fp = \"x\"", "line 1")] {
+    for (text, message) in [("flag = []", "unknown field `flag`"), ("version = 2", "version"), ("fp = \"x\"", "line 1")]
+    {
         project.write("kernlift.toml", text);
         project.sh("kernlift check").exits(2).says("kernlift.toml").says(message);
     }
@@ -61,7 +63,11 @@ fn sarif_names_places_rules_and_failures() {
 fn colour_is_for_terminals_without_no_color() {
     let project = simple();
     let on_terminal = |setting: &str| {
-        project.ok(&format!("env -u NO_COLOR -u CLICOLOR TERM=xterm {setting} script -qec 'kernlift rewrite a.c' /dev/null")).stdout
+        project
+            .ok(&format!(
+                "env -u NO_COLOR -u CLICOLOR TERM=xterm {setting} script -qec 'kernlift rewrite a.c' /dev/null"
+            ))
+            .stdout
     };
     assert_contains(&on_terminal(""), "\x1b[32m+twice_kernlift(100, v);");
     let plain = on_terminal("NO_COLOR=1");
@@ -80,7 +86,9 @@ fn standard_input_stands_for_a_file() {
     project.sh("kernlift rewrite - --write < ../a.c").exits(2).says("--filter");
     assert!(project.files().is_empty());
 
-    project.ok("kernlift rewrite - --filter --stdin-name a.c < ../a.c > ../b.c && mv ../b.c a.c && kernlift check && cc a.c");
+    project.ok(
+        "kernlift rewrite - --filter --stdin-name a.c < ../a.c > ../b.c && mv ../b.c a.c && kernlift check && cc a.c",
+    );
     assert_eq!(project.run_on_device("./a.out").1["twice"], 1);
     project.write("../refused.c", CHAIN);
     assert_eq!(project.sh("kernlift rewrite - --filter < ../refused.c").exits(1).stdout, CHAIN);
@@ -91,7 +99,8 @@ fn each_command_has_examples_a_page_and_completions() {
     let project = Project::new(&[]);
     let help = project.ok("kernlift --help").says("Examples:").stdout;
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<&str> = listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    let commands: Vec<&str> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
     assert!(commands.contains(&"cc"));
     project.ok("kernlift man -o pages && kernlift man | cmp - pages/kernlift.1");
     for command in &commands {
@@ -99,15 +108,23 @@ fn each_command_has_examples_a_page_and_completions() {
         assert_contains(&project.read(&format!("pages/kernlift-{command}.1")), ".SH EXAMPLES");
     }
     let complete = "COMP_WORDS=(kernlift rewrite --wr) COMP_CWORD=2; _kernlift kernlift --wr rewrite; echo $COMPREPLY";
-    assert_eq!(project.ok(&format!("kernlift completions bash > script && bash -c '. ./script; {complete}'")).stdout, "--write\n");
-    project.ok("kernlift completions zsh && kernlift completions fish").says("#compdef kernlift").says("complete -c kernlift");
+    assert_eq!(
+        project.ok(&format!("kernlift completions bash > script && bash -c '. ./script; {complete}'")).stdout,
+        "--write\n"
+    );
+    project
+        .ok("kernlift completions zsh && kernlift completions fish")
+        .says("#compdef kernlift")
+        .says("complete -c kernlift");
 }
 
 #[test]
 fn each_generated_file_keeps_an_edit_unless_forced() {
     for name in ["a.kernlift.h", "kernlift_runtime.h"] {
         let project = simple();
-        project.ok(&format!("kernlift rewrite a.c -o out && kernlift rewrite a.c --write && echo 'int mine;' | tee -a {name} out/{name}"));
+        project.ok(&format!(
+            "kernlift rewrite a.c -o out && kernlift rewrite a.c --write && echo 'int mine;' | tee -a {name} out/{name}"
+        ));
         project.sh("kernlift rewrite a.c --write").exits(1).says("--force");
         project.sh("kernlift rewrite a.c -o out").exits(1).says("--force");
         project.ok("kernlift revert a.c").says(&format!("kept {name}"));

@@ -60,9 +60,20 @@ fn each_way_of_saving_gives_the_same_kernels() {
 
 #[test]
 fn splices_and_names_beyond_ascii_are_read_as_the_compiler_does() {
-    let spliced = sample().replace("twice(", "twi\\\nce(").replace("kernlift kernel", "kernlift \\\nkernel").replace("    for", "    f\\\nor");
+    let spliced = sample()
+        .replace("d twice(", "d twi\\\nce(")
+        .replace("kernlift kernel", "kernlift \\\nkernel")
+        .replace("    for", "    f\\\nor");
     assert_works("a.c", spliced.as_bytes());
-    assert_works("a.c", sample().replace("twice", "größer").replace("weight", "δ$").replace("v[", "\\u00e4[").replace("v)", "\\u00e4)").as_bytes());
+    assert_works(
+        "a.c",
+        sample()
+            .replace("twice", "größer")
+            .replace("weight", "δ$")
+            .replace("v[", "\\u00e4[")
+            .replace("v)", "\\u00e4)")
+            .as_bytes(),
+    );
 }
 
 #[test]
@@ -74,7 +85,8 @@ fn a_name_stays_text_in_c_patches_and_commands() {
 
 #[test]
 fn permissions_stay_and_a_link_stays_a_link() {
-    let project = Project::new(&[("real/b.c", &program("#include \"k.h\"", "twice(100, v);")), ("real/kernel.h", TWICE)]);
+    let project =
+        Project::new(&[("real/b.c", &program("#include \"k.h\"", "twice(100, v);")), ("real/kernel.h", TWICE)]);
     project.ok("mkdir src && ln -s ../real/b.c src/a.c && ln -s ../real/kernel.h src/k.h && chmod 440 real/b.c && chmod 755 real/kernel.h");
     let before = project.files();
     project.ok("cd src && kernlift rewrite a.c -o ../../out && cc ../../out/a.c -o ../../copy");
@@ -91,7 +103,8 @@ fn permissions_stay_and_a_link_stays_a_link() {
 
 #[test]
 fn a_linked_folder_is_followed() {
-    let project = Project::new(&[("lib/a.c", &program("#include <own/k.h>", "twice(100, v);")), ("headers/k.h", TWICE)]);
+    let project =
+        Project::new(&[("lib/a.c", &program("#include <own/k.h>", "twice(100, v);")), ("headers/k.h", TWICE)]);
     project.ok("mkdir include && ln -s ../headers include/own && ln -s lib src");
     project.round_trip("src/a.c", "", "-Iinclude", &[("twice", 1)]);
 }
@@ -109,7 +122,8 @@ fn a_full_disk_or_a_kill_at_any_step_loses_no_source() {
     project.ok("cc -Wall -Wextra -Werror -shared -fPIC ../saboteur.c -o ../saboteur.so");
     for fault in ["full", "kill"] {
         let failures = (0..).take_while(|step| {
-            let run = project.sh(&format!("FAULT={fault} STEP={step} LD_PRELOAD=../saboteur.so kernlift rewrite a.c --write"));
+            let run = project
+                .sh(&format!("FAULT={fault} STEP={step} LD_PRELOAD=../saboteur.so kernlift rewrite a.c --write"));
             let source = &project.files()["a.c"];
             assert!(*source == before["a.c"] || project.files() == done.files(), "{fault} at step {step}");
             if fault == "full" && run.status != Some(0) {

@@ -4,8 +4,10 @@
 mod common;
 
 mod commands;
+mod conventions;
 mod diagnostics;
 mod edits;
+mod files;
 mod frozen;
 mod launcher;
 mod marks;
@@ -13,6 +15,7 @@ mod patches;
 mod projects;
 mod regions;
 mod scan;
+mod stale;
 mod verify;
 mod verify_inputs;
 mod verify_reports;
