@@ -1,6 +1,9 @@
 //! Rewrites, builds and runs each program of `fixtures/kernels`, and compares it with the original.
 //! `fixtures/kernels/README.md` describes the headers and the environment variables.
 
+#[path = "drivers/nvrtc.rs"]
+mod nvrtc;
+
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -27,6 +30,8 @@ enum Mode {
     Export,
     /// Run what `Export` built.
     Built,
+    /// Only compile the CUDA kernels.
+    Nvrtc,
 }
 
 struct Suite {
@@ -88,6 +93,7 @@ impl Suite {
         }
         let (mode, folder) = match env::var_os("KERNLIFT_TEST_OCLGRIND") {
             Some(_) => (Mode::Oclgrind, "oclgrind"),
+            None if env::var_os(nvrtc::VARIABLE).is_some() => (Mode::Nvrtc, "nvrtc"),
             None => (Mode::Normal, "fixtures"),
         };
         Ok(Suite { mode, sources, work: Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder) })
@@ -120,6 +126,9 @@ impl<'a> Fixture<'a> {
 
     fn check(&self) -> Checked {
         let mode = self.suite.mode;
+        if mode == Mode::Nvrtc {
+            return self.compile_for_cuda();
+        }
         if mode != Mode::Built && !self.rewrite_and_build()? {
             return Ok(());
         }
@@ -179,6 +188,19 @@ impl<'a> Fixture<'a> {
         Ok(true)
     }
 
+    fn compile_for_cuda(&self) -> Checked {
+        if self.words("expect").contains(&"refuse") {
+            return Ok(());
+        }
+        let out = tempfile::tempdir()?;
+        let output = self.kernlift("rewrite").arg("-o").arg(out.path()).arg("--").args(self.flags()).output()?;
+        match fs::read_to_string(out.path().join(self.file).with_extension("kernlift.cu")) {
+            Ok(kernels) => Ok(nvrtc::compile(&kernels)?),
+            Err(_) if self.words("expect") == ["same"] && output.status.code() == Some(1) => Ok(()),
+            Err(why) => Err(format!("{why}\n{}", String::from_utf8_lossy(&output.stderr)).into()),
+        }
+    }
+
     fn check_explanation(&self) -> Checked {
         if self.headers("explain").next().is_none() {
             return Ok(());
@@ -202,6 +224,9 @@ impl<'a> Fixture<'a> {
             && self.words("options").is_empty()
         {
             command.args(["--fp", "fast"]);
+        }
+        if self.suite.mode == Mode::Nvrtc || env::var_os("KERNLIFT_TEST_CUDA").is_some() {
+            command.args(["--target", "cuda"]);
         }
         command.env("NO_COLOR", "1");
         command

@@ -17,7 +17,6 @@ use crate::emit::{FileRequest, generated_files, origins, sealed};
 use crate::runtime;
 use crate::source::{Written, edits, renumber, undo};
 
-pub const KERNEL_SUFFIX: &str = ".kernlift.cl";
 const HEADER_SUFFIX: &str = ".kernlift.h";
 
 pub fn is_generated(text: &[u8]) -> bool {

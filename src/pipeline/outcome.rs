@@ -8,10 +8,10 @@ use std::sync::Arc;
 use similar::{Algorithm, capture_diff_slices};
 
 use super::Texts;
-use super::generate::{KERNEL_SUFFIX, is_generated};
+use super::generate::is_generated;
 use super::project::{FileId, Project, Shown};
 use super::target::Lifted;
-use crate::base::{Code, Diagnostic, Severity, Span};
+use crate::base::{Code, Diagnostic, Severity, Span, Target};
 use crate::emit::is_edited;
 use crate::front::lexer::TokenKind;
 use crate::ir::{LoopReport, NestReport};
@@ -48,7 +48,7 @@ impl File {
     }
 
     pub fn holds_kernels(&self) -> bool {
-        self.path.to_string_lossy().ends_with(KERNEL_SUFFIX)
+        Target::ALL.iter().any(|target| self.path.to_string_lossy().ends_with(target.kernel_suffix()))
     }
 
     /// Whether the change would discard the user's own edits to a generated file.
