@@ -2,6 +2,7 @@
 
 mod anchors;
 mod calls;
+mod confirm;
 mod drift;
 mod freeze;
 mod generate;
@@ -20,6 +21,7 @@ mod wrap;
 
 use rayon::prelude::*;
 
+pub use confirm::confirmed_rewrite;
 pub use generate::is_generated;
 pub use outcome::{File, Kernel, Message, Outcome, Place};
 pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};
@@ -39,19 +41,24 @@ pub const STACK_SIZE: usize = 256 << 20;
 
 /// The project with its marks offloaded. Any earlier rewrite is undone first, so the result does not depend on it.
 pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, Stop> {
-    let project = Project::load(workspace, &request.sources, true)?;
+    stages(&Project::load(workspace, &request.sources, true)?, request)
+}
+
+fn stages(project: &Project, request: &Request) -> Result<Outcome, Stop> {
     let mut messages = Vec::new();
 
-    let (selections, marks) = select::marked_code(&project, request, &mut messages)?;
-    let translator = target::translator(&project);
-    let targets = target::translate(&project, &translator, &selections, &mut messages);
-    let mut lifted = lift(&project, request, targets, &mut messages);
+    let (selections, marks) = select::marked_code(project, request, &mut messages)?;
+    let translator = target::translator(project);
+    let targets = target::translate(project, &translator, &selections, &mut messages);
+    let code = Vec::from_iter(targets.iter().map(|target| Box::new(target.mark.clone())));
+    let (mut lifted, anchors) =
+        rayon::join(|| lift(project, request, targets, &mut messages), || Anchors::find(project, &code));
 
-    let anchors = Anchors::find(&project, &lifted)?;
-    let placed = wrap::place(&project, &anchors, request, &mut lifted, &mut messages);
-    let calls = calls::redirect(&project, &translator, &anchors, &placed, &mut messages);
+    let anchors = anchors?;
+    let placed = wrap::place(project, &anchors, request, &mut lifted, &mut messages);
+    let calls = calls::redirect(project, &translator, &anchors, &placed, &mut messages);
     let inputs = resident::Inputs {
-        project: &project,
+        project,
         translator: &translator,
         anchors: &anchors,
         placed: &placed,
@@ -60,29 +67,15 @@ pub fn rewrite(workspace: &dyn Workspace, request: &Request) -> Result<Outcome, 
     };
     let resident = resident::regions(&inputs, request, &mut messages);
     let watcher = (request.watches_sources && !request.for_verification)
-        .then(|| Watcher::new(&project, &translator, &anchors, &placed, &resident));
-    let rewritten = generate::files(&project, &anchors, request, &placed, &calls, &resident, watcher.as_ref())?;
+        .then(|| Watcher::new(project, &translator, &anchors, &placed, &resident));
+    let rewritten = generate::files(project, &anchors, request, &placed, &calls, &resident, watcher.as_ref())?;
 
-    let kernels = lifted.iter().map(|lifted| Kernel::new(&project, lifted)).collect();
-    Ok(Outcome { regions: resident.regions, ..Outcome::new(&project, rewritten, kernels, messages, selections.len()) })
+    let kernels = lifted.iter().map(|lifted| Kernel::new(project, lifted)).collect();
+    Ok(Outcome { regions: resident.regions, ..Outcome::new(project, rewritten, kernels, messages, selections.len()) })
 }
 
 fn lift(project: &Project, request: &Request, targets: Vec<Target>, messages: &mut Vec<Message>) -> Vec<Lifted> {
     let compile = |target: &Target| offload::compile(&target.mark, &request.options_for(target.unit()));
     let results = targets.par_iter().map(compile).collect();
     Lifted::collect(project, targets, results, messages)
-}
-
-/// Has the compiler read each changed unit, so that no patch that breaks the build is handed out.
-pub fn confirm(workspace: &dyn Workspace, request: &Request, outcome: &Outcome) -> Result<(), Stop> {
-    let is_changed = |&(unit, _): &(usize, &Source)| {
-        outcome.files.iter().any(|file| file.units.contains(&unit) && file.is_changed())
-    };
-    let sources: Vec<&Source> =
-        request.sources.iter().enumerate().filter(is_changed).map(|(_, source)| source).collect();
-    match workspace.run_compiler(Step::CheckSyntax, &sources, &outcome.texts())?.into_iter().find(|run| !run.succeeded)
-    {
-        Some(run) => Err(Stop::Refused(format!("the rewritten code does not compile\n{}", run.messages))),
-        None => Ok(()),
-    }
 }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::analyse;
 use super::args::Analysis;
 use super::changes::{edited_names, names, report, root, show_patch};
 use super::console::{Console, count};
+use super::show_diagnostics;
 use crate::pipeline::{self, File, Outcome, Request, Source, Stop};
 use crate::workspace::{Disk, piped, write};
 
@@ -60,7 +60,8 @@ fn apply(
     filtered: &mut Option<Vec<u8>>,
     console: &mut Console,
 ) -> Result<bool, Stop> {
-    let outcome = analyse(request, console)?;
+    let outcome = pipeline::confirmed_rewrite(&Disk::default(), request)?;
+    show_diagnostics(request, &outcome, console);
     let marks = count(outcome.kernels.len(), "mark");
     if outcome.is_refused() && !keep_going {
         if !outcome.kernels.is_empty() {
@@ -68,7 +69,6 @@ fn apply(
         }
         return Ok(false);
     }
-    pipeline::confirm(&Disk::default(), request, &outcome)?;
     let is_in_place = args.write || args.filter;
     if let Some(names) = edited_names(&outcome, console).filter(|_| is_in_place && !args.force) {
         let help = "move the file away to keep them, or pass --force to discard them";

@@ -127,7 +127,11 @@ impl Workspace for Overlay<'_> {
     }
 
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        self.disk.resolve(path).or_else(|| Some(uri::real(path)).filter(|path| self.texts.contains_key(path)))
+        self.disk.resolve(path).or_else(|| self.locate(path).filter(|path| self.texts.contains_key(path)))
+    }
+
+    fn locate(&self, path: &Path) -> Option<PathBuf> {
+        self.disk.locate(path)
     }
 
     fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf> {

@@ -83,7 +83,7 @@ impl Change {
             outcome.files.retain(|file| !file.loses_edits());
             return Ok(outcome);
         }
-        let outcome = pipeline::rewrite(&overlay, &request)?;
+        let outcome = pipeline::confirmed_rewrite(&overlay, &request)?;
         let is_own = |message: &&pipeline::Message| self.is_about_new_mark(message, document);
         let errors = || outcome.messages.iter().filter(|message| message.severity == Severity::Error);
         if let Some(error) = errors().find(is_own).or(errors().next().filter(|_| !project.settings.keep_going)) {
@@ -97,7 +97,6 @@ impl Change {
                 file.path.display()
             )));
         }
-        pipeline::confirm(&overlay, &request, &outcome)?;
         Ok(outcome)
     }
 

@@ -6,11 +6,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::project::{FileId, Project, line_breaks};
-use super::target::Lifted;
 use super::{Step, Stop};
 use crate::base::Edit;
 use crate::front::Unit;
-use crate::ir::Dispatch;
+use crate::ir::Mark;
 use crate::source::markers::{self, Mismatch, Sighting};
 use crate::source::places;
 
@@ -30,6 +29,10 @@ pub fn sight(project: &Project, probes: &[Probe]) -> Result<Vec<Option<Vec<Sight
     let mut found = vec![Some(Vec::new()); project.units.len()];
     let mut waiting: Vec<usize> =
         (0..found.len()).filter(|&unit| !project.files_of(unit).is_disjoint(&probed)).collect();
+    waiting.retain(|&unit| {
+        let plain = plain_sightings(project, unit, probes);
+        plain.map(|sightings| found[unit] = Some(sightings)).is_none()
+    });
     let mut dropped = HashSet::new();
     while !waiting.is_empty() {
         let texts = project.texts(|id, file| {
@@ -75,6 +78,44 @@ pub fn sight(project: &Project, probes: &[Probe]) -> Result<Vec<Option<Vec<Sight
     Ok(found)
 }
 
+/// The sightings without a second copy, if each probe of the unit stands plainly before a line, as most marks do.
+fn plain_sightings(project: &Project, index: usize, probes: &[Probe]) -> Option<Vec<Sighting>> {
+    let (unit, files) = (&project.units[index], project.files_of(index));
+    let own = Vec::from_iter(probes.iter().enumerate().filter(|(_, probe)| files.contains(&probe.file)));
+    // Each probe takes a pass over the unit.
+    if own.len() > MOST_PLAIN_PROBES || files.iter().any(|&file| project.files[file].written.is_renumbered()) {
+        return None;
+    }
+    let sighting = |&(marker, probe): &(usize, &Probe)| {
+        let written = &project.files[probe.file].written;
+        let next =
+            markers::line_after(written, probe.range.end).filter(|_| probe.carried.is_none() && !probe.is_optional)?;
+        let is_on_line = |&token: &u32| {
+            unit.tokens[token as usize].line == next.line && project.file_of(index, token) == Some(probe.file)
+        };
+        let on_line = Vec::from_iter((0..unit.tokens.len() as u32).filter(is_on_line));
+        let (&token, &last) = on_line.first().zip(on_line.last())?;
+        let is_word = |&token: &u32| unit.text(token) == &*written.spelling(next);
+        let spelled = written
+            .within(written.line(next.line))
+            .iter()
+            .filter(|&&it| written.spelling(it) == written.spelling(next));
+        // A file that is included twice has the line twice.
+        let is_once = (last - token) as usize + 1 == on_line.len()
+            && on_line.iter().filter(|token| is_word(token)).count() == spelled.count();
+        (is_once && is_word(&token) && !unit.ever_defines(&written.string(next))).then_some(Sighting {
+            marker,
+            token,
+            carried: Vec::new(),
+        })
+    };
+    let mut sightings: Vec<Sighting> = own.iter().map(sighting).collect::<Option<_>>()?;
+    sightings.sort_by_key(|seen| seen.token);
+    Some(sightings)
+}
+
+const MOST_PLAIN_PROBES: usize = 64;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// The start of a token that may start a statement or a declaration.
@@ -97,15 +138,21 @@ pub struct Anchor {
 /// For each unit, in the order of its tokens. Places in inactive `#if` groups have none.
 pub struct Anchors(Vec<Vec<Anchor>>);
 
+impl AsRef<Mark> for super::target::Lifted {
+    fn as_ref(&self) -> &Mark {
+        &self.target.mark
+    }
+}
+
 impl Anchors {
     /// Covers the sources, where regions may lie, and the headers that hold marked code or name a marked function.
-    pub fn find(project: &Project, lifted: &[Lifted]) -> Result<Anchors, Stop> {
-        let names = |wanted: fn(&&Lifted) -> bool| -> HashSet<&[u8]> {
-            lifted.iter().filter(wanted).map(|lifted| lifted.target.mark.function.name.as_bytes()).collect()
+    pub fn find(project: &Project, marks: &[impl AsRef<Mark>]) -> Result<Anchors, Stop> {
+        let marks = Vec::from_iter(marks.iter().map(AsRef::as_ref));
+        let names = |wanted: fn(&&Mark) -> bool| -> HashSet<&[u8]> {
+            marks.iter().copied().filter(wanted).map(|mark| mark.function.name.as_bytes()).collect()
         };
-        let (holders, called) =
-            (names(|_| true), names(|lifted| matches!(lifted.offload.dispatch, Dispatch::Calls { .. })));
-        let ends = lifted.iter().map(|lifted| lifted.target.mark.function.span);
+        let (holders, called) = (names(|_| true), names(|mark| mark.statements.is_none()));
+        let ends = marks.iter().map(|mark| mark.function.span);
         let homes: Vec<FileId> = ends.filter_map(|span| project.file_of(span.unit as usize, span.end - 1)).collect();
 
         let mut places = Vec::new();
@@ -114,7 +161,7 @@ impl Anchors {
                 let words = file.written.code().filter(|word| names.contains(&*file.written.spelling(*word)));
                 words.map(|word| word.start).collect()
             };
-            let is_source = !lifted.is_empty() && project.sources.iter().any(|source| source.path == file.path);
+            let is_source = !marks.is_empty() && project.sources.iter().any(|source| source.path == file.path);
             if is_source || homes.contains(&id) || !named(&holders).is_empty() {
                 for gap in places::boundaries(&file.written) {
                     places.extend(gap.before.map(|before| (Kind::End, id, before.end)));

@@ -19,9 +19,12 @@ macro_rules! sources {
     ($($name:literal)*) => { &[$(include_str!($name)),*] };
 }
 
+/// All that generated code uses.
+const INTERFACE: &[&str] = sources!("kernlift.h" "checks.h" "resident.h" "glance.h");
+
 /// Each header comes after those that it includes.
 const SOURCES: &[&str] = sources!(
-    "kernlift.h" "checks.h" "resident.h" "glance.h" "system.h" "support.h" "process.h"
+    "system.h" "support.h" "process.h"
     "driver.h" "device.h" "ledger.h" "run.h" "region.h" "origin.h"
     "memory.c" "text.c" "fingerprint.c" "origin.c" "ranges.c" "box.c" "layout.c"
     "process.c" "signals.c" "files.c" "sizes.c" "stats.c"
@@ -37,18 +40,23 @@ const CUDA: &[&str] = sources!("cuda/api.h" "cuda/devices.c" "cuda/commands.c" "
 
 /// The self-contained header.
 pub fn text(target: Target) -> &'static str {
-    static FOR_OPENCL: LazyLock<String> = LazyLock::new(|| join(OPENCL));
-    static FOR_CUDA: LazyLock<String> = LazyLock::new(|| join(CUDA));
+    static FOR_OPENCL: LazyLock<String> = LazyLock::new(|| join(&[INTERFACE, SOURCES, OPENCL].concat()));
+    static FOR_CUDA: LazyLock<String> = LazyLock::new(|| join(&[INTERFACE, SOURCES, CUDA].concat()));
     match target {
         Target::OpenCl => &FOR_OPENCL,
         Target::Cuda => &FOR_CUDA,
     }
 }
 
-fn join(driver: &[&str]) -> String {
-    let body: String = SOURCES
+/// The header without the implementation.
+pub fn interface() -> &'static str {
+    static TEXT: LazyLock<String> = LazyLock::new(|| join(INTERFACE));
+    &TEXT
+}
+
+fn join(sources: &[&str]) -> String {
+    let body: String = sources
         .iter()
-        .chain(driver)
         .flat_map(|source| source.lines().filter(|line| !line.starts_with("#include")).chain([""]))
         .flat_map(|line| [line, "\n"])
         .collect();

@@ -4,9 +4,11 @@
 //! are accepted only if the two token streams are equal without them. A marker can also carry text in parentheses,
 //! which comes back with its macros expanded.
 
+use super::Written;
+use super::written::is_code;
 use crate::base::Edit;
 use crate::front::Unit;
-use crate::front::lexer::TokenKind;
+use crate::front::lexer::{Lexeme, TokenKind};
 
 const PREFIX: &str = "__kernlift_marker_";
 
@@ -29,6 +31,19 @@ pub fn marker(number: usize, at: usize, carried: Option<&str>) -> Edit {
         None => Edit::insert(at, format!(" {PREFIX}{number}_ ")),
         Some(text) => Edit::insert(at, format!(" {PREFIX}{number}_with({text}) ")),
     }
+}
+
+/// The word that starts the next line of code, if it is compiled exactly when a marker at this offset would be, and
+/// neither can lie in a macro's arguments.
+pub fn line_after(written: &Written, at: usize) -> Option<Lexeme> {
+    let (before, after) = written.lexemes.split_at(written.position(at));
+    let is_aside = |&&lexeme: &&Lexeme| lexeme.kind == TokenKind::Comment || written.directive_name(lexeme) == "pragma";
+    let next = *after.iter().find(|lexeme| !is_aside(lexeme))?;
+    let count = |bracket: u8| {
+        before.iter().filter(|it| it.kind == TokenKind::Punctuator && written.text[it.start] == bracket).count()
+    };
+    let starts_line = before.iter().rfind(|it| is_code(it)).is_none_or(|last| written.line_of(last.end) < next.line);
+    (next.kind == TokenKind::Word && starts_line && count(b'(') == count(b')')).then_some(next)
 }
 
 pub fn sightings(plain: &Unit, marked: &Unit) -> Result<Vec<Sighting>, Mismatch> {

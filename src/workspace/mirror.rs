@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -20,6 +20,8 @@ use crate::pipeline::{Source, Stop, Texts};
 pub struct Mirror {
     /// `None` if every text is already on disk.
     root: Option<TempDir>,
+    /// Some folder's entries are left out.
+    pub is_sparse: bool,
 }
 
 pub fn scratch_folder() -> Result<TempDir, Stop> {
@@ -36,19 +38,36 @@ fn searched_folders(source: &Source) -> Vec<PathBuf> {
     names.flat_map(steps).filter(|step| step.is_dir()).collect()
 }
 
+fn is_shared(folder: &Path) -> bool {
+    const STICKY: u32 = 0o1000;
+    folder.metadata().is_ok_and(|folder| folder.mode() & STICKY != 0)
+}
+
 impl Mirror {
     pub fn new(sources: &[&Source], texts: &Texts) -> Result<Mirror, Stop> {
+        Mirror::build(sources, texts, false)
+    }
+
+    /// Leaves out the entries of a shared folder such as `/tmp` that merely lies above the project. They may be
+    /// thousands, and only an include that climbs out of the project needs one, so that fails.
+    pub fn sparse(sources: &[&Source], texts: &Texts) -> Result<Mirror, Stop> {
+        let may_search_there = |source: &&Source| !values_of(&source.flags, &["-isystem", "-idirafter"]).is_empty();
+        Mirror::build(sources, texts, !sources.iter().any(may_search_there))
+    }
+
+    fn build(sources: &[&Source], texts: &Texts, may_skip: bool) -> Result<Mirror, Stop> {
         let is_on_disk = |path: &Path, text: &[u8]| fs::read(path).is_ok_and(|saved| saved == text);
         let replaced: Vec<_> = texts.iter().filter(|(path, text)| !is_on_disk(path, text)).collect();
         if replaced.is_empty() {
-            return Ok(Mirror { root: None });
+            return Ok(Mirror { root: None, is_sparse: false });
         }
-        let mirror = Mirror { root: Some(scratch_folder()?) };
+        let mut mirror = Mirror { root: Some(scratch_folder()?), is_sparse: false };
         let holders = texts.keys().filter_map(|path| path.parent());
         let starts = sources.iter().map(|source| source.directory.as_path());
         let searched: BTreeSet<PathBuf> = sources.iter().flat_map(|source| searched_folders(source)).collect();
+        let used: BTreeSet<&Path> = holders.chain(starts).collect();
         let folders: BTreeSet<&Path> =
-            holders.chain(starts).chain(searched.iter().map(PathBuf::as_path)).flat_map(Path::ancestors).collect();
+            used.iter().copied().chain(searched.iter().map(PathBuf::as_path)).flat_map(Path::ancestors).collect();
         for folder in &folders {
             fs::create_dir_all(mirror.path(folder)).map_err(failed(folder))?;
         }
@@ -56,7 +75,11 @@ impl Mirror {
             fs::write(mirror.path(path), text).map_err(failed(path))?;
         }
         for folder in &folders {
-            mirror.link_entries(folder).map_err(failed(folder))?;
+            if may_skip && !used.contains(folder) && is_shared(folder) {
+                mirror.is_sparse = true;
+            } else {
+                mirror.link_entries(folder).map_err(failed(folder))?;
+            }
         }
         Ok(mirror)
     }

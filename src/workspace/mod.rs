@@ -31,6 +31,26 @@ impl Disk {
     pub fn without_progress() -> Disk {
         Disk { progress: MultiProgress::with_draw_target(ProgressDrawTarget::hidden()) }
     }
+
+    fn run_in(&self, mirror: &Mirror, step: Step, sources: &[&Source]) -> Result<Vec<CompilerRun>, Stop> {
+        let (label, flags): (_, &[&str]) = match step {
+            Step::Preprocess => ("preprocessing", &["-w", "-E", "-dD"]),
+            Step::CheckSyntax => ("checking", &["-w", "-fsyntax-only"]),
+        };
+        let style = ProgressStyle::with_template("{msg:13} {wide_bar} {pos}/{len}").expect("the template is valid");
+        let bar = ProgressBar::new(sources.len() as u64).with_style(style).with_message(label);
+        let bar = self.progress.add(bar.with_finish(ProgressFinish::AndClear));
+        let run = |source: &&Source| {
+            let mut command = mirror.compiler(source);
+            let done = command.args(flags).arg(mirror.name_of(source)).stdin(Stdio::null()).output();
+            let done = done
+                .map_err(|error| Stop::Usage(format!("cannot run the compiler `{}`: {error}", source.compiler[0])))?;
+            bar.inc(1);
+            let messages = String::from_utf8_lossy(&mirror.with_real_paths(&done.stderr)).into();
+            Ok(CompilerRun { succeeded: done.status.success(), output: mirror.with_real_paths(&done.stdout), messages })
+        };
+        sources.par_iter().map(run).collect()
+    }
 }
 
 /// Names the file or program that an error is about.
@@ -85,23 +105,11 @@ impl Workspace for Disk {
         if sources.is_empty() {
             return Ok(Vec::new());
         }
-        let (label, flags): (_, &[&str]) = match step {
-            Step::Preprocess => ("preprocessing", &["-w", "-E", "-dD"]),
-            Step::CheckSyntax => ("checking", &["-w", "-fsyntax-only"]),
-        };
-        let mirror = Mirror::new(sources, texts)?;
-        let style = ProgressStyle::with_template("{msg:13} {wide_bar} {pos}/{len}").expect("the template is valid");
-        let bar = ProgressBar::new(sources.len() as u64).with_style(style).with_message(label);
-        let bar = self.progress.add(bar.with_finish(ProgressFinish::AndClear));
-        let run = |source: &&Source| {
-            let mut command = mirror.compiler(source);
-            let done = command.args(flags).arg(mirror.name_of(source)).stdin(Stdio::null()).output();
-            let done = done
-                .map_err(|error| Stop::Usage(format!("cannot run the compiler `{}`: {error}", source.compiler[0])))?;
-            bar.inc(1);
-            let messages = String::from_utf8_lossy(&mirror.with_real_paths(&done.stderr)).into();
-            Ok(CompilerRun { succeeded: done.status.success(), output: mirror.with_real_paths(&done.stdout), messages })
-        };
-        sources.par_iter().map(run).collect()
+        let mirror = Mirror::sparse(sources, texts)?;
+        let runs = self.run_in(&mirror, step, sources)?;
+        if mirror.is_sparse && runs.iter().any(|run| !run.succeeded) {
+            return self.run_in(&Mirror::new(sources, texts)?, step, sources);
+        }
+        Ok(runs)
     }
 }
