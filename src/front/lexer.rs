@@ -117,6 +117,12 @@ impl<'a> Lexer<'a> {
         Some(byte)
     }
 
+    /// Takes bytes that pass a test up to the next backslash, which is quicker than looking for a splice at each.
+    fn skip_plain(&mut self, test: impl Fn(u8) -> bool) {
+        let rest = &self.bytes[self.at..];
+        self.at += rest.iter().position(|&byte| byte == b'\\' || !test(byte)).unwrap_or(rest.len());
+    }
+
     fn take(&mut self, text: &[u8]) -> bool {
         let start = self.at;
         let found = text.iter().all(|&wanted| self.take_if(|byte| byte == wanted).is_some());
@@ -131,6 +137,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn word(&mut self, start: usize) -> TokenKind {
+        self.skip_plain(is_word_byte);
         while self.take_if(is_word_byte).is_some() || self.take(b"\\u") || self.take(b"\\U") {}
         if matches!(&self.bytes[start..self.at], b"L" | b"u" | b"U" | b"u8")
             && let Some(quote) = self.take_if(|byte| byte == b'"' || byte == b'\'')
@@ -168,7 +175,9 @@ impl<'a> Lexer<'a> {
     /// Takes the rest of a comment whose `/` has been read, if it is one.
     fn comment(&mut self) -> bool {
         if self.take(b"*") {
-            while !self.take(b"*/") && self.take_if(|_| true).is_some() {}
+            while !self.take(b"*/") && self.take_if(|_| true).is_some() {
+                self.skip_plain(|byte| byte != b'*');
+            }
         } else if self.take(b"/") {
             while self.take_in_line().is_some() {}
         } else {
@@ -182,7 +191,7 @@ impl<'a> Lexer<'a> {
             match byte {
                 b'"' | b'\'' => _ = self.quoted(byte),
                 b'/' => _ = self.comment(),
-                _ => {}
+                _ => self.skip_plain(|byte| !matches!(byte, b'"' | b'\'' | b'/' | b'\n' | b'\r')),
             }
         }
         TokenKind::Directive

@@ -50,6 +50,10 @@ pub fn sightings(plain: &Unit, marked: &Unit) -> Result<Vec<Sighting>, Mismatch>
     let (mut found, mut spoiled, mut is_equal) = (Vec::new(), Vec::new(), true);
     let (mut token, mut at) = (0, 0);
     while let Some(here) = marked.tokens.get(at as usize) {
+        if marked.text(at) == plain.text(token) {
+            (token, at) = (token + 1, at + 1);
+            continue;
+        }
         let text = marked.string(at);
         let mut pieces = text.split(PREFIX);
         let is_bare = pieces.next() == Some("");
@@ -66,7 +70,7 @@ pub fn sightings(plain: &Unit, marked: &Unit) -> Result<Vec<Sighting>, Mismatch>
                 spoiled.extend(markers.iter().map(|(marker, _)| marker));
                 // Strings may differ by themselves, as `__TIME__` does.
                 let is_string = plain.tokens.get(token as usize).is_some_and(|token| token.kind == TokenKind::String);
-                is_equal &= marked.text(at) == plain.text(token) || is_string && here.kind == TokenKind::String;
+                is_equal &= is_string && here.kind == TokenKind::String;
                 token += 1;
             }
         }

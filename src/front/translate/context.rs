@@ -77,6 +77,8 @@ pub struct Context<'a> {
     /// What each declaration declares; `None` while it is being read.
     pub resolved: HashMap<Site, Option<Scope>>,
     pub sources: HashMap<Site, Outcome<Arc<Source>>>,
+    /// What the search for references has parsed last. The translation of that function often follows.
+    pub spare_source: Option<(Site, Source)>,
     /// `None` while the function is being translated.
     pub functions: HashMap<Site, Option<Outcome<Arc<Translated>>>>,
     /// By name and, if it is not shared by all, unit.
@@ -148,6 +150,7 @@ impl<'a> Context<'a> {
             names: units.iter().map(Names::of).collect(),
             resolved: HashMap::new(),
             sources: HashMap::new(),
+            spare_source: None,
             functions: HashMap::new(),
             globals: HashMap::new(),
             open_constants: BTreeSet::new(),

@@ -46,7 +46,10 @@ impl<'a> Context<'a> {
     }
 
     /// Parses a declaration up to the token `end`, followed by `after`.
-    pub fn parse(&self, site: Site, end: u32, after: &str) -> Outcome<Source> {
+    pub fn parse(&mut self, site: Site, end: u32, after: &str) -> Outcome<Source> {
+        if let Some((_, source)) = self.spare_source.take_if(|(parsed, _)| *parsed == site && after.is_empty()) {
+            return Ok(source);
+        }
         let start = self.declaration_at(site).span.start;
         Source::parse(&self.units[site.unit], start..end, ("", after), &|name| {
             self.is_file_type(site.unit, name, start)
@@ -58,7 +61,8 @@ impl<'a> Context<'a> {
         if !self.sources.contains_key(&site) {
             let declaration = self.declaration_at(site);
             let (end, after) = declaration.body.map_or((declaration.span.end, ""), |body| (body, "{}"));
-            self.sources.insert(site, self.parse(site, end, after).map(Arc::new));
+            let source = self.parse(site, end, after).map(Arc::new);
+            self.sources.insert(site, source);
         }
         self.sources[&site].clone()
     }

@@ -27,10 +27,10 @@ impl Context<'_> {
         if !has_code {
             return Vec::new();
         }
-        let source = self.parse(site, declaration.span.end, "");
+        let parsed = self.parse(site, declaration.span.end, "");
         let names = &self.names[site.unit];
         let kind = |name: &str| names.get(name).first().map(|(_, name)| name.kind);
-        let Ok(source @ Source { tree: Some(tree), .. }) = &source else {
+        let Ok(source @ Source { tree: Some(tree), .. }) = &parsed else {
             let tokens = declaration.body.unwrap_or(declaration.span.start)..declaration.span.end;
             let is_use = |&token: &u32| {
                 kind(&unit.string(token)) == Some(NameKind::Function)
@@ -41,8 +41,10 @@ impl Context<'_> {
         };
         let mut finder = Finder { source, kind: &kind, scopes: vec![HashMap::new()], found: Vec::new() };
         finder.visit_external_declaration(tree, &Span { start: 0, end: 0 });
-        finder.found.sort_by_key(|reference| reference.token);
-        finder.found
+        let mut found = finder.found;
+        found.sort_by_key(|reference| reference.token);
+        self.spare_source = parsed.ok().map(|source| (site, source));
+        found
     }
 }
 
