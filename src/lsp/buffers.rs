@@ -50,8 +50,12 @@ impl Document {
         encode_like(text, &std::fs::read(&self.path).unwrap_or_default())
     }
 
+    /// An editor evens out line breaks and guesses at encodings without calling that a change, so neither counts.
     pub fn is_saved(&self) -> bool {
-        std::fs::read(&self.path).is_ok_and(|saved| saved == encode_like(&self.text.string, &saved))
+        fn essence(text: &[u8]) -> impl Iterator<Item = &u8> {
+            text.trim_ascii_end().iter().filter(|&&byte| byte.is_ascii() && byte != b'\r')
+        }
+        std::fs::read(&self.path).is_ok_and(|saved| essence(&saved).eq(essence(self.text.string.as_bytes())))
     }
 
     /// Whether this names a file that a rewrite generates for the document.

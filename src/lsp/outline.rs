@@ -102,7 +102,7 @@ pub fn items(unit: &Unit) -> Vec<Item> {
             });
             items.extend(loops(unit, at..end));
             start = end;
-        } else if matches!(unit.text(at), b";" | b"}") || unit.text(at) == b"{" && unit.partner(at) == at {
+        } else if matches!(unit.text(at), b";" | b"{" | b"}") {
             start = end;
         }
         at = end;
