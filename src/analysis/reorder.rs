@@ -21,6 +21,13 @@ pub struct Unit<'t, 'a> {
     pub accesses: Vec<&'t Access<'a>>,
 }
 
+impl Unit<'_, '_> {
+    /// Only the updates of a whole matrix gain from being gathered.
+    fn may_wait(&self) -> bool {
+        self.loops.len() >= 3
+    }
+}
+
 /// Whether the loop's iterations are a polyhedron in the counters of those around it.
 pub fn is_affine_loop(trace: &Trace, id: LoopId) -> bool {
     let (info, mut text) = (&trace.loops[id], Text::default());
@@ -30,10 +37,12 @@ pub fn is_affine_loop(trace: &Trace, id: LoopId) -> bool {
 }
 
 impl Prover<'_, '_> {
-    /// `iterator` gives the value of the loop at each depth.
+    /// `iterator` gives the value of the loop at each depth. With a `block` length, the order is the source's, except
+    /// that updates wait for the end of such a block of the outermost loop where they can.
     pub fn reorder(
         &self,
         units: &[Unit],
+        block: Option<u32>,
         iterator: &dyn Fn(usize) -> Option<Poly>,
         checks: &mut Checks,
     ) -> Option<Vec<Node>> {
@@ -45,14 +54,30 @@ impl Prover<'_, '_> {
             let coordinates: Vec<String> = units[at].loops.iter().map(|id| format!("x{id}")).collect();
             format!("S{at}[{}]", coordinates.join(", "))
         };
+        let mut blocks: [Vec<String>; 4] = Default::default();
         for (at, unit) in units.iter().enumerate() {
             let running: Option<Vec<String>> = trace.running(&unit.loops).map(|cond| text.condition(&cond)).collect();
             instances.push(format!("{} : {}", name(at), text.within(trace, &unit.loops, &unit.loops, running?)?));
-            let time = (0..=depth).map(|level| {
-                let turn = unit.loops.get(level).map_or("0".into(), |id| format!("x{id}"));
-                format!("{}, {turn}", unit.places.get(level).unwrap_or(&0))
-            });
-            order.push(format!("{} -> [{}]", name(at), time.collect::<Vec<_>>().join(", ")));
+            let turn = |level: usize| unit.loops.get(level).map_or("0".into(), |id| format!("x{id}"));
+            let place = |level: usize| unit.places.get(level).unwrap_or(&0).to_string();
+            let time: Vec<String> = (0..=depth).flat_map(|level| [place(level), turn(level)]).collect();
+            let map = |to: &str, parts: &[String]| format!("{} -> {to}[{}]", name(at), parts.join(", "));
+            order.push(map("", &time));
+            if let Some(length) = block {
+                let is_blocked =
+                    units.iter().any(|other| other.may_wait() && other.loops.first() == unit.loops.first());
+                let block = [place(0), if is_blocked { format!("floor({}/{length})", turn(0)) } else { "0".into() }];
+                blocks[0].push(map("", &block));
+                blocks[1].push(map("", &[&block[..], &["0".into()], &time[1..]].concat()));
+                if unit.may_wait() {
+                    let target: Vec<String> = (1..unit.loops.len()).map(turn).collect();
+                    let turns = target.iter().cloned().chain([turn(0)]).flat_map(|turn| [turn, "0".into()]);
+                    let mut late: Vec<String> = block.into_iter().chain([(at + 1).to_string()]).chain(turns).collect();
+                    late.resize(time.len() + 2, "0".into());
+                    blocks[2].push(map(&format!("T{at}"), &target));
+                    blocks[3].push(map("", &late));
+                }
+            }
             for access in unit.accesses.iter().filter(|access| trace.is_written(access.array)) {
                 by_array.entry(access.array).or_default().push((at, access));
             }
@@ -92,6 +117,7 @@ impl Prover<'_, '_> {
             source_order: union(&order),
             reads: union(&touches[0]),
             writes: union(&touches[1]),
+            blocks: block.map(|_| (blocks.map(|parts| union(&parts)), 2 * depth + 4)),
         };
         let sizes: Vec<Poly> = text.parameters.into_iter().map(|product| Poly::term(product, 1)).collect();
         let meaning = |name: &str| match (name.get(..1)?, name[1..].parse::<usize>().ok()?) {

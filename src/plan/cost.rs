@@ -30,7 +30,12 @@ struct Model<'t, 'a> {
 impl Model<'_, '_> {
     fn trips(&self, id: &LoopId) -> f64 {
         // All sizes are typically the same, so their differences say little.
-        let count = |trips: &Poly| trips.as_constant().unwrap_or_else(|| typical(trips).max(250)).max(1) as f64;
+        let count = |trips: &Poly| {
+            trips
+                .as_constant()
+                .unwrap_or_else(|| Some(typical(trips)).filter(|trips| *trips >= 8).unwrap_or(250))
+                .max(1) as f64
+        };
         self.trace.loops[*id].counter.trips.get().filter(|trips| trips.is_known()).map_or(10.0, count)
     }
 

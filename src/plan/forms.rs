@@ -13,6 +13,8 @@ use crate::normalise::device_obstacle;
 
 /// A form that is further from the source must be this much faster.
 const LEAST_GAIN: f64 = 1.25;
+/// Gathered updates pay only beyond the typical sizes, where launches no longer decide.
+const GATHERING_ALLOWANCE: f64 = 1.6;
 
 pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<Planned, Diagnostic> {
     if let Some(obstacle) = device_obstacle(std::slice::from_ref(stmt)) {
@@ -50,8 +52,26 @@ pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<
             planner.consider(&mut best, form, true);
         }
     }
-    if may_gain_from_reordering(&best, &base) && base.reschedule().is_some() {
-        planner.consider(&mut best, base, false);
+    if !may_gain_from_reordering(&best, &base) {
+        return best;
+    }
+    let mut form = base.clone();
+    if form.reschedule().is_some() && planner.consider(&mut best, form.clone(), false) {
+        base = form;
+    }
+    if let Ok(planned) = &mut best
+        && updates_matrix_by_steps(&planned.nest.steps)
+        && base.gather_updates().is_some()
+        && let Ok(gathered) = planner.plan_other(base, false)
+        && {
+            if std::env::var("KL_DEBUG").is_ok() {
+                eprintln!("COST {} {}", gathered.cost, planned.cost);
+            }
+            true
+        }
+        && gathered.cost < planned.cost * GATHERING_ALLOWANCE
+    {
+        *planned = gathered;
     }
     best
 }
@@ -70,13 +90,33 @@ impl Planner<'_> {
     }
 
     /// `keeps_loops` is false if what the user vouched for no longer describes the form's loops.
-    fn consider(&self, best: &mut Result<Planned, Diagnostic>, form: Prepared, keeps_loops: bool) {
+    fn plan_other(&self, form: Prepared, keeps_loops: bool) -> Result<Planned, Diagnostic> {
+        #[rustfmt::skip] fn show(s: &[Stmt], d: usize) { for s in s { eprintln!("{:d$}{} {} {}", "", match &s.kind { StmtKind::Counted(_) => "for", StmtKind::If(..) => "if", _ => "" }, s.declared().map_or("", |v| &v.name), s.exprs().iter().map(|e| e.to_string()).collect::<Vec<_>>().join(" ; ")); for b in s.bodies() { show(b, d + 2) } } } // KL_DEBUG
+        #[rustfmt::skip] let () = if std::env::var("KL_DEBUG").is_ok() { show(&form.body, 0); };
         let vouched = if keeps_loops { self.setting.vouched.clone() } else { Vec::new() };
-        let planned = self.plan(form, Some(&Setting { vouched, ..self.setting.clone() }));
-        if planned.as_ref().is_ok_and(|new| best.as_ref().map_or(true, |old| new.cost * LEAST_GAIN < old.cost)) {
+        self.plan(form, Some(&Setting { vouched, ..self.setting.clone() }))
+    }
+
+    /// True if the form's plan becomes the best.
+    fn consider(&self, best: &mut Result<Planned, Diagnostic>, form: Prepared, keeps_loops: bool) -> bool {
+        let planned = self.plan_other(form, keeps_loops);
+        let is_better =
+            planned.as_ref().is_ok_and(|new| best.as_ref().map_or(true, |old| new.cost * LEAST_GAIN < old.cost));
+        if is_better {
             *best = planned;
         }
+        is_better
     }
+}
+
+fn updates_matrix_by_steps(steps: &[Step]) -> bool {
+    let is_update =
+        |step: &Step| matches!(step, Step::Launch(kernel) if kernel.band.len() >= 2 && kernel.tiles.is_none());
+    steps.iter().any(|step| match step {
+        Step::Repeat(_, inner) | Step::RepeatOrGroup(_, inner, _) => inner.iter().any(is_update),
+        Step::Choose(_, yes, _) => updates_matrix_by_steps(yes),
+        _ => false,
+    })
 }
 
 /// The long loops of the form that the best plan so far runs in order, or by single diagonals.

@@ -16,6 +16,11 @@ unsafe extern "C" {
     fn isl_union_map_apply_range(first: Raw, second: Raw) -> Raw;
     fn isl_union_map_union(a: Raw, b: Raw) -> Raw;
     fn isl_union_map_intersect(a: Raw, b: Raw) -> Raw;
+    fn isl_union_map_subtract(a: Raw, b: Raw) -> Raw;
+    fn isl_union_map_domain(map: Raw) -> Raw;
+    fn isl_union_map_intersect_domain(map: Raw, set: Raw) -> Raw;
+    fn isl_union_map_subtract_domain(map: Raw, set: Raw) -> Raw;
+    fn isl_union_map_is_empty(map: Raw) -> c_int;
     fn isl_union_map_coalesce(map: Raw) -> Raw;
     fn isl_union_map_lex_lt_union_map(a: Raw, b: Raw) -> Raw;
     fn isl_union_map_is_subset(a: Raw, b: Raw) -> c_int;
@@ -32,6 +37,8 @@ unsafe extern "C" {
     fn isl_schedule_get_map(schedule: Raw) -> Raw;
     fn isl_ast_build_alloc(context: Raw) -> Raw;
     fn isl_ast_build_node_from_schedule(build: Raw, schedule: Raw) -> Raw;
+    fn isl_ast_build_node_from_schedule_map(build: Raw, order: Raw) -> Raw;
+    fn isl_ast_build_set_options(build: Raw, options: Raw) -> Raw;
     fn isl_ast_node_free(node: Raw) -> Raw;
     fn isl_ast_node_get_type(node: Raw) -> c_int;
     fn isl_ast_node_for_get_iterator(node: Raw) -> Raw;
@@ -56,6 +63,10 @@ pub struct Polyhedra {
     pub source_order: String,
     pub reads: String,
     pub writes: String,
+    /// For an order in which each update that its block of iterations does not need waits for the block's end:
+    /// each instance's block, and its place if it does not wait; and for those that may, their target and later place.
+    /// Then the dimensions of a place. Without these, isl chooses the order.
+    pub blocks: Option<([String; 4], usize)>,
 }
 
 pub enum Node {
@@ -90,6 +101,10 @@ impl Pairs {
         Pairs(unsafe { isl_union_map_apply_range(self.copy(), isl_union_map_reverse(other.copy())) })
     }
 
+    fn without_instances_of(&self, other: &Pairs) -> Pairs {
+        Pairs(unsafe { isl_union_map_subtract_domain(self.copy(), isl_union_map_domain(other.copy())) })
+    }
+
     /// The pairs of instances that this order takes first and second.
     fn sequence(&self) -> Pairs {
         self.with(isl_union_map_lex_lt_union_map, self)
@@ -105,8 +120,7 @@ impl Drop for Pairs {
 impl Isl {
     /// `names` gives meaning to the parameters, and to the iterators `c0`, `c1` and so on.
     pub fn reorder(&self, polyhedra: &Polyhedra, symbols: &Symbols, names: Names) -> Option<Vec<Node>> {
-        let text = |text: &str| CString::new(text).unwrap_or_default();
-        let Polyhedra { instances, reads, writes, .. } = polyhedra;
+        let Polyhedra { instances, source_order, reads, writes, blocks } = polyhedra;
         // Each write is held against each access.
         if !effort::spend((instances.len() + reads.len() + writes.len()) as u64 * 64) {
             return None;
@@ -114,35 +128,82 @@ impl Isl {
         unsafe {
             super::isl_ctx_reset_operations(self.0);
             super::isl_ctx_reset_error(self.0);
-            let [order, reads, writes] = [&polyhedra.source_order, &polyhedra.reads, &polyhedra.writes]
-                .map(|map| Pairs(isl_union_map_read_from_str(self.0, text(map).as_ptr())));
-            let conflicts = writes
-                .meeting(&writes.with(isl_union_map_union, &reads))
-                .with(isl_union_map_union, &reads.meeting(&writes));
-            let dependences =
-                Pairs(isl_union_map_coalesce(conflicts.with(isl_union_map_intersect, &order.sequence()).copy()));
+            isl_options_set_ast_build_atomic_upper_bound(self.0, 1);
+        }
+        let [order, reads, writes] = [source_order, reads, writes].map(|map| self.pairs(map));
+        let conflicts = writes
+            .meeting(&writes.with(isl_union_map_union, &reads))
+            .with(isl_union_map_union, &reads.meeting(&writes));
+        let dependences = conflicts.with(isl_union_map_intersect, &order.sequence());
+        let dependences = Pairs(unsafe { isl_union_map_coalesce(dependences.copy()) });
+        let (order, tree) = match blocks {
+            Some(blocks) => self.in_blocks(instances, &dependences, blocks)?,
+            None => self.parallel_first(instances, &dependences),
+        };
+        let keeps_dependences = answer(unsafe { isl_union_map_is_subset(dependences.0, order.sequence().0) })?;
+        tree.nodes(symbols, names).filter(|_| keeps_dependences)
+    }
 
+    fn pairs(&self, text: &str) -> Pairs {
+        Pairs(unsafe { isl_union_map_read_from_str(self.0, CString::new(text).unwrap_or_default().as_ptr()) })
+    }
+
+    fn instances(&self, text: &str) -> Raw {
+        unsafe { isl_union_set_read_from_str(self.0, CString::new(text).unwrap_or_default().as_ptr()) }
+    }
+
+    fn tree(&self, make: unsafe extern "C" fn(Raw, Raw) -> Raw, order: Raw, options: Option<Pairs>) -> Tree {
+        unsafe {
+            let build = isl_ast_build_alloc(self.0);
+            let build = options.map_or(build, |options| isl_ast_build_set_options(build, options.copy()));
+            let tree = Tree(make(build, order));
+            super::isl_ast_build_free(build);
+            tree
+        }
+    }
+
+    fn parallel_first(&self, instances: &str, dependences: &Pairs) -> (Pairs, Tree) {
+        unsafe {
             isl_options_set_schedule_outer_coincidence(self.0, 1);
             isl_options_set_schedule_maximize_coincidence(self.0, 1);
             isl_options_set_schedule_serialize_sccs(self.0, 1);
             isl_options_set_schedule_treat_coalescing(self.0, 1);
             isl_options_set_schedule_max_coefficient(self.0, 8);
-            isl_options_set_ast_build_atomic_upper_bound(self.0, 1);
-            let mut wishes = isl_schedule_constraints_on_domain(isl_union_set_read_from_str(
-                self.0,
-                text(&polyhedra.instances).as_ptr(),
-            ));
+            let mut wishes = isl_schedule_constraints_on_domain(self.instances(instances));
             wishes = isl_schedule_constraints_set_validity(wishes, dependences.copy());
             wishes = isl_schedule_constraints_set_coincidence(wishes, dependences.copy());
             let schedule = isl_schedule_constraints_compute_schedule(wishes);
-            let sequence = Pairs(isl_schedule_get_map(schedule)).sequence();
-            let keeps_dependences = answer(isl_union_map_is_subset(dependences.0, sequence.0)) == Some(true);
-
-            let build = isl_ast_build_alloc(self.0);
-            let tree = Tree(isl_ast_build_node_from_schedule(build, schedule));
-            super::isl_ast_build_free(build);
-            tree.nodes(symbols, names).filter(|_| keeps_dependences)
+            (Pairs(isl_schedule_get_map(schedule)), self.tree(isl_ast_build_node_from_schedule, schedule, None))
         }
+    }
+
+    fn in_blocks(
+        &self,
+        instances: &str,
+        dependences: &Pairs,
+        (blocks, dimensions): &([String; 4], usize),
+    ) -> Option<(Pairs, Tree)> {
+        let [block, prompt, target, late] = blocks.each_ref().map(|map| {
+            Pairs(unsafe { isl_union_map_intersect_domain(self.pairs(map).copy(), self.instances(instances)) })
+        });
+        let needed = dependences
+            .with(isl_union_map_intersect, &block.meeting(&block))
+            .with(isl_union_map_subtract, &target.meeting(&target));
+        // Only whole blocks, which gives simple loops.
+        let is_followed = block
+            .with(isl_union_map_apply_range, &self.pairs("{ [place, block] -> [place, block + 1] }"))
+            .meeting(&block);
+        let late = late.without_instances_of(&needed).without_instances_of(&block.without_instances_of(&is_followed));
+        if answer(unsafe { isl_union_map_is_empty(late.0) })? {
+            return None;
+        }
+        let order = late.with(isl_union_map_union, &prompt.without_instances_of(&late));
+        let order = Pairs(unsafe { isl_union_map_coalesce(order.copy()) });
+        // Every other dimension is a place among statements, and must not become a loop.
+        let places: Vec<String> = (0..*dimensions).map(|at| format!("d{at}")).collect();
+        let options = self.pairs(&format!("{{ [{}] -> unroll[at] : at mod 2 = 0 }}", places.join(", ")));
+        let tree = self.tree(isl_ast_build_node_from_schedule_map, order.copy(), Some(options));
+        Some((order, tree))
     }
 }
 

@@ -20,10 +20,22 @@ use crate::plan::verdict::is_short;
 
 /// Beyond this, isl is slow and the kernels are too many.
 const MOST_UNITS: usize = 16;
-const DEEPEST_ORDER: usize = 12;
+const DEEPEST_ORDER: usize = 16;
+/// Long enough for tiles to pay, and short enough that the steps within it stay small.
+const BLOCK: u32 = 32;
 
 impl Prepared {
+    /// Puts parallel loops outermost, as far as the dependences allow.
     pub fn reschedule(&mut self) -> Option<()> {
+        self.reorder(None)
+    }
+
+    /// Gathers the updates that a block of steps makes to a submatrix into one product, after that block.
+    pub fn gather_updates(&mut self) -> Option<()> {
+        self.reorder(Some(BLOCK))
+    }
+
+    fn reorder(&mut self, block: Option<u32>) -> Option<()> {
         let own = declared_vars(&self.body);
         (liveness::assigned(&self.body).is_subset(&own) && own.is_disjoint(&self.live)).then_some(())?;
         self.expand_scalars()?;
@@ -37,7 +49,7 @@ impl Prepared {
         let iterator = |depth: usize| Some(trace.symbols.host(iterators.get(depth)?.get(), IntType::Int.range()));
         let units: Vec<Unit> = parts.iter().map(|part| part.unit(&trace)).collect();
         let mut checks = Checks::default();
-        let nodes = Prover::new(&trace).reorder(&units, &iterator, &mut checks)?;
+        let nodes = Prover::new(&trace).reorder(&units, block, &iterator, &mut checks)?;
         let span = trace.loops.first()?.stmt.span;
         let body =
             Builder { trace: &trace, parts: &parts, iterators: &iterators, span }.list(&nodes, &BTreeMap::new())?;
