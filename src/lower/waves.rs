@@ -12,6 +12,8 @@ use crate::plan::Kernel;
 
 const TOGETHER: &str = "waves";
 const ALONE: &str = "waves_alone";
+/// Across a diagonal, where each tile has one work-item.
+const FEWEST_TILES: i32 = 16;
 
 pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space, skews: &[Vec<i32>]) -> Vec<Stmt> {
     let last = skews.len() - 1;
@@ -27,16 +29,10 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space, skews: &[Ve
     let root = [2, 4, 8, 16]
         .into_iter()
         .fold(1.into(), |less, root| Expr::select(size.get().at_least(root * root), root.into(), less));
+    let alone_side = host_max(host_min(wanted / narrowing, space.product(&[0]) / FEWEST_TILES), 1);
     let mut host = vec![
         Stmt::declare(&size, Expr::select(has_teams, allowed, 1.into())),
-        Stmt::declare(
-            &side,
-            Expr::select(
-                size.get().equals(1),
-                host_max(wanted / narrowing, 1),
-                if last == 1 { size.get() } else { root },
-            ),
-        ),
+        Stmt::declare(&side, Expr::select(size.get().equals(1), alone_side, if last == 1 { size.get() } else { root })),
         Stmt::declare(&length, host_max(named("wave_length"), 1) * last as i32),
     ];
     if last == 2 {

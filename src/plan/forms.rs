@@ -63,12 +63,6 @@ pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<
         && updates_matrix_by_steps(&planned.nest.steps)
         && base.gather_updates().is_some()
         && let Ok(gathered) = planner.plan_other(base, false)
-        && {
-            if std::env::var("KL_DEBUG").is_ok() {
-                eprintln!("COST {} {}", gathered.cost, planned.cost);
-            }
-            true
-        }
         && gathered.cost < planned.cost * GATHERING_ALLOWANCE
     {
         *planned = gathered;
@@ -91,8 +85,6 @@ impl Planner<'_> {
 
     /// `keeps_loops` is false if what the user vouched for no longer describes the form's loops.
     fn plan_other(&self, form: Prepared, keeps_loops: bool) -> Result<Planned, Diagnostic> {
-        #[rustfmt::skip] fn show(s: &[Stmt], d: usize) { for s in s { eprintln!("{:d$}{} {} {}", "", match &s.kind { StmtKind::Counted(_) => "for", StmtKind::If(..) => "if", _ => "" }, s.declared().map_or("", |v| &v.name), s.exprs().iter().map(|e| e.to_string()).collect::<Vec<_>>().join(" ; ")); for b in s.bodies() { show(b, d + 2) } } } // KL_DEBUG
-        #[rustfmt::skip] let () = if std::env::var("KL_DEBUG").is_ok() { show(&form.body, 0); };
         let vouched = if keeps_loops { self.setting.vouched.clone() } else { Vec::new() };
         self.plan(form, Some(&Setting { vouched, ..self.setting.clone() }))
     }
