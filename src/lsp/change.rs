@@ -7,10 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::buffers::{Document, Overlay};
 use super::diagnostics::short;
+use super::progress::Progress;
 use super::server::{Job, guarded, with_own_threads};
 use super::{Answer, describe, outdated, refusal};
 use crate::base::{Edit, Severity};
 use crate::pipeline::{self, File, Outcome, Stop};
+
+/// So many are rewritten before a progress bar could be read.
+const FEW_FILES: usize = 8;
 
 /// What the editor keeps of an action until the user chooses it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +87,14 @@ impl Change {
             outcome.files.retain(|file| !file.loses_edits());
             return Ok(outcome);
         }
-        let outcome = pipeline::confirmed_rewrite(&overlay, &request)?;
+        let client = &job.server.client;
+        // An editor that can do neither has its edits made while it lists actions, which it does unasked.
+        let is_long = request.sources.len() > FEW_FILES && (client.can.resolves_edits || client.can.applies_edits);
+        let message = format!("rewriting {} files", request.sources.len());
+        let progress = is_long.then(|| Progress::begin(job, None, "kernlift", &message));
+        let outcome = guarded(|| pipeline::confirmed_rewrite(&overlay, &request));
+        progress.into_iter().for_each(|progress| progress.end("done"));
+        let outcome = outcome?;
         let is_own = |message: &&pipeline::Message| self.is_about_new_mark(message, document);
         let errors = || outcome.messages.iter().filter(|message| message.severity == Severity::Error);
         if let Some(error) = errors().find(is_own).or(errors().next().filter(|_| !project.settings.keep_going)) {

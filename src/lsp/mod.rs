@@ -14,6 +14,7 @@ mod edits;
 mod links;
 mod outline;
 mod plans;
+mod progress;
 mod project;
 mod schedule;
 mod server;
@@ -87,7 +88,13 @@ fn describe(stop: &Stop) -> String {
     match stop {
         Stop::InvalidC(messages) => {
             let first = messages.lines().find(|line| line.contains("error")).unwrap_or(messages);
-            format!("the C does not compile: {}", first.trim())
+            // A fatal error is nearly always a header that is not found.
+            let help = if first.contains("fatal error") {
+                "; give the flags in compile_commands.json or kernlift.toml"
+            } else {
+                ""
+            };
+            format!("the C does not compile: {}{help}", first.trim())
         }
         Stop::Usage(text) | Stop::Refused(text) => text.trim().into(),
     }

@@ -19,7 +19,7 @@ use super::commands::{self, Scratch};
 use super::project::Projects;
 use super::schedule::{Schedule, State};
 use super::text::Text;
-use super::{Answer, actions, diagnostics, failure, lock, outdated, parse, plans, uri};
+use super::{Answer, actions, diagnostics, failure, lock, outdated, parse, plans, progress, uri};
 use crate::pipeline::{STACK_SIZE, Stop};
 
 const WATCHED: [&str; 4] = ["**/*.{c,h}", "**/*.kernlift.*", "**/compile_commands.json", "**/kernlift.toml"];
@@ -153,7 +153,7 @@ impl Server {
             "window/workDoneProgress/cancel" => {
                 let token: lsp::WorkDoneProgressCancelParams = parse(params)?;
                 let requests = Vec::from_iter(lock(&self.running).keys().cloned());
-                requests.iter().filter(|id| progress_token(id) == token.token).for_each(|id| self.cancel(id));
+                requests.iter().filter(|id| progress::token_for(id) == token.token).for_each(|id| self.cancel(id));
             }
             "textDocument/didOpen" => self.open(parse(params)?),
             "textDocument/didChange" => self.change(parse(params)?),
@@ -271,11 +271,6 @@ impl Job<'_> {
         };
         self.server.schedule.wait(poll).unwrap_or_else(|| Err(outdated()))
     }
-}
-
-/// The token under which the server reports on a request.
-pub fn progress_token(id: &RequestId) -> lsp::ProgressToken {
-    lsp::ProgressToken::String(format!("kernlift/{id}"))
 }
 
 const INTERNAL: &str = "kernlift has failed on this input; its log says where";

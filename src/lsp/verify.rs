@@ -5,14 +5,16 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use gen_lsp_types::{self as lsp, MessageType, ProgressToken};
+use gen_lsp_types::{MessageType, ProgressToken};
 use serde_json::{Value, json};
 
 use super::buffers::Document;
 use super::commands::show_report;
-use super::server::{Job, progress_token};
+use super::progress::Progress;
+use super::server::Job;
 use super::{Answer, describe, refusal};
 
+const STEPS: &str = "building and running both programs";
 const POLL: Duration = Duration::from_millis(20);
 
 pub fn run(job: &Job, document: &Document, token: Option<ProgressToken>) -> Answer<Value> {
@@ -29,7 +31,7 @@ pub fn run(job: &Job, document: &Document, token: Option<ProgressToken>) -> Answ
     command.args(project.settings.database.iter().flat_map(|database| ["-p".as_ref(), database.as_os_str()]));
     command.args(&client.options.verify_arguments);
 
-    let progress = Progress::begin(job, token);
+    let progress = Progress::begin(job, token, "kernlift verify", STEPS);
     let result = watch(command, job, &progress).map_err(|error| refusal(format!("cannot run verify: {error}")));
     let has_passed = matches!(&result, Ok((status, _)) if status.success());
     let word = if has_passed {
@@ -39,7 +41,7 @@ pub fn run(job: &Job, document: &Document, token: Option<ProgressToken>) -> Answ
     } else {
         "failed"
     };
-    progress.send(json!(lsp::WorkDoneProgressEnd { message: Some(word.into()) }));
+    progress.end(word);
     let (_, report) = result?;
     if job.is_cancelled() {
         return Err(refusal(word));
@@ -62,8 +64,7 @@ fn watch(mut command: Command, job: &Job, progress: &Progress) -> io::Result<(Ex
         }
         if start.elapsed().as_secs() > reported {
             reported = start.elapsed().as_secs();
-            let message = Some(format!("{STEPS}, {reported} s"));
-            progress.send(json!(lsp::WorkDoneProgressReport { message, ..Default::default() }));
+            progress.report(&format!("{STEPS}, {reported} s"));
         }
         std::thread::sleep(POLL);
     };
@@ -77,32 +78,4 @@ fn watch(mut command: Command, job: &Job, progress: &Progress) -> io::Result<(Ex
 fn interrupt(child: &Child) {
     // SAFETY: `killpg` takes no pointers, and the child is not reaped yet, so its id is still its own.
     unsafe { libc::killpg(child.id() as i32, libc::SIGTERM) };
-}
-
-const STEPS: &str = "building and running both programs";
-
-struct Progress<'a> {
-    job: &'a Job<'a>,
-    /// `None` if the editor shows no progress.
-    token: Option<ProgressToken>,
-}
-
-impl<'a> Progress<'a> {
-    fn begin(job: &'a Job, given: Option<ProgressToken>) -> Self {
-        let client = &job.server.client;
-        let create = || {
-            let params = lsp::WorkDoneProgressCreateParams::new(progress_token(&job.id));
-            client.ask::<lsp::WorkDoneProgressCreateRequest>(params).ok().map(|()| progress_token(&job.id))
-        };
-        let progress = Progress { job, token: given.or_else(|| client.can.shows_progress.then(create)?) };
-        let (title, message) = ("kernlift verify".into(), Some(STEPS.into()));
-        progress.send(json!(lsp::WorkDoneProgressBegin { title, message, cancellable: Some(true), percentage: None }));
-        progress
-    }
-
-    fn send(&self, value: Value) {
-        if let Some(token) = self.token.clone() {
-            self.job.server.client.notify::<lsp::ProgressNotification>(lsp::ProgressParams { token, value });
-        }
-    }
 }
