@@ -1,5 +1,7 @@
 //! Proves that accesses never touch the same bytes in different iterations. Unknown means dependent.
 
+use std::collections::HashMap;
+
 use super::atom::{Atom, Loops};
 use super::checks::Checks;
 use super::cond::Cond;
@@ -61,7 +63,10 @@ impl<'t, 'a> Prover<'t, 'a> {
         order: Order,
     ) -> Result<Checks, Conflict<'t, 'a>> {
         let (firsts, seconds) = (distinct(firsts), distinct(seconds));
-        let meets = |a: &Access, b: &Access| (a.is_write || b.is_write) && a.residue().may_meet(b.residue());
+        let residues: HashMap<*const Access, _> =
+            firsts.iter().chain(&seconds).map(|&access| (std::ptr::from_ref(access), access.residue())).collect();
+        let residue = |access: &Access<'a>| residues[&std::ptr::from_ref(access)];
+        let meets = |a: &Access<'a>, b: &Access<'a>| (a.is_write || b.is_write) && residue(a).may_meet(residue(b));
         let firsts: Vec<_> = firsts.into_iter().filter(|a| seconds.iter().any(|b| meets(a, b))).collect();
         let seconds: Vec<_> = seconds.into_iter().filter(|b| firsts.iter().any(|a| meets(a, b))).collect();
         let all = [&firsts[..], &seconds[..]].concat();

@@ -204,6 +204,7 @@ impl<'t, 'a> Prover<'t, 'a> {
         }
 
         let (symbols, meaning) = (&self.trace.symbols, |name: &str| formula.meaning(name));
+        set.afford_formula()?;
         let when = set.params().condition(symbols, &meaning)?;
         let strides: Vec<Poly> = shape.strides.iter().map(|stride| stride * shape.unit).collect();
         let corner = |set: &Set, greatest| {

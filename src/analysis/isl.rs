@@ -71,6 +71,7 @@ const QUOTA: c_ulong = 1_000_000;
 
 /// The convex cases of one set.
 const MOST_CASES: u64 = 512;
+const MOST_CASES_OF_A_FORMULA: u64 = 8;
 
 pub struct Isl(Raw);
 
@@ -95,7 +96,8 @@ impl Isl {
 
     pub fn read(&self, text: &str) -> Set<'_> {
         // isl drops the cases that are empty as it reads, so few texts come near their bound.
-        if !effort::spend(effort::cases(text).min(MOST_CASES) * text.len() as u64) {
+        let length = text.len() as u64;
+        if !effort::spend(effort::cases(text).min(MOST_CASES) * length * (1 + length / 500)) {
             return Set(std::ptr::null_mut(), self);
         }
         let text = CString::new(text).unwrap_or_default();
@@ -129,7 +131,7 @@ impl Isl {
                     return Some(false);
                 };
                 points = points.intersect(&waiting.remove(broken));
-                let cases = u64::try_from(unsafe { isl_set_n_basic_set(points.0) }).ok()?;
+                let cases = points.cases()?;
                 if cases > MOST_CASES || !effort::spend(cases * whole.len() as u64) {
                     return None;
                 }
@@ -158,6 +160,16 @@ fn answer(value: c_int) -> Option<bool> {
 impl<'a> Set<'a> {
     fn copy(&self) -> Raw {
         unsafe { isl_set_copy(self.0) }
+    }
+
+    fn cases(&self) -> Option<u64> {
+        u64::try_from(unsafe { isl_set_n_basic_set(self.0) }).ok()
+    }
+
+    /// Pays for turning the set into C. One of many cases would give a formula that is worse than a probe.
+    pub fn afford_formula(&self) -> Option<()> {
+        let cases = self.cases().filter(|&cases| cases <= MOST_CASES_OF_A_FORMULA)?;
+        effort::spend(2_000 * cases * cases).then_some(())
     }
 
     pub fn is_empty(&self) -> Option<bool> {
@@ -207,6 +219,7 @@ impl<'a> Set<'a> {
 
     /// The least or greatest value of a dimension, where the set has a point.
     pub fn extreme(&self, dimension: usize, greatest: bool, symbols: &Symbols, names: Names) -> Option<Poly> {
+        self.afford_formula()?;
         let context = self.params();
         let find = if greatest { isl_set_dim_max } else { isl_set_dim_min };
         unsafe {
@@ -220,6 +233,7 @@ impl<'a> Set<'a> {
 
     /// A set of parameter values as a condition.
     pub fn condition(&self, symbols: &Symbols, names: Names) -> Option<Cond> {
+        self.afford_formula()?;
         unsafe {
             let build = isl_ast_build_from_context(isl_set_universe(isl_set_get_space(self.0)));
             let expr = isl_ast_build_expr_from_set(build, self.copy());

@@ -62,13 +62,14 @@ pub fn is_vectorisable(trace: &Trace) -> bool {
 fn is_in_step(trace: &Trace, id: LoopId) -> bool {
     let step = |access: &Access| access.offset.linear_in(&trace.loops[id].counter)?.0.as_constant();
     let follows = |read: &Access, write: &Access| {
-        let lag = (&write.offset - &read.offset).as_constant().zip(step(write)).map(|(gap, step)| gap * step.signum());
-        write.is_write && !read.is_write && read.array == write.array && lag.is_some_and(|lag| (1..64).contains(&lag))
+        let lag = || Some((&write.offset - &read.offset).as_constant()? * step(write)?.signum());
+        !read.is_write && read.array == write.array && lag().is_some_and(|lag| (1..64).contains(&lag))
     };
     let accesses = trace.accesses_in(id);
+    let writes: Vec<_> = accesses.iter().filter(|access| access.is_write).collect();
     accesses.iter().all(|access| {
         step(access).is_some_and(|step| step == 0 || step.abs() == access.size)
-            && !accesses.iter().any(|write| follows(access, write))
+            && !writes.iter().any(|write| follows(access, write))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::analysis::{How, trip_count};
+use crate::analysis::{Array, How, trip_count};
 use crate::ir::{BinaryOp, Counted, Expr, ExprKind, Stmt, StmtKind, UnaryOp, Var, each_stmt};
 use crate::normalise::liveness;
 use crate::plan::{ArrayPlan, NEST, Nest, Plan, Step};
@@ -40,7 +40,7 @@ pub struct Scale<'a> {
 impl<'a> Scale<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let body = &plan.function.body;
-        let changing = &liveness::assigned(body) | &liveness::address_taken(body);
+        let changing = liveness::reassigned(body);
         let (mut definitions, mut offsets) = (BTreeMap::new(), Vec::new());
         each_stmt(body, &mut |stmt| match &stmt.kind {
             StmtKind::Declare(var, Some(value)) if !changing.contains(var) => {
@@ -128,7 +128,8 @@ impl<'a> Call<'a> {
         let items = self.steps(&nest.steps, times);
         self.load.items = self.load.items.max(items);
         for array in &nest.arrays {
-            let (read, written) = self.bytes(array, items);
+            let probed = if array.is_probed { self.probed_bytes(nest, array, work, items) } else { 0.0 };
+            let (read, written) = self.bytes(array, probed);
             self.load.streamed_bytes += times * (read + written);
             let (up, down) = self.arrays.entry(&array.name).or_default();
             // What an earlier nest wrote is already on the device.
@@ -162,9 +163,24 @@ impl<'a> Call<'a> {
         most
     }
 
-    /// Those read, and those written. An array whose extent the data decides gets an element for each iteration.
-    fn bytes(&mut self, array: &ArrayPlan, items: f64) -> (f64, f64) {
-        let probed = if array.is_probed { items * array.element.size().unwrap_or(1) as f64 } else { 0.0 };
+    /// A guess at the bytes of an array whose extent only a probe finds.
+    fn probed_bytes(&mut self, nest: &Nest, array: &ArrayPlan, work: f64, items: f64) -> f64 {
+        let element = array.element.size().unwrap_or(1) as f64;
+        let (mut rows, mut id) = (1.0, array.id);
+        while let Array::Rows { table, .. } = nest.pointers.arrays[id] {
+            (rows, id) = (rows * self.size, table);
+        }
+        let guess = match &array.hull {
+            Some([first, end]) => self.value(end) - self.value(first),
+            None if rows > 1.0 => rows * self.size * element,
+            None => items * self.size * element,
+        };
+        // An element takes a few operations.
+        guess.min(work / 4.0 * element).max(items * element)
+    }
+
+    /// Those read, and those written.
+    fn bytes(&mut self, array: &ArrayPlan, probed: f64) -> (f64, f64) {
         let (mut read, mut written) = (probed, if array.is_written { probed } else { 0.0 });
         for touch in &array.touches {
             let (mut count, mut span, mut run) = (1.0, 1.0, 0.0);

@@ -14,8 +14,9 @@ use load::Scale;
 
 /// Sizes end where the arrays pass this, or the size passes an `int`.
 const MOST_BYTES: f64 = 8e9;
-/// Work per byte is given for arrays of about this size.
+/// Work per byte is given for arrays of about this size, or for this much work if that comes first.
 const TYPICAL_BYTES: f64 = 1e8;
+const TYPICAL_WORK: f64 = 1e11;
 const CAUTION: f64 = 1.25;
 const VECTOR_GAIN: f64 = 4.0;
 
@@ -58,7 +59,7 @@ impl Growth {
     }
 
     pub fn work_per_byte(&self) -> f64 {
-        let (_, load) = self.largest(|load| load.moved_bytes <= TYPICAL_BYTES);
+        let (_, load) = self.largest(|load| load.moved_bytes <= TYPICAL_BYTES && load.work <= TYPICAL_WORK);
         load.work / load.moved_bytes.max(8.0)
     }
 

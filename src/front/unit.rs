@@ -20,6 +20,7 @@ pub struct Unit {
     pub files: Vec<File>,
     pub directives: Vec<Directive>,
     pub declarations: Vec<Declaration>,
+    definitions: HashMap<String, usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -76,8 +77,18 @@ impl Unit {
         if files.is_empty() {
             files.push(File { path: "<input>".into(), is_system: false });
         }
-        let mut unit = Unit { index, bytes: preprocessed, tokens, files, directives, declarations: Vec::new() };
+        let mut unit = Unit {
+            index,
+            bytes: preprocessed,
+            tokens,
+            files,
+            directives,
+            declarations: Vec::new(),
+            definitions: HashMap::new(),
+        };
         unit.declarations = declarations::cut(&unit);
+        let names = unit.declarations.iter().map(Declaration::function_name).enumerate();
+        unit.definitions = names.filter_map(|(position, name)| Some((name?.to_string(), position))).collect();
         unit
     }
 
@@ -132,7 +143,7 @@ impl Unit {
 
     /// The position in [`Unit::declarations`] of this function's definition. The last one overrides `extern inline`.
     pub fn definition(&self, function: &str) -> Option<usize> {
-        self.declarations.iter().rposition(|declaration| declaration.function_name() == Some(function))
+        self.definitions.get(function).copied()
     }
 
     /// What follows a macro's name in the definition that is in force at a token, trimmed.

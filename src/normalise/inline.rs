@@ -162,7 +162,7 @@ fn drop_needless(stmts: &mut Vec<Stmt>, leave: &Jump) {
         StmtKind::If(_, yes, no) => always_jumps(yes) || always_jumps(no),
         _ => always_jumps(std::slice::from_ref(stmt)),
     };
-    let decisive = stmts.iter().position(|stmt| leaves(stmt) && is_decisive(stmt));
+    let decisive = stmts.iter().position(|stmt| is_decisive(stmt) && leaves(stmt));
     let rest = stmts.split_off(decisive.map_or(stmts.len(), |position| position + 1));
     let Some(last) = stmts.last_mut() else { return };
     match &mut last.kind {
@@ -175,7 +175,7 @@ fn drop_needless(stmts: &mut Vec<Stmt>, leave: &Jump) {
             drop_needless(yes, leave);
             drop_needless(no, leave);
         }
-        StmtKind::Block(_, inner) => drop_needless(inner, leave),
+        StmtKind::Block(_, inner) if escaping_jumps(inner).contains(leave) => drop_needless(inner, leave),
         StmtKind::Leave(label) if Jump::Leave(label.clone()) == *leave => drop(stmts.pop()),
         _ => {}
     }

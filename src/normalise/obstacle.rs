@@ -1,5 +1,7 @@
 //! What keeps statements off every device.
 
+mod bulk;
+
 use super::effects::loads;
 use super::memory::is_block_function;
 use crate::base::{Code, Diagnostic, Span};
@@ -9,6 +11,7 @@ use crate::ir::{Callee, Expr, ExprKind, Function, Stmt, StmtKind, Storage, Type,
 pub fn device_obstacle(stmts: &[Stmt]) -> Option<Diagnostic> {
     let mut search = Search::default();
     first(stmts, &mut |stmt| search.host_only(stmt, true).or_else(|| untraceable_pointer(stmt)))
+        .or_else(|| bulk::excess(stmts))
 }
 
 fn first(stmts: &[Stmt], check: &mut dyn FnMut(&Stmt) -> Option<Diagnostic>) -> Option<Diagnostic> {

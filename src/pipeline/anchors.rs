@@ -116,7 +116,7 @@ fn plain_sightings(project: &Project, index: usize, probes: &[Probe]) -> Option<
 
 const MOST_PLAIN_PROBES: usize = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// The start of a token that may start a statement or a declaration.
     Start,
@@ -136,7 +136,11 @@ pub struct Anchor {
 }
 
 /// For each unit, in the order of its tokens. Places in inactive `#if` groups have none.
-pub struct Anchors(Vec<Vec<Anchor>>);
+pub struct Anchors {
+    by_token: Vec<Vec<Anchor>>,
+    /// The same, sorted by their bytes.
+    by_place: Vec<Vec<(Kind, FileId, usize)>>,
+}
 
 impl AsRef<Mark> for super::target::Lifted {
     fn as_ref(&self) -> &Mark {
@@ -177,7 +181,14 @@ impl Anchors {
             Anchor { kind, file, at, token: seen.token }
         };
         let sightings = sight(project, &places.iter().map(probe).collect::<Vec<_>>())?;
-        Ok(Anchors(sightings.into_iter().map(|unit| unit.into_iter().flatten().map(anchor).collect()).collect()))
+        let by_token: Vec<Vec<Anchor>> =
+            sightings.into_iter().map(|unit| unit.into_iter().flatten().map(anchor).collect()).collect();
+        let sorted = |anchors: &Vec<Anchor>| {
+            let mut places = Vec::from_iter(anchors.iter().map(|anchor| (anchor.kind, anchor.file, anchor.at)));
+            places.sort();
+            places
+        };
+        Ok(Anchors { by_place: by_token.iter().map(sorted).collect(), by_token })
     }
 
     pub fn all(&self, unit: usize, kind: Kind) -> impl Iterator<Item = Anchor> {
@@ -186,7 +197,7 @@ impl Anchors {
 
     /// Those at this token or after it.
     pub fn from(&self, unit: usize, kind: Kind, token: u32) -> impl Iterator<Item = Anchor> {
-        let anchors = &self.0[unit];
+        let anchors = &self.by_token[unit];
         let rest = &anchors[anchors.partition_point(|anchor| anchor.token < token)..];
         rest.iter().copied().filter(move |anchor| anchor.kind == kind)
     }
@@ -195,13 +206,18 @@ impl Anchors {
         self.from(unit, kind, token).take_while(|anchor| anchor.token == token).find(|anchor| anchor.file == file)
     }
 
+    pub fn count(&self, unit: usize, kind: Kind, file: FileId, range: Range<usize>) -> usize {
+        let before = |at: usize| self.by_place[unit].partition_point(|place| *place < (kind, file, at));
+        before(range.end).saturating_sub(before(range.start))
+    }
+
     /// Whether the unit reads the statement that starts here exactly once.
     pub fn is_read_once(&self, unit: usize, file: FileId, at: usize) -> bool {
-        self.all(unit, Kind::Start).filter(|anchor| (anchor.file, anchor.at) == (file, at)).count() == 1
+        self.count(unit, Kind::Start, file, at..at + 1) == 1
     }
 
     /// Whether the unit compiles code that starts in these bytes.
     pub fn has_code(&self, unit: usize, file: FileId, range: Range<usize>) -> bool {
-        self.all(unit, Kind::Start).any(|anchor| anchor.file == file && range.contains(&anchor.at))
+        self.count(unit, Kind::Start, file, range) > 0
     }
 }

@@ -50,9 +50,7 @@ fn place_one<'a>(
     lifted: &'a Lifted,
 ) -> Result<Placed<'a>, Diagnostic> {
     let (unit, function) = (lifted.target.unit(), &lifted.target.mark.function);
-    let is_read_once = |end: &Anchor| {
-        anchors.all(unit, Kind::End).filter(|each| (each.file, each.at) == (end.file, end.at)).count() == 1
-    };
+    let is_read_once = |end: &Anchor| anchors.count(unit, Kind::End, end.file, end.at..end.at + 1) == 1;
     let is_own = |_: &Anchor| !project.units[unit].file_of(function.span.end - 1).is_system;
     let end = anchors.from(unit, Kind::End, function.span.end).next().filter(is_own).filter(is_read_once).ok_or_else(
         || {
