@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use bstr::ByteSlice;
 
 use super::quoted;
+use crate::base::{ASSERTION_PRELUDE, static_assertion};
 use crate::front::lexer::{Lexer, literal_bytes};
 use crate::source::fingerprint::{Interests, Piece};
 
@@ -29,6 +30,8 @@ pub struct WatchedFile {
 }
 
 pub struct Origins<'a> {
+    /// Names, each with a constant expression that the build is to confirm.
+    pub facts: BTreeSet<&'a (String, String)>,
     /// The name of the file that includes the header.
     pub source: &'a str,
     /// The header's path from the top of the project.
@@ -54,7 +57,12 @@ impl Origins<'_> {
         let stem = format!("{}_kernlift", self.marks.first().map_or("", |(name, _)| name));
         let (source, header) = (quoted(self.source), quoted(self.header_in_project));
         let (home, regions) = (format!("{stem}_home"), format!("{stem}_regions"));
-        let mut text = format!("static const kernlift_home {home} = {{__FILE__, {header}, {source}}};\n");
+        let assertion = |(name, fact): &&(String, String)| {
+            static_assertion(fact, &quoted(&format!("{name} has changed: rerun kernlift"))) + ";\n"
+        };
+        let prelude = (!self.facts.is_empty()).then(|| format!("{ASSERTION_PRELUDE}\n"));
+        let mut text: String = prelude.into_iter().chain(self.facts.iter().map(assertion)).collect();
+        text += &format!("static const kernlift_home {home} = {{__FILE__, {header}, {source}}};\n");
         text.extend(self.regions.iter().map(|origin| origin.print(&regions, &home, "0")));
         let regions = if self.regions.is_some() { format!("&{regions}") } else { "0".into() };
         text.extend(self.marks.iter().map(|(name, origin)| origin.print(&object(name), &home, &regions)));

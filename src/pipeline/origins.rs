@@ -4,6 +4,7 @@
 //! `#include` lines that lead to them. A marked loop also rests on what its function does with its variables. Regions
 //! rest on all marks, on the host code that runs in them, and on each statement that may aim one of its pointers.
 
+mod facts;
 mod flows;
 mod reliance;
 
@@ -61,6 +62,7 @@ impl<'a> Watcher<'a> {
         let folder = file.opened_as.parent().unwrap_or(&file.opened_as);
         let own = self.marks.iter().filter(|(placed, _)| placed.end.file == host);
         Origins {
+            facts: own.clone().flat_map(|(_, mark)| &mark.facts).collect(),
             source: &file.name(),
             header_in_project: &self.in_project(folder).join(header_name).to_string_lossy(),
             marks: own.map(|(placed, mark)| (&*placed.lifted.offload.name, self.origin(mark, folder, edits))).collect(),

@@ -94,7 +94,9 @@ impl Workspace for Disk {
     }
 
     fn locate(&self, path: &Path) -> Option<PathBuf> {
-        located(path).ok()
+        // A link beside its file is only a second name for it.
+        let (link, file) = (located(path).ok()?, self.resolve(path)?);
+        Some(if link.parent() == file.parent() { file } else { link })
     }
 
     fn find(&self, folder: &Path, suffix: &str) -> Vec<PathBuf> {

@@ -117,8 +117,7 @@ fn an_edit_to_anything_behind_a_kernel_runs_the_host() {
         ("helper.c", "#if 1", "#if 0"),
         ("parameters.h", "x > LIMIT", "x < LIMIT"),
         ("parameters.h", "(a) + (b)", "(a) - (b)"),
-        ("parameters.h", "STRIDE = 2", "STRIDE = 3"),
-        ("parameters.h", "typedef short", "typedef signed char"),
+        ("parameters.h", "int first,", "unsigned char first, rest[3]; int"),
         ("parameters.h", "{1, 2, 3}", "{1, 2, 4}"),
     ] {
         twins.after(&[edit], |project| {
@@ -129,9 +128,14 @@ fn an_edit_to_anything_behind_a_kernel_runs_the_host() {
 }
 
 #[test]
-fn a_changed_number_or_layout_stops_the_build() {
+fn a_changed_constant_or_type_stops_the_build() {
     let project = Twins::work().rewritten;
-    for (old, new) in [("LIMIT 9", "LIMIT 8"), ("int first, second", "int second, first")] {
+    for (old, new) in [
+        ("LIMIT 9", "LIMIT 8"),
+        ("int first, second", "int second, first"),
+        ("STRIDE = 2", "STRIDE = 3"),
+        ("typedef short", "typedef unsigned short"),
+    ] {
         project.write("parameters.h", PARAMETERS.replace(old, new));
         project.sh("cc -fsyntax-only main.c").exits(1).says("rerun kernlift");
     }

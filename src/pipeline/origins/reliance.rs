@@ -47,6 +47,8 @@ pub struct Reliance {
     pub function: Option<Part>,
     /// Those in which an interest may be met.
     pub files: BTreeSet<FileId>,
+    /// Names, each with a constant expression about it.
+    pub facts: BTreeSet<(String, String)>,
 }
 
 impl Reliance {
@@ -85,6 +87,7 @@ impl<'a, 'units> Finder<'a, 'units> {
         let code = target.mark.statements.unwrap_or(function.span);
         let mut reliance = Reliance::default();
         let spans = self.add_code(&mut reliance, &[code], slice, true);
+        reliance.facts = super::facts::of(self.unit(code), self.translator, function, &spans);
         let has_string = |span: &Span| {
             (span.start..span.end).any(|token| self.unit(*span).tokens[token as usize].kind == TokenKind::String)
         };
