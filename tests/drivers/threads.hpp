@@ -5,6 +5,8 @@
 #include <ucontext.h>
 
 #define __CUDACC__ 1
+#define __INFINITY__ INFINITY
+#define __NAN__ NAN
 #define __global__
 #define __device__
 #define __shared__ thread_local
@@ -138,7 +140,6 @@ template <class T, class U> static T atomicCAS(T *cell, U seen, U value)
 static long4 make_long4(long x, long y, long z, long w) { return {x, y, z, w}; }
 static float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 static int __float_as_int(float value) { return __builtin_bit_cast(int, value); }
-static double __longlong_as_double(long bits) { return __builtin_bit_cast(double, bits); }
 static int __popc(unsigned value) { return __builtin_popcount(value); }
 static int __popcll(unsigned long value) { return __builtin_popcountl(value); }
 static int __clz(unsigned value) { return value ? __builtin_clz(value) : 32; }

@@ -1,6 +1,6 @@
 //! The spelling table of CUDA C++, as NVRTC compiles it.
 
-use super::dialect::{Dialect, OPENCL, c_int};
+use super::dialect::{Dialect, ILOGB, OPENCL, c_int};
 use super::opencl_names;
 use crate::ir::{Space, math};
 
@@ -16,10 +16,9 @@ pub const CUDA: Dialect = Dialect {
         _ => c_int(int),
     },
     space: |space| if space == Space::Constant { "const " } else { "" },
-    infinity: ["__int_as_float(0x7f800000)", "__longlong_as_double(0x7ff0000000000000)"],
-    nan: ["__int_as_float(0x7fc00000)", "__longlong_as_double(0x7ff8000000000000)"],
-    // The compiler folds 0 / 0 to a NaN with a sign.
-    table_numbers: &["(1.0f / 0.0f)", "(1.0 / 0.0)", "(-(0.0f / 0.0f))", "(-(0.0 / 0.0))"],
+    infinity: ["__INFINITY__", "(double)__INFINITY__"],
+    nan: ["__NAN__", "(double)__NAN__"],
+    table_numbers: &[],
     is_reserved,
     function_prefix: "static __device__ ",
     kernel_prefix: "extern \"C\" __global__ ",
@@ -30,6 +29,7 @@ pub const CUDA: Dialect = Dialect {
     math: &[
         ("abs", "($T)labs($0)"),
         ("abs:4", "abs($0)"),
+        ILOGB,
         ("llround", "lround($0)"),
         ("llrint", "lrint($0)"),
         ("isnan", "($T)isnan($0)"),

@@ -14,7 +14,7 @@ pub struct Dialect {
     /// For `float`, then `double`.
     pub infinity: [&'static str; 2],
     pub nan: [&'static str; 2],
-    /// Those four in a constant table, if they differ.
+    /// The first three of those in a constant table, if they differ.
     pub table_numbers: &'static [&'static str],
     pub is_reserved: fn(&str) -> bool,
     /// The start of the names of copied records, tables and functions.
@@ -81,6 +81,12 @@ pub const SOURCE: Dialect = Dialect {
     ..HOST
 };
 
+/// The results for 0 and NaN are the implementation's, so these are the host's.
+pub const ILOGB: (&str, &str) = match cfg!(all(target_arch = "aarch64", target_os = "linux")) {
+    true => ("ilogb", "(@0 == 0 ? -0x7fffffff : isnan($0) ? 0x7fffffff : ilogb($0))"),
+    false => ("ilogb", "(@0 == 0 || isnan($0) ? ~0x7fffffff : ilogb($0))"),
+};
+
 const BASE_ATOMICS: &str = "cl_khr_int64_base_atomics";
 const EXTENDED_ATOMICS: &str = "cl_khr_int64_extended_atomics";
 
@@ -95,7 +101,8 @@ pub const OPENCL: Dialect = Dialect {
     },
     infinity: ["INFINITY", "(double)INFINITY"],
     nan: ["NAN", "(double)NAN"],
-    table_numbers: &[],
+    // Some drivers' NAN is a call.
+    table_numbers: &["INFINITY", "(double)INFINITY", "__builtin_nanf(\"\")"],
     is_reserved: opencl_names::is_reserved,
     copy_prefix: "",
     function_prefix: "static ",
@@ -105,6 +112,7 @@ pub const OPENCL: Dialect = Dialect {
     math_prefix: None,
     math: &[
         ("abs", "($T)abs($0)"),
+        ILOGB,
         ("lround", "($T)round($0)"),
         ("llround", "($T)round($0)"),
         ("lrint", "($T)rint($0)"),

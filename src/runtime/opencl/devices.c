@@ -58,9 +58,11 @@ KERNLIFT_LOCAL unsigned kernlift_cl_abilities(kernlift_handle device)
     kernlift_cl_string(&extensions, kernlift_cl.GetDeviceInfo, device, KERNLIFT_CL_DEVICE_EXTENSIONS);
     if (kernlift_cl_number(device, KERNLIFT_CL_DEVICE_DOUBLE_FP_CONFIG))
         abilities |= KERNLIFT_NEEDS_DOUBLE;
-    if (__builtin_strstr(kernlift_string(&extensions), "cl_khr_int64_base_atomics"))
+    if (__builtin_strstr(kernlift_string(&extensions), "cl_khr_int64_base_atomics") &&
+        __builtin_strstr(kernlift_string(&extensions), "cl_khr_int64_extended_atomics"))
         abilities |= KERNLIFT_NEEDS_WIDE_ATOMICS;
-    if (single & KERNLIFT_CL_FP_DENORM)
+    /* An embedded profile may also lack infinities, or round towards zero. */
+    if ((single & KERNLIFT_CL_FP_AS_IN_C) == KERNLIFT_CL_FP_AS_IN_C)
         abilities |= KERNLIFT_NEEDS_FLOAT_DENORMALS;
     if (single & KERNLIFT_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
         abilities |= KERNLIFT_NEEDS_ROUNDED_DIVIDE;
@@ -96,6 +98,8 @@ KERNLIFT_LOCAL kernlift_candidate kernlift_cl_describe(kernlift_handle device)
     kernlift_cl_string(&text, kernlift_cl.GetPlatformInfo, candidate.platform, KERNLIFT_CL_PLATFORM_NAME);
     kernlift_cl_keep(candidate.platform_name, sizeof candidate.platform_name, &text);
     kernlift_cl_string(&text, kernlift_cl.GetDeviceInfo, device, KERNLIFT_CL_DEVICE_VERSION);
+    /* The loader has every function, but an older driver's table ends before some. */
+    candidate.is_usable &= text.count >= 10 && __builtin_memcmp(text.at, "OpenCL 1.2", 10) >= 0;
     kernlift_print(&text, ", driver ");
     kernlift_cl_string(&text, kernlift_cl.GetDeviceInfo, device, KERNLIFT_CL_DRIVER_VERSION);
     kernlift_cl_keep(candidate.version, sizeof candidate.version, &text);
