@@ -1,5 +1,6 @@
 //! `check`.
 
+use bstr::ByteSlice;
 use clap::Args;
 
 use super::analyse;
@@ -8,7 +9,8 @@ use super::changes::{names, report, root, show_patch};
 use super::console::Console;
 use super::running::or_working_folder;
 use crate::base::Code;
-use crate::pipeline::Stop;
+use crate::pipeline::{Source, Step, Stop, Texts, Workspace};
+use crate::workspace::Disk;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -21,8 +23,11 @@ pub struct Check {
 }
 
 pub fn check(args: &Check, console: &mut Console) -> Result<bool, Stop> {
-    let settings = or_working_folder(args.analysis.settings()?);
-    let request = settings.request_in_tree(settings.sources()?.sources);
+    let settings = args.analysis.settings()?;
+    let is_unlisted = settings.files.is_empty() && settings.database.is_none();
+    let settings = or_working_folder(settings);
+    let sources = settings.sources()?.sources;
+    let request = settings.request_in_tree(if is_unlisted { without_foreign(sources)? } else { sources });
     let outcome = analyse(&request, console)?;
     report(&outcome, console);
     if outcome.is_refused() && !settings.keep_going {
@@ -40,4 +45,17 @@ pub fn check(args: &Check, console: &mut Console) -> Result<bool, Stop> {
     console.coded_error(Code::Stale, &format!("stale: {names}"), "run `kernlift rewrite --write`");
     console.findings(stale().map(|file| file.staleness()));
     Ok(false)
+}
+
+/// A folder may hold files for other platforms. They have no trace of kernlift, and their headers are not found.
+fn without_foreign(sources: Vec<Source>) -> Result<Vec<Source>, Stop> {
+    let runs = Disk::default().run_compiler(Step::Preprocess, &Vec::from_iter(&sources), &Texts::new())?;
+    let has_trace = |source: &Source| std::fs::read(&source.path).is_ok_and(|text| text.contains_str("kernlift"));
+    let own: Vec<Source> = sources
+        .iter()
+        .zip(runs)
+        .filter(|(source, run)| run.succeeded || has_trace(source))
+        .map(|(source, _)| source.clone())
+        .collect();
+    Ok(if own.iter().any(has_trace) { own } else { sources })
 }

@@ -1,4 +1,4 @@
-//! Decides which of the user's code each mark, and the regions, were made from, and takes its fingerprints.
+//! Decides which of the user's code each mark, and the regions, were made from, and takes its fingerfile.
 //!
 //! A mark rests on its own code, the helpers, types and variables that this names, the macros in all of those, and the
 //! `#include` lines that lead to them. A marked loop also rests on what its function does with its variables. Regions
@@ -11,6 +11,7 @@ mod reliance;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::anchors::Anchors;
 use super::project::{FileId, Project};
@@ -19,7 +20,7 @@ use super::wrap::Placed;
 use crate::base::{Edit, common_folder};
 use crate::emit::origins::{Origin, Origins, WatchedFile};
 use crate::front::Translator;
-use crate::source::fingerprint::Fingerprints;
+use crate::source::fingerprint::Segments;
 use reliance::{Finder, Reliance};
 
 pub struct Watcher<'a> {
@@ -27,6 +28,8 @@ pub struct Watcher<'a> {
     /// One for each placed mark.
     marks: Vec<(&'a Placed<'a>, Reliance)>,
     regions: Option<Reliance>,
+    /// For each edited file, without its strings and with them.
+    segments: Vec<[OnceLock<Segments>; 2]>,
 }
 
 type Edits = BTreeMap<FileId, Vec<Edit>>;
@@ -47,7 +50,7 @@ impl<'a> Watcher<'a> {
             flows::follow(&finder, &mut reliance);
             reliance
         });
-        Watcher { project, marks, regions }
+        Watcher { project, marks, regions, segments: project.files.iter().map(|_| Default::default()).collect() }
     }
 
     /// The names in the code behind a file's marks.
@@ -56,7 +59,7 @@ impl<'a> Watcher<'a> {
         own.flat_map(|(_, mark)| mark.interests.macros.iter().cloned()).collect()
     }
 
-    /// The C for the generated header of a file, once the project has these edits.
+    /// The C for the generated header of a file, once the project has these edits, which are the same in each call.
     pub fn text(&self, host: FileId, header_name: &str, edits: &Edits) -> String {
         let file = &self.project.files[host];
         let folder = file.opened_as.parent().unwrap_or(&file.opened_as);
@@ -84,13 +87,15 @@ impl<'a> Watcher<'a> {
     fn origin(&self, reliance: &Reliance, folder: &Path, edits: &Edits) -> Origin {
         let mut interests = reliance.interests.clone();
         let edits_of = |id: FileId| edits.get(&id).map_or(&[][..], Vec::as_slice);
-        let read = |id: FileId, interests: &_| {
-            Fingerprints::of(&Edit::apply(edits_of(id), &self.project.files[id].written.text), interests)
+        let reads_strings = interests.reads_strings;
+        let read = |id: FileId| {
+            let edited = || Edit::apply(edits_of(id), &self.project.files[id].written.text);
+            self.segments[id][usize::from(reads_strings)].get_or_init(|| Segments::of(&edited(), reads_strings))
         };
         let mut parts = reliance.parts.clone();
         if let Some(function) = &reliance.function {
-            let prints = read(function.file, &interests);
-            let segments = &prints.segments[prints.touching(&function.after(edits_of(function.file)))];
+            let file = read(function.file);
+            let segments = &file.all[file.touching(&function.after(edits_of(function.file)))];
             match segments
                 .first()
                 .filter(|head| head.function != 0 && segments.iter().all(|each| each.function == head.function))
@@ -110,17 +115,17 @@ impl<'a> Watcher<'a> {
             if common_folder([folder, path]).parent().is_none() && folder.parent().is_some() {
                 continue;
             }
-            let prints = read(id, &interests);
+            let file = read(id);
             let own = parts.iter().filter(|part| part.file == id).map(|part| match part.bytes.end {
-                usize::MAX => 0..prints.segments.len(),
-                _ => prints.touching(&part.after(edits_of(id))),
+                usize::MAX => 0..file.all.len(),
+                _ => file.touching(&part.after(edits_of(id))),
             });
-            let pieces: Vec<_> = without_overlaps(own.collect()).into_iter().map(|run| prints.piece(run)).collect();
-            if !pieces.is_empty() || prints.tally != 0 {
+            let (tally, mut pieces) = file.fingerprints(&interests, &without_overlaps(own.collect()));
+            if !pieces.is_empty() || tally != 0 {
                 let path = pathdiff::diff_paths(path, folder).unwrap_or_else(|| PathBuf::from(path));
-                let mut pieces = pieces;
+
                 pieces.sort();
-                sources.push(WatchedFile { path: path.to_string_lossy().into(), tally: prints.tally, pieces });
+                sources.push(WatchedFile { path: path.to_string_lossy().into(), tally, pieces });
             }
         }
         sources.sort_by(|a, b| a.path.cmp(&b.path));

@@ -17,9 +17,8 @@ typedef struct kernlift_reader {
     kernlift_digest function, undefinitions, directives, statements;
     kernlift_int braces;
     int is_in_list, is_spaced;
-    kernlift_token previous;
     struct {
-        kernlift_token first[3];
+        kernlift_token first[3], previous;
         kernlift_int tokens;
         kernlift_digest hash, names;
         int counts, has_extent;
@@ -122,6 +121,11 @@ KERNLIFT_LOCAL void kernlift_follow_directive(kernlift_reader *reader, kernlift_
         reader->directives += reader->open.hash;
 }
 
+KERNLIFT_LOCAL int kernlift_is_in_scope(const kernlift_reader *reader)
+{
+    return !reader->origin->function || reader->origin->function == reader->function;
+}
+
 KERNLIFT_LOCAL void kernlift_close_segment(kernlift_reader *reader)
 {
     if (!reader->open.tokens)
@@ -130,7 +134,7 @@ KERNLIFT_LOCAL void kernlift_close_segment(kernlift_reader *reader)
     kernlift_digest hash = kernlift_mix(kernlift_mix(reader->open.hash, condition), reader->undefinitions);
     if (kernlift_token_is(reader->open.first[0], "#"))
         kernlift_follow_directive(reader, hash, kernlift_mix(condition, reader->open.hash));
-    else if (reader->open.counts && (!reader->origin->function || reader->origin->function == reader->function))
+    else if ((reader->open.counts || reader->is_in_list) && kernlift_is_in_scope(reader))
         reader->statements = kernlift_mix(reader->statements, kernlift_mix(reader->open.names, condition));
     kernlift_add_segment(reader, hash);
     __builtin_memset(&reader->open, 0, sizeof reader->open);
@@ -140,19 +144,20 @@ KERNLIFT_LOCAL void kernlift_end_statement(kernlift_reader *reader, char last, i
 {
     if (last == '{' && !reader->braces)
         reader->function = reader->open.hash;
-    reader->is_in_list = last != ';' && (reader->is_in_list || (last == '{' && follows_equals && reader->open.counts));
+    int opens_list = last == '{' && follows_equals && reader->open.counts;
     kernlift_close_segment(reader);
+    if (kernlift_is_in_scope(reader))
+        reader->is_in_list = opens_list || (reader->is_in_list && last != ';');
     reader->braces = kernlift_max(0, reader->braces + (last == '{') - (last == '}'));
     if (!reader->braces)
         reader->function = 0;
-    reader->open.counts = reader->is_in_list;
 }
 
 KERNLIFT_LOCAL void kernlift_add_token(kernlift_reader *reader, kernlift_token token, int is_directive)
 {
-    kernlift_token previous = reader->previous;
-    char c = *token.at;
-    int is_apart = ((c == '+' || c == '-' || c == '&') && token.hash == previous.hash) ||
+    kernlift_token previous = reader->open.previous;
+    char c = *token.at, before = previous.length ? *previous.at : 0;
+    int is_apart = ((c == '+' || c == '-' || c == '&') && c == before) ||
                    (c == '(' && is_directive && reader->open.tokens == 3 &&
                     kernlift_token_is(reader->open.first[1], "define"));
     int is_skipped = c == '"' && !is_directive && !reader->origin->reads_strings;
@@ -162,16 +167,16 @@ KERNLIFT_LOCAL void kernlift_add_token(kernlift_reader *reader, kernlift_token t
         reader->open.names = kernlift_mix(reader->open.names, token.hash);
         reader->open.has_extent |= is_directive && kernlift_token_is(token, "extent");
         reader->open.counts |= kernlift_meets(&reader->named, kernlift_key_of(token)) ||
-                               (*previous.at == '&' && kernlift_meets(&reader->assigned, kernlift_key_of(token)));
+                               (before == '&' && kernlift_meets(&reader->assigned, kernlift_key_of(token)));
     }
     reader->open.counts |= c == '=' && kernlift_meets(&reader->assigned, kernlift_key_of(previous));
     if (reader->open.tokens < 3)
         reader->open.first[reader->open.tokens] = token;
     reader->open.tokens++;
-    reader->previous = token;
+    reader->open.previous = token;
     reader->is_spaced = 0;
     if (!is_directive && (c == ';' || c == '{' || c == '}'))
-        kernlift_end_statement(reader, c, *previous.at == '=');
+        kernlift_end_statement(reader, c, before == '=');
 }
 
 KERNLIFT_LOCAL void kernlift_read_comment(kernlift_reader *reader, kernlift_token comment)
@@ -231,7 +236,6 @@ KERNLIFT_INTERNAL int kernlift_still_holds(kernlift_text *text, const kernlift_o
 {
     kernlift_reader reader = {0};
     reader.origin = origin;
-    reader.previous.at = "";
     kernlift_add_names(&reader.macros, origin->macros);
     kernlift_add_names(&reader.assigned, origin->assigned);
     kernlift_add_names(&reader.named, origin->named);

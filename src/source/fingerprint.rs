@@ -26,19 +26,26 @@ pub struct Interests {
 #[derive(Clone, Debug, Default)]
 pub struct Segment {
     pub range: Range<usize>,
-    hash: u64,
     /// The hash of the head of the function that holds it.
     pub function: u64,
-    /// It is a statement that the [`Interests`] count.
-    pub counts: bool,
+    /// Bytes of [`Segments::joined`].
+    tokens: Vec<Range<usize>>,
+    /// The hashes of its text, of its names alone, and of the `#if` groups around it.
+    text: u64,
+    names: u64,
+    condition: u64,
     open_parentheses: i64,
 }
 
-pub struct Fingerprints {
+pub struct Segments {
     /// An empty one stands for each end of the file.
-    pub segments: Vec<Segment>,
-    /// Of the directives and statements that count; 0 if there are none.
-    pub tally: u64,
+    pub all: Vec<Segment>,
+    /// The file without its line splices.
+    joined: Vec<u8>,
+    /// The positions of the directives.
+    directives: Vec<usize>,
+    /// The sum of the hashes of the marks that state extents.
+    claims: u64,
 }
 
 /// A run of segments.
@@ -63,38 +70,85 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 0x80
 }
 
-impl Fingerprints {
-    pub fn of(text: &[u8], interests: &Interests) -> Fingerprints {
+impl Segments {
+    pub fn of(text: &[u8], reads_strings: bool) -> Segments {
         let (joined, offsets) = without_splices(text);
-        let mut reader = Reader { interests: interests.clone(), ..Reader::default() };
-        reader.segments.push(Segment::default());
+        let mut reader =
+            Reader { joined: &joined, reads_strings, segments: vec![Segment::default()], ..Reader::default() };
         let mut at = 0;
         while at < joined.len() {
-            let length = token_length(&joined[at..]);
-            reader.read(&joined[at..at + length], offsets[at]..offsets[at + length - 1] + 1);
-            at += length;
+            let end = at + token_length(&joined[at..]);
+            reader.read(at..end, offsets[at]..offsets[end - 1] + 1);
+            at = end;
         }
         reader.close();
         reader.segments.push(Segment { range: text.len()..text.len(), ..Segment::default() });
-        Fingerprints { segments: reader.segments, tally: reader.directives.wrapping_add(reader.statements) }
+        let Reader { segments, directives, claims, .. } = reader;
+        Segments { all: segments, joined, directives, claims }
     }
 
     /// The segments that these bytes touch, and the rest of a macro's call that starts there.
     pub fn touching(&self, bytes: &Range<usize>) -> Range<usize> {
-        let first = self.segments.partition_point(|segment| segment.range.end <= bytes.start);
-        let mut end = self.segments.partition_point(|segment| segment.range.start < bytes.end).max(first);
-        let mut open: i64 = self.segments[first..end].iter().map(|segment| segment.open_parentheses).sum();
-        while let Some(next) = self.segments.get(end).filter(|_| open > 0) {
+        let first = self.all.partition_point(|segment| segment.range.end <= bytes.start);
+        let mut end = self.all.partition_point(|segment| segment.range.start < bytes.end).max(first);
+        let mut open: i64 = self.all[first..end].iter().map(|segment| segment.open_parentheses).sum();
+        while let Some(next) = self.all.get(end).filter(|_| open > 0) {
             (open, end) = (open + next.open_parentheses, end + 1);
         }
         first..end
     }
 
-    pub fn piece(&self, segments: Range<usize>) -> Piece {
-        let hash = self.segments[segments.clone()]
-            .iter()
-            .fold(0, |hash: u64, segment| hash.wrapping_mul(FACTOR).wrapping_add(segment.hash));
-        Piece { length: segments.len(), hash }
+    fn tokens(&self, segment: &Segment) -> Vec<&[u8]> {
+        segment.tokens.iter().map(|token| &self.joined[token.clone()]).collect()
+    }
+
+    /// The statements that count, in order.
+    pub fn statements(&self, interests: &Interests) -> Vec<&Segment> {
+        let mut is_in_list = false;
+        let mut counts = |segment: &&Segment| {
+            let tokens = self.tokens(segment);
+            let assigns =
+                |pair: &[&[u8]]| matches!(pair, [b"&", name] | [name, b"="] if holds(&interests.assigned, name));
+            let counts = is_in_list
+                || tokens.iter().any(|token| holds(&interests.named, token))
+                || tokens.windows(2).any(assigns);
+            let is_code = tokens.first().is_some_and(|first| *first != b"#");
+            // An initialiser's list is part of its statement.
+            is_in_list = match tokens[..] {
+                [.., b"=", b"{"] if is_code => counts,
+                [.., b";"] if is_code => false,
+                _ => is_in_list,
+            };
+            counts && is_code
+        };
+        let has_names = !interests.assigned.is_empty() || !interests.named.is_empty();
+        let all = if has_names { &self.all[..] } else { &[] };
+        all.iter().filter(|segment| [0, segment.function].contains(&interests.function)).filter(&mut counts).collect()
+    }
+
+    /// The tally of the directives and statements that count, which is 0 if there are none, and a piece for each run.
+    pub fn fingerprints(&self, interests: &Interests, runs: &[Range<usize>]) -> (u64, Vec<Piece>) {
+        let (mut tally, mut undefinitions) = (self.claims, Vec::new());
+        let hash_at = |at: usize, undefinitions: &[usize]| match &self.all[at] {
+            segment if segment.tokens.is_empty() => 0,
+            segment => {
+                mix(mix(segment.text, segment.condition), undefinitions.partition_point(|&each| each < at) as u64)
+            }
+        };
+        for &at in &self.directives {
+            if let [_, verb @ (b"define" | b"undef"), name, ..] = self.tokens(&self.all[at])[..]
+                && holds(&interests.macros, name)
+            {
+                tally = tally.wrapping_add(hash_at(at, &undefinitions));
+                undefinitions.extend((verb == b"undef").then_some(at));
+            }
+        }
+        let statements = self.statements(interests).into_iter().map(|each| mix(each.names, each.condition));
+        let piece = |run: &Range<usize>| {
+            let add = |hash: u64, at| hash.wrapping_mul(FACTOR).wrapping_add(hash_at(at, &undefinitions));
+            Piece { length: run.len(), hash: run.clone().fold(0, add) }
+        };
+        (tally.wrapping_add(statements.fold(0, mix)), runs.iter().map(piece).collect())
     }
 }
 
@@ -137,117 +191,99 @@ fn token_length(text: &[u8]) -> usize {
 
 #[derive(Default)]
 struct Reader<'a> {
-    interests: Interests,
+    joined: &'a [u8],
+    reads_strings: bool,
     segments: Vec<Segment>,
+    directives: Vec<usize>,
+    claims: u64,
     /// For each open `#if` group, the hash of the directives that lead to its present branch.
     conditions: Vec<u64>,
     braces: usize,
     function: u64,
-    undefinitions: u64,
-    directives: u64,
-    statements: u64,
-    is_in_list: bool,
     is_spaced: bool,
-    previous: &'a [u8],
-    /// The segment so far, its tokens, and the hash of its names alone.
     open: Segment,
-    tokens: Vec<&'a [u8]>,
-    names: u64,
 }
 
 impl<'a> Reader<'a> {
-    fn starts_with(&self, tokens: &[&str]) -> bool {
-        self.tokens.len() >= tokens.len() && self.tokens.iter().zip(tokens).all(|(a, b)| *a == b.as_bytes())
+    fn open_token(&self, position: usize) -> &'a [u8] {
+        self.open.tokens.get(position).map_or(&[], |token| &self.joined[token.clone()])
     }
 
-    fn read(&mut self, token: &'a [u8], range: Range<usize>) {
-        let is_directive = self.starts_with(&["#"]);
+    /// A token has a place in the joined text, and one in the file.
+    fn read(&mut self, joined: Range<usize>, range: Range<usize>) {
+        let (token, is_directive) = (&self.joined[joined.clone()], self.open_token(0) == b"#");
         match token {
             [b'\n' | b'\r'] if is_directive => self.close(),
             [0..=b' '] => {}
             [b'/', _, ..] if token.contains_str("kernlift kernel") && token.contains_str("extent(") => {
-                let clauses = token.iter().copied().filter(|&byte| byte > b' ');
-                self.directives = self.directives.wrapping_add(hash_of(clauses));
+                self.claims = self.claims.wrapping_add(hash_of(token.iter().copied().filter(|&byte| byte > b' ')));
             }
             [b'/', _, ..] => {}
-            b"#" if !is_directive => {
-                self.close();
-                return self.add(token, range);
+            _ => {
+                if token == b"#" && !is_directive {
+                    self.close();
+                }
+                return self.add(joined, range, is_directive);
             }
-            _ => return self.add(token, range),
         }
         self.is_spaced = true;
     }
 
-    fn add(&mut self, token: &'a [u8], range: Range<usize>) {
-        let (interests, is_directive) = (&self.interests, self.starts_with(&["#"]));
+    fn add(&mut self, joined: Range<usize>, range: Range<usize>, is_directive: bool) {
+        let token = &self.joined[joined.clone()];
         // A space tells `a + ++b` from `a++ + b`, and a macro's body from its parameters.
-        let is_apart = matches!(token, b"+" | b"-" | b"&") && token == self.previous
-            || token == b"(" && self.starts_with(&["#", "define"]) && self.tokens.len() == 3;
-        let is_skipped = token[0] == b'"' && !is_directive && !interests.reads_strings;
-        let hash = hash_of(token.iter().copied());
-        self.open.hash = mix(self.open.hash, if is_skipped { 0 } else { hash ^ u64::from(is_apart && self.is_spaced) });
+        let is_apart = matches!(token, b"+" | b"-" | b"&")
+            && token == self.open_token(self.open.tokens.len().wrapping_sub(1))
+            || token == b"(" && is_directive && self.open_token(1) == b"define" && self.open.tokens.len() == 3;
+        let is_skipped = token[0] == b'"' && !is_directive && !self.reads_strings;
+        let (open, hash) = (&mut self.open, hash_of(token.iter().copied()));
+        open.text = mix(open.text, if is_skipped { 0 } else { hash ^ u64::from(is_apart && self.is_spaced) });
         if is_word_byte(token[0]) && !token[0].is_ascii_digit() {
-            self.names = mix(self.names, hash);
+            open.names = mix(open.names, hash);
         }
-        self.open.counts |= holds(&interests.named, token)
-            || self.previous == b"&" && holds(&interests.assigned, token)
-            || token == b"=" && holds(&interests.assigned, self.previous);
-        self.open.open_parentheses +=
-            i64::from(token == b"(" && !is_directive) - i64::from(token == b")" && !is_directive);
-        self.open.range = if self.tokens.is_empty() { range } else { self.open.range.start..range.end };
-        self.tokens.push(token);
-        let opens_list = token == b"{" && self.previous == b"=";
-        (self.previous, self.is_spaced) = (token, false);
-        if is_directive || !matches!(token, b";" | b"{" | b"}") {
-            return;
+        open.range = if open.tokens.is_empty() { range } else { open.range.start..range.end };
+        open.tokens.push(joined);
+        self.is_spaced = false;
+        match token {
+            _ if is_directive => {}
+            b"(" => open.open_parentheses += 1,
+            b")" => open.open_parentheses -= 1,
+            b";" | b"{" | b"}" => self.end_statement(token[0]),
+            _ => {}
         }
-        if token == b"{" && self.braces == 0 {
-            self.function = self.open.hash;
+    }
+
+    fn end_statement(&mut self, last: u8) {
+        if last == b'{' && self.braces == 0 {
+            self.function = self.open.text;
         }
-        // An initialiser's list is part of its statement.
-        self.is_in_list = token != b";" && (self.is_in_list || opens_list && self.open.counts);
         self.close();
-        self.braces = (self.braces + usize::from(token == b"{")).saturating_sub(usize::from(token == b"}"));
+        self.braces = (self.braces + usize::from(last == b'{')).saturating_sub(usize::from(last == b'}'));
         if self.braces == 0 {
             self.function = 0;
         }
-        self.open.counts = self.is_in_list;
     }
 
     fn close(&mut self) {
-        if self.tokens.is_empty() {
+        if self.open.tokens.is_empty() {
             return;
         }
-        let mut segment = std::mem::take(&mut self.open);
         let condition = self.conditions.last().copied().unwrap_or(0);
-        let text = segment.hash;
-        segment.hash = mix(mix(text, condition), self.undefinitions);
-        segment.function = self.function;
-        let is_in_scope = [0, self.function].contains(&self.interests.function);
-        segment.counts &= is_in_scope && !self.starts_with(&["#"]);
-        if segment.counts {
-            self.statements = mix(self.statements, mix(self.names, condition));
-        }
-        match self.tokens[..] {
-            [b"#", [b'i', b'f', ..], ..] => self.conditions.push(mix(condition, text)),
-            [b"#", [b'e', b'l', ..], ..] => {
+        if self.open_token(0) == b"#" {
+            self.directives.push(self.segments.len());
+            let (verb, has_extent) =
+                (self.open_token(1), (0..self.open.tokens.len()).any(|at| self.open_token(at) == b"extent"));
+            if verb.starts_with(b"el") || verb == b"endif" {
                 self.conditions.pop();
-                self.conditions.push(mix(condition, text));
             }
-            [b"#", b"endif", ..] => _ = self.conditions.pop(),
-            [b"#", verb @ (b"define" | b"undef"), name, ..] if holds(&self.interests.macros, name) => {
-                self.directives = self.directives.wrapping_add(segment.hash);
-                self.undefinitions += u64::from(verb == b"undef");
+            if verb.starts_with(b"el") || verb.starts_with(b"if") {
+                self.conditions.push(mix(condition, self.open.text));
             }
-            [b"#", b"pragma", b"kernlift", ..] if self.tokens.contains(&&b"extent"[..]) => {
-                self.directives = self.directives.wrapping_add(text);
+            if verb == b"pragma" && self.open_token(2) == b"kernlift" && has_extent {
+                self.claims = self.claims.wrapping_add(self.open.text);
             }
-            _ => {}
         }
-        self.segments.push(segment);
-        self.tokens.clear();
-        self.names = 0;
+        self.segments.push(Segment { condition, function: self.function, ..std::mem::take(&mut self.open) });
     }
 }
 

@@ -9,6 +9,7 @@ pub struct Written {
     pub text: Vec<u8>,
     pub lexemes: Vec<Lexeme>,
     pub groups: Vec<Group>,
+    directives: Vec<Lexeme>,
     line_starts: Vec<usize>,
 }
 
@@ -41,7 +42,9 @@ impl Written {
         let first = if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         let ends_line = |&at: &usize| text[at] == b'\n' || (text[at] == b'\r' && text.get(at + 1) != Some(&b'\n'));
         let line_starts = std::iter::once(first).chain((0..text.len()).filter(ends_line).map(|at| at + 1)).collect();
-        let mut written = Written { lexemes: Lexer::new(&text).collect(), text, groups: Vec::new(), line_starts };
+        let lexemes: Vec<Lexeme> = Lexer::new(&text).collect();
+        let directives = lexemes.iter().copied().filter(|lexeme| lexeme.kind == TokenKind::Directive).collect();
+        let mut written = Written { lexemes, directives, text, groups: Vec::new(), line_starts };
         written.groups = written.find_groups();
         written
     }
@@ -60,7 +63,7 @@ impl Written {
     }
 
     pub fn directives(&self) -> impl Iterator<Item = Lexeme> {
-        self.lexemes.iter().copied().filter(|lexeme| lexeme.kind == TokenKind::Directive)
+        self.directives.iter().copied()
     }
 
     /// The lexemes that start in this range.

@@ -43,6 +43,13 @@ fn a_cmake_project_goes_through_rewrite_check_and_revert() {
 }
 
 #[test]
+fn a_plain_check_passes_over_files_for_other_platforms() {
+    let project = simple();
+    project.write("win.c", "#include <windows.h>\n");
+    project.ok("kernlift rewrite a.c --write && kernlift check").says("current");
+}
+
+#[test]
 fn sarif_names_places_rules_and_failures() {
     let project = Project::new(&[("größe 1.c", &program(CHAIN, "")), ("a.c", &program(TWICE, "twice(100, v);"))]);
     let log = project.sh("kernlift rewrite größe*.c --format sarif").exits(1).json();

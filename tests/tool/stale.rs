@@ -1,5 +1,7 @@
 //! An edit followed by a plain build never runs what was generated from the earlier code.
 
+mod fingerprints;
+
 use crate::common::{Project, assert_contains};
 
 const PARAMETERS: &str = "\

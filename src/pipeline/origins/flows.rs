@@ -11,7 +11,7 @@ use crate::base::Span;
 use crate::front::lexer::TokenKind;
 use crate::ir::{ExprKind, Type, each_expr};
 use crate::pipeline::project::Project;
-use crate::source::fingerprint::Fingerprints;
+use crate::source::fingerprint::{Segment, Segments};
 
 /// The project's names for what can hold or pass on an address.
 #[derive(Default)]
@@ -29,6 +29,7 @@ pub fn follow(finder: &Finder, reliance: &mut Reliance) {
     let mut carriers = Carriers::of(finder);
     let mut words: BTreeSet<String> = reliance.parts.iter().flat_map(|part| words_in(project, part)).collect();
     reliance.files.extend(0..project.files.len());
+    let files: Vec<Segments> = project.files.iter().map(|file| Segments::of(&file.written.text, false)).collect();
     loop {
         let interests = &mut reliance.interests;
         for (name, &is_table) in carriers.variables.iter().filter(|(name, _)| words.contains(*name)) {
@@ -38,13 +39,9 @@ pub fn follow(finder: &Finder, reliance: &mut Reliance) {
         interests.named.extend(takers.map(|(function, _)| function.clone()));
 
         let mut statements = Vec::new();
-        for (id, file) in project.files.iter().enumerate() {
-            let segments = Fingerprints::of(&file.written.text, interests).segments.into_iter();
-            statements.extend(segments.filter(|each| each.counts).map(|each| Part {
-                file: id,
-                bytes: each.range,
-                is_wrapped: false,
-            }));
+        for (file, segments) in files.iter().enumerate() {
+            let part = |segment: &Segment| Part { file, bytes: segment.range.clone(), is_wrapped: false };
+            statements.extend(segments.statements(interests).into_iter().map(part));
         }
         let givers: Vec<Span> =
             carriers.givers.extract_if(.., |(name, _)| words.contains(name)).map(|(_, span)| span).collect();
