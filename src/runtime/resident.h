@@ -26,7 +26,9 @@ typedef struct kernlift_thread {
     double expected[KERNLIFT_COUNTED_DEPTH]; /* rounds at each depth, those of the outer regions included */
 } kernlift_thread;
 
-extern KERNLIFT_SHARED __thread kernlift_thread kernlift_here;
+/* The entries below are called only once a launcher has changed this, so a file that has regions and no launcher
+ * needs no implementation of them, whatever it is linked with. It does need this definition. */
+KERNLIFT_SHARED __thread kernlift_thread kernlift_here;
 
 KERNLIFT_ENTRY void kernlift_run_leave(void);
 KERNLIFT_ENTRY void kernlift_run_notice(kernlift_int first, kernlift_int bytes, int is_write);

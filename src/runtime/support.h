@@ -4,8 +4,16 @@
 
 #include "system.h"
 
+/* The joined header makes this KERNLIFT_NO_EFFORT around the files that only set things up. */
+#define KERNLIFT_EFFORT
+#ifdef __clang__
+#define KERNLIFT_NO_EFFORT __attribute__((__optnone__, __noinline__))
+#else
+#define KERNLIFT_NO_EFFORT __attribute__((__optimize__("O0")))
+#endif
+
 /* Cold code compiles sooner. Once the files are joined, only the entry points are visible. */
-#define KERNLIFT_LOCAL static __attribute__((__cold__))
+#define KERNLIFT_LOCAL static __attribute__((__cold__)) KERNLIFT_EFFORT
 #ifdef KERNLIFT_JOINED
 #define KERNLIFT_INTERNAL KERNLIFT_LOCAL __attribute__((__unused__))
 #else
