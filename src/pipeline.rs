@@ -9,6 +9,7 @@ mod generate;
 mod lenient;
 mod origins;
 mod outcome;
+mod own;
 mod project;
 mod request;
 mod resident;
@@ -50,6 +51,9 @@ fn stages(project: &Project, request: &Request) -> Result<Outcome, Stop> {
     let (selections, marks) = select::marked_code(project, request, &mut messages)?;
     let translator = target::translator(project);
     let targets = target::translate(project, &translator, &selections, &mut messages);
+    if request.for_verification {
+        own::require_bodies(&targets)?;
+    }
     let code = Vec::from_iter(targets.iter().map(|target| Box::new(target.mark.clone())));
     let (mut lifted, anchors) =
         rayon::join(|| lift(project, request, targets, &mut messages), || Anchors::find(project, &code));

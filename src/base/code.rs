@@ -24,6 +24,7 @@ codes! {
     BadMark = 101, "a mark is malformed or stands before nothing that can be offloaded";
     CallKept = 102, "a call keeps running the original function";
     CannotEdit = 103, "the place to edit is made by a macro";
+    OwnKernel = 110, "the kernel that a mark names does not fit the function";
 
     // The C that a device can run.
     Unreadable = 201, "kernlift cannot read this C";

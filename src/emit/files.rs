@@ -80,10 +80,17 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
         let threads = if (request.uses_threads)(offload.span) { "KERNLIFT_OPENMP" } else { "0" };
         let origin = if request.has_origins { format!(", &{}", origins::object(&offload.name)) } else { String::new() };
         let (name, at, is_exact) = (quoted(&offload.name), quoted(&place(offload.span)), i32::from(offload.is_exact));
-        format!(
-            "static kernlift_mark {} = {{{name}, {at}, &{stem}_program, {is_exact}, 0, {threads}{origin}}};\n",
-            mark_object(&offload.name)
-        )
+        let own = offload
+            .device
+            .own
+            .as_ref()
+            .map(|own| super::own::definition(&offload.name, own, request.options.float_mode));
+        let program = if own.is_some() { super::own::object(&offload.name) } else { format!("{stem}_program") };
+        own.unwrap_or_default()
+            + &format!(
+                "static kernlift_mark {} = {{{name}, {at}, &{program}, {is_exact}, 0, {threads}{origin}}};\n",
+                mark_object(&offload.name)
+            )
     });
     let macros: Vec<&String> = host.identifiers.iter().filter(|name| (request.is_macro)(name)).collect();
     let hide: String = macros.iter().map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n")).collect();

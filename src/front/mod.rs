@@ -3,6 +3,7 @@
 pub mod declarations;
 mod keywords;
 pub mod lexer;
+pub mod opencl;
 pub mod unit;
 
 pub use keywords::is_keyword;

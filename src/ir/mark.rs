@@ -28,6 +28,7 @@ pub struct Clauses {
     /// Work-group sizes, fastest dimension first.
     pub group: Vec<u32>,
     pub tile: Vec<u32>,
+    pub own: Option<super::Own>,
 }
 
 /// `extent(pointer[first:length])`, typed in the scope of the mark.

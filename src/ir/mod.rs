@@ -13,6 +13,7 @@ mod jumps;
 mod mark;
 pub mod math;
 mod module;
+mod own;
 mod report;
 mod stmt;
 mod types;
@@ -23,6 +24,10 @@ pub use expr::{BinaryOp, Expr, ExprKind, UnaryOp, Unsupported};
 pub use jumps::{Jump, always_jumps, escaping_jumps, jumps_out, rewrite_escaping_jumps};
 pub use mark::{Clauses, Extent, Mark, Trust};
 pub use module::{Dispatch, Guarded, Linkage, Module, Needs, Offload, Routine, RoutineKind};
+pub use own::{
+    Argument, Direction, KERNEL_ONLY, KERNEL_READS, KERNEL_WRITES, Own, OwnKernel, OwnProgram, Parameter, Signature,
+    undecayed,
+};
 pub use report::{ArrayReport, LoopReport, NestReport, Report};
 pub use stmt::{Callee, Case, Counted, Function, Label, Loop, Stmt, StmtKind};
 pub use types::{Field, FloatType, IntType, Layout, Pointer, Record, Space, Type};

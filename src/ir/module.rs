@@ -41,6 +41,8 @@ pub struct Module {
     /// On the host, file-scope `static` objects of the runtime's types, with their initialisers.
     pub objects: Vec<(Var, Expr)>,
     pub routines: Vec<Routine>,
+    /// On the device, the user's file that stands in for all routines.
+    pub own: Option<super::OwnProgram>,
 }
 
 #[derive(Clone, Debug)]

@@ -12,6 +12,8 @@ use crate::base::{Edit, Span};
 use crate::front::Unit;
 use crate::source::{Written, undo};
 
+const MPI_HEADERS: &[&str] = &["mpi.h", "mpio.h", "mpi_proto.h", "mpi_portable_platform.h", "mpi-ext.h"];
+
 /// A position in [`Project::files`].
 pub type FileId = usize;
 
@@ -117,7 +119,9 @@ impl<'a> Project<'a> {
                 runs.into_par_iter().enumerate().map(|(at, run)| Unit::new(at as u32, run.output)).collect();
             project.add_headers()?;
             if project.files[known..].iter().all(|file| file.undone.is_empty()) {
-                return failure.map_or(Ok(project), |messages| Err(Stop::InvalidC(messages)));
+                failure.map_or(Ok(()), |messages| Err(Stop::InvalidC(messages)))?;
+                super::own::define_prototypes(&mut project)?;
+                return Ok(project);
             }
         }
     }
@@ -138,6 +142,10 @@ impl<'a> Project<'a> {
         self.file_ids.clear();
         for unit in 0..self.units.len() {
             let mut ids = Vec::new();
+            // `mpicc` names its headers' folder with -I, but they are no more the user's than the C library's.
+            for file in &mut self.units[unit].files {
+                file.is_system |= file.path.is_absolute() && MPI_HEADERS.iter().any(|name| file.path.ends_with(name));
+            }
             for file in self.units[unit].files.clone() {
                 let name = self.sources[unit].directory.join(&file.path);
                 let path = if file.is_system { None } else { self.workspace.resolve(&name) };

@@ -44,6 +44,8 @@ pub struct DataMark {
 
 /// A mark that a unit compiles.
 struct ActiveMark {
+    /// Its file and bytes, unless it comes from `_Pragma`.
+    written: Option<(usize, Range<usize>)>,
     unit: usize,
     next_token: u32,
     place: Place,
@@ -57,7 +59,7 @@ pub fn marked_code(
     messages: &mut Vec<Message>,
 ) -> Result<(Vec<Selection>, Vec<DataMark>), Stop> {
     let (mut found, mut data, is_partial) = (Vec::new(), Vec::new(), request.is_partial);
-    for ActiveMark { unit, next_token, place, request } in active_marks(project)? {
+    for ActiveMark { unit, next_token, place, request, .. } in active_marks(project)? {
         let mut report = |severity, text: &str, help| {
             messages.push(Message::new(severity, Code::BadMark, place.clone(), text, help));
         };
@@ -69,8 +71,11 @@ pub fn marked_code(
                     report(Severity::Error, "the mark stands before no statement", "move it above a loop or a block")
                 }
             },
-            Ok(marks::Request::Kernel(clauses)) => match code_at(project, unit, next_token) {
-                Ok((span, is_function)) => found.push(Selection::required(span, is_function, clauses)),
+            Ok(marks::Request::Kernel(mut clauses)) => match code_at(project, unit, next_token) {
+                Ok((span, is_function)) => {
+                    clauses.own.folder = project.sources[unit].directory.join(&place.path).with_file_name("");
+                    found.push(Selection::required(span, is_function, clauses));
+                }
                 Err((_, DEFINITION_HELP)) if is_partial => {}
                 Err((text, help)) => report(Severity::Error, &text, help),
             },
@@ -109,7 +114,7 @@ fn statement_at(unit: &Unit, token: u32) -> Option<Span> {
 
 const DEFINITION_HELP: &str = "also name the file that defines it";
 const CLAUSE_HELP: &str = "write `kernlift kernel`, and after it any of `extent(p[first:length])`, `independent`, \
-                           `group(x, y, z)` and `tile(...)`";
+                           `group(x, y, z)`, `tile(...)` and `source(\"file.cl\", kernel) range(...)`";
 
 fn active_marks(project: &Project) -> Result<Vec<ActiveMark>, Stop> {
     let (mut probes, mut written) = (Vec::new(), Vec::new());
@@ -139,7 +144,13 @@ fn active_marks(project: &Project) -> Result<Vec<ActiveMark>, Stop> {
                 }
             }
             let place = project.written_place(*file, mark.range.clone());
-            active.push(ActiveMark { unit, next_token: seen.token, place, request });
+            active.push(ActiveMark {
+                written: Some((*file, mark.range.clone())),
+                unit,
+                next_token: seen.token,
+                place,
+                request,
+            });
         }
         // What is left comes from `_Pragma`.
         let seen: HashSet<u32> = sightings.iter().map(|seen| seen.token).collect();
@@ -147,6 +158,7 @@ fn active_marks(project: &Project) -> Result<Vec<ActiveMark>, Stop> {
             if pragma.words[0] == "kernlift" && !seen.contains(&pragma.next_token) {
                 let place = project.place(project.units[unit].span(pragma.next_token..pragma.next_token + 1));
                 active.push(ActiveMark {
+                    written: None,
                     unit,
                     next_token: pragma.next_token,
                     place,
@@ -156,6 +168,22 @@ fn active_marks(project: &Project) -> Result<Vec<ActiveMark>, Stop> {
         }
     }
     Ok(active)
+}
+
+/// The unit and the next token of each mark that names a kernel of the user's.
+pub fn before_kernels(project: &Project) -> Result<Vec<(usize, u32)>, Stop> {
+    let names_kernel =
+        |mark: &ActiveMark| matches!(&mark.request, Ok(marks::Request::Kernel(text)) if text.own.kernel.is_some());
+    Ok(active_marks(project)?.into_iter().filter(names_kernel).map(|mark| (mark.unit, mark.next_token)).collect())
+}
+
+/// The file and the bytes of a mark of this code.
+pub fn written_mark(project: &Project, code: Span) -> Result<Option<(usize, Range<usize>)>, Stop> {
+    let is_it = |mark: &ActiveMark| {
+        matches!(mark.request, Ok(marks::Request::Kernel(_)))
+            && code_at(project, mark.unit, mark.next_token).is_ok_and(|(span, _)| span == code)
+    };
+    Ok(active_marks(project)?.into_iter().filter(is_it).find_map(|mark| mark.written))
 }
 
 /// The code that a mark before this token means, and whether it is a function.
@@ -205,6 +233,9 @@ fn outermost(mut found: Vec<Selection>) -> Vec<Selection> {
             Some(last) if last.span.contains(each.span) => {
                 last.vouched_loops.append(&mut each.vouched_loops);
                 last.clauses.is_independent |= each.is_function && each.clauses.is_independent;
+                if last.span == each.span && last.clauses.own.file.is_empty() {
+                    last.clauses.own = std::mem::take(&mut each.clauses.own);
+                }
                 last.inner_clauses.push((each.span.start, each.clauses));
             }
             _ => outer.push(each),

@@ -156,7 +156,14 @@ fn mark(project: &Project, translator: &Translator, selection: &Selection, name:
     let needs_dispatch_inside =
         is_variadic || function_name == "main" || declaration.is_inline && !declaration.is_static;
     let statements = (!selection.is_function).then_some(span);
-    Ok(Mark { name, function, statements, needs_dispatch_inside, clauses, vouched_loops })
+    let mut mark = Mark { name, function, statements, needs_dispatch_inside, clauses, vouched_loops };
+    if selection.inner_clauses.iter().any(|(_, inner)| !inner.own.file.is_empty() && inner.own != text.own) {
+        return Err(Diagnostic::error(Code::BadMark, Span::NONE, "only the outermost mark can have a `source` clause"));
+    }
+    if !text.own.file.is_empty() {
+        mark.clauses.own = Some(super::own::read(project, translator, &mark, &text.own)?);
+    }
+    Ok(mark)
 }
 
 /// A mark that the core has offloaded.

@@ -1,6 +1,6 @@
 //! What the C library's functions do to the memory that they are given. One that is not here may do anything.
 
-use crate::ir::math;
+use crate::ir::{KERNEL_ONLY, KERNEL_READS, KERNEL_WRITES, math};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Known {
@@ -41,6 +41,9 @@ pub enum Role {
 
 const TABLE: &[(&str, Flow, Role, &str)] = &[
     ("WRn", Flow::Copies, Role::Plain, "memcpy memmove"),
+    ("r", Flow::Returns, Role::Plain, KERNEL_READS),
+    ("w", Flow::Returns, Role::Plain, KERNEL_WRITES),
+    ("-", Flow::Returns, Role::Plain, KERNEL_ONLY),
     ("W-n", Flow::Returns, Role::Plain, "memset"),
     ("Wn", Flow::Returns, Role::Plain, "bzero explicit_bzero"),
     ("RRn", Flow::Returns, Role::Plain, "memcmp"),
@@ -63,8 +66,11 @@ const TABLE: &[(&str, Flow, Role, &str)] = &[
     ("o", Flow::Returns, Role::Plain, "frexp frexpf modf modff sincos sincosf rand_r"),
     ("o", Flow::Returns, Role::Clock, "clock time clock_gettime gettimeofday timespec_get times getrusage"),
     ("-", Flow::Returns, Role::Clock, "omp_get_wtime MPI_Wtime __builtin_ia32_rdtsc"),
+    ("-o", Flow::Returns, Role::Plain, "MPI_Comm_rank MPI_Comm_size MPI_Type_size"),
+    ("---o", Flow::Returns, Role::Plain, "MPI_Cart_shift MPI_Probe MPI_Iprobe"),
+    ("o-o", Flow::Returns, Role::Plain, "MPI_Get_count"),
     ("-", Flow::Returns, Role::Exit, "exit"),
-    ("-", Flow::Returns, Role::Abort, "abort _Exit _exit"),
+    ("-", Flow::Returns, Role::Abort, "abort _Exit _exit MPI_Abort"),
     ("-", Flow::Returns, Role::Stack, "alloca"),
     (
         "r",
@@ -90,7 +96,7 @@ pub const HARMLESS: Known = Known { arguments: "-", flow: Flow::Shares, role: Ro
 pub const LOGGER: Known = Known { arguments: "p", flow: Flow::Returns, role: Role::Abort };
 
 pub fn find(name: &str) -> Option<Known> {
-    let row = TABLE.iter().find(|row| row.3.split_whitespace().any(|known| known == name));
+    let row = TABLE.iter().find(|row| row.3 == name || row.3.split_whitespace().any(|known| known == name));
     let is_long_double_math = name.strip_suffix('l').and_then(math::find).is_some();
     row.map(|&(arguments, flow, role, _)| Known { arguments, flow, role }).or(is_long_double_math.then_some(HARMLESS))
 }

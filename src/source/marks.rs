@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Written;
+use super::own_clauses::OwnText;
 use super::written::is_code;
 use crate::front::lexer::{Lexeme, Lexer, TokenKind};
 
@@ -21,11 +22,12 @@ pub struct ClauseText {
     pub extents: Vec<[String; 3]>,
     pub group: Vec<String>,
     pub tile: Vec<String>,
+    pub own: Box<OwnText>,
 }
 
 impl ClauseText {
     pub fn expressions(&mut self) -> impl Iterator<Item = &mut String> {
-        self.extents.iter_mut().flatten().chain(&mut self.group).chain(&mut self.tile)
+        self.extents.iter_mut().flatten().chain(&mut self.group).chain(&mut self.tile).chain(self.own.expressions())
     }
 }
 
@@ -91,9 +93,11 @@ pub fn parse(words: &[String]) -> Result<Request, String> {
                     sizes.iter().map(|size| size.join(" ")).collect();
             }
             ("extent" | "group" | "tile", None) => return Err(format!("`{name}` needs arguments in parentheses")),
+            _ if text.own.read(name, inside)? => {}
             _ => return Err(format!("`{name}` is not a clause")),
         }
     }
+    text.own.check()?;
     Ok(Request::Kernel(text))
 }
 
@@ -132,7 +136,7 @@ pub fn clauses(mut words: &[String]) -> Result<Vec<Clause<'_>>, String> {
 }
 
 /// The position of the bracket that closes the first word.
-fn closing(words: &[String]) -> Option<usize> {
+pub(super) fn closing(words: &[String]) -> Option<usize> {
     let mut wanted = Vec::new();
     for (at, word) in words.iter().enumerate() {
         match word.as_str() {
@@ -151,7 +155,7 @@ fn closing(words: &[String]) -> Option<usize> {
 }
 
 /// Splits at a separator outside brackets and `?:`.
-fn split<'a>(words: &'a [String], separator: &str) -> Vec<&'a [String]> {
+pub(super) fn split<'a>(words: &'a [String], separator: &str) -> Vec<&'a [String]> {
     let (mut depth, mut questions) = (0, 0);
     let separates = |word: &String| {
         match word.as_str() {
@@ -166,7 +170,7 @@ fn split<'a>(words: &'a [String], separator: &str) -> Vec<&'a [String]> {
     words.split(separates).collect()
 }
 
-fn extent(item: &[String]) -> Option<[String; 3]> {
+pub(super) fn extent(item: &[String]) -> Option<[String; 3]> {
     let open = (1..item.len()).find(|&at| item[at] == "[" && closing(&item[at..]) == Some(item.len() - 1 - at))?;
     let [first, length @ [_, ..]] = split(&item[open + 1..item.len() - 1], ":")[..] else { return None };
     Some([item[..open].join(" "), if first.is_empty() { "0".into() } else { first.join(" ") }, length.join(" ")])

@@ -81,7 +81,7 @@ fn with_spacing(written: &Written, piece: Range<usize>, closes: bool) -> Range<u
 fn is_inserted_directive(written: &Written, directive: Lexeme) -> bool {
     match &written.words(directive)[..] {
         [name, file] if name == "include" => {
-            [".kernlift.h\"", "kernlift_runtime.h\""].iter().any(|end| file.ends_with(end))
+            [".kernlift.h\"", "kernlift_runtime.h\"", "kernlift_mpi.h\""].iter().any(|end| file.ends_with(end))
         }
         [name, macro_name, ..] if name == "define" => macro_name.starts_with("KERNLIFT_"),
         [name, ..] => ["ifdef", "ifndef", "error", "endif"].contains(&name.as_str()),

@@ -15,7 +15,10 @@ use super::syntax::Source;
 use super::usage::Usage;
 use crate::base::{Code, Diagnostic};
 use crate::front::Unit;
-use crate::ir::{Callee, Expr, ExprKind, Function, IntType, Stmt, StmtKind, Storage, Type, Var};
+use crate::ir::{
+    Callee, Expr, ExprKind, Function, IntType, KERNEL_ONLY, KERNEL_READS, KERNEL_WRITES, Stmt, StmtKind, Storage, Type,
+    Var,
+};
 
 pub struct Translated {
     pub function: Arc<Function>,
@@ -43,7 +46,10 @@ impl Context<'_> {
             return Err(Diagnostic::error(Code::UnsupportedType, span, reason)
                 .help("build for x86-64 or AArch64, without `-m32` or `-mfpmath=387`"));
         }
-        let source = Arc::new(self.parse(site, span.end, "")?);
+        // A prototype that names a kernel has its semicolon for a body.
+        let is_prototype = declaration.body.is_some_and(|body| self.units[site.unit].text(body) == b";");
+        let source =
+            Arc::new(if is_prototype { self.parse(site, span.end - 1, "{}") } else { self.parse(site, span.end, "") }?);
         let (
             Some(ExternalDeclaration::FunctionDefinition(definition)),
             Some(Symbol::Linked(CType { kind: Kind::Function(signature), .. })),
@@ -63,7 +69,7 @@ impl Context<'_> {
             let params = cx.scoped(span, |cx| {
                 let params = cx.definition_parameters(&definition.node)?;
                 let body = cx.block(&definition.node.statement)?;
-                cx.frame.out.extend(body);
+                cx.frame.out.extend(if is_prototype { kernel_effects(&params) } else { body });
                 Ok(params)
             })?;
             let (result, body) = (cx.lower(&signature.result), std::mem::take(&mut cx.frame.out));
@@ -159,6 +165,15 @@ impl Context<'_> {
             Err(malformed("has a side effect or calls a function that is not pure"))
         }
     }
+}
+
+/// What the caller of a function that is only a kernel must expect.
+fn kernel_effects(params: &[Var]) -> Vec<Stmt> {
+    let call = |name: &str, args| StmtKind::Call { result: None, callee: Callee::External(name.into()), args }.into();
+    let through = |param: &Var| {
+        Some(call(if param.ty.as_pointer()?.is_const { KERNEL_READS } else { KERNEL_WRITES }, vec![param.get()]))
+    };
+    [call(KERNEL_ONLY, Vec::new())].into_iter().chain(params.iter().filter_map(through)).collect()
 }
 
 fn is_pure(result: &Type, params: &[Var], body: &[Stmt]) -> bool {
