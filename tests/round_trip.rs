@@ -66,7 +66,7 @@ fn round_trip(file: &str, cases: &[Function]) {
 
     let copies =
         cases.iter().map(|case| routine(format!("copy_{}", case.name), RoutineKind::Host(Linkage::Static), case));
-    let host = print_host(&[&Module { objects: Vec::new(), routines: copies.collect() }], &|_| file.into());
+    let host = print_host(&[&Module { routines: copies.collect(), ..Module::default() }], &|_| file.into());
     println!("{}", host.text);
     write("copies.h", &host.text);
     write("original.c", &program(file, cases, ""));

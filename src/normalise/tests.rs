@@ -19,7 +19,7 @@ fn printed(function: Function) -> String {
     let Function { name, result, params, body, span, .. } = function;
     let kind = RoutineKind::Host(Linkage::Static);
     let routines = vec![Routine { name, kind, summary: String::new(), span, result, params, body }];
-    let text = print_host(&[&Module { objects: Vec::new(), routines }], &|_| String::new()).text;
+    let text = print_host(&[&Module { routines, ..Module::default() }], &|_| String::new()).text;
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

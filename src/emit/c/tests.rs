@@ -7,6 +7,7 @@ fn module(kind: RoutineKind, params: &[&Var], body: Vec<Stmt>) -> Module {
     let (name, summary, span) = ("run".into(), "Ends a */ comment??/".into(), Span { unit: 0, start: 1, end: 2 });
     Module {
         objects: Vec::new(),
+        own: None,
         routines: vec![Routine { name, kind, summary, span, result: Type::Void, params, body }],
     }
 }
