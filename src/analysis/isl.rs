@@ -113,10 +113,13 @@ impl Isl {
     /// Whether no values of the variables meet all conjuncts. Their cases multiply, so one that has several is added
     /// only when a point that meets the others breaks it.
     pub fn is_empty(&self, variables: &str, conjuncts: &[&str]) -> Option<bool> {
-        let text = |parts: &[&str]| format!("{{ [{variables}] : ({}) }}", parts.join(") and ("));
+        // isl adds one constraint to a set at little cost, and a group in brackets at much more.
+        let bare = |part: &&str| if effort::cases(part) == 1 { part.to_string() } else { format!("({part})") };
+        let text =
+            |parts: &[&str]| format!("{{ [{variables}] : {} }}", Vec::from_iter(parts.iter().map(bare)).join(" and "));
         let whole = text(conjuncts);
         effort::remembered(whole.clone(), || {
-            if effort::cases(&whole) <= 4 {
+            if effort::cases(&whole) == 1 {
                 return self.read(&whole).is_empty();
             }
             let (convex, others): (Vec<&str>, Vec<&str>) = conjuncts.iter().partition(|each| effort::cases(each) == 1);

@@ -208,7 +208,9 @@ macro_rules! arithmetic {
             type Output = Poly;
 
             fn neg(self) -> Poly {
-                self * -1
+                let mut negated: Poly = self.into();
+                negated.0.values_mut().for_each(|coefficient| *coefficient = coefficient.saturating_neg());
+                negated
             }
         }
     )*};

@@ -1,6 +1,6 @@
 //! Evaluates a plan's host code with made-up sizes, for the work, bytes and launches of one call.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::analysis::{Array, How, trip_count};
 use crate::ir::{BinaryOp, Counted, Expr, ExprKind, Stmt, StmtKind, UnaryOp, Var, each_stmt};
@@ -70,8 +70,8 @@ impl<'a> Scale<'a> {
     }
 
     fn run(&self, size: f64) -> Call<'_> {
-        let (values, unknowns, arrays, load) = Default::default();
-        let mut call = Call { scale: self, size, values, unknowns, arrays, load };
+        let (values, unknowns, moving, arrays, load) = Default::default();
+        let mut call = Call { scale: self, size, values, unknowns, moving, arrays, load };
         self.plan.regions.iter().for_each(|region| call.statements(&region.body, 1.0));
         call
     }
@@ -82,6 +82,8 @@ struct Call<'a> {
     size: f64,
     values: BTreeMap<Var, f64>,
     unknowns: Vec<Expr>,
+    /// The counters of the host's loops, and what is computed from them.
+    moving: BTreeSet<Var>,
     /// The bytes that go up and come down, by the array's name.
     arrays: BTreeMap<&'a str, (f64, f64)>,
     load: Load,
@@ -93,9 +95,10 @@ impl<'a> Call<'a> {
             let mut times = times;
             match &stmt.kind {
                 StmtKind::Declare(var, Some(value))
-                | StmtKind::Assign(Expr { kind: ExprKind::Var(var), .. }, value)
-                    if var.ty.is_int() =>
-                {
+                | StmtKind::Assign(Expr { kind: ExprKind::Var(var), .. }, value) => {
+                    if self.moves(value) {
+                        self.moving.insert(var.clone());
+                    }
                     let value = self.value(value);
                     self.values.insert(var.clone(), value);
                 }
@@ -103,12 +106,19 @@ impl<'a> Call<'a> {
                     let position = self.value(&args[0]) as usize;
                     self.nest(&self.scale.plan.nests[position], times);
                 }
-                StmtKind::Counted(counted) => times *= self.enter(counted),
+                StmtKind::Counted(counted) => {
+                    self.moving.insert(counted.counter.clone());
+                    times *= self.enter(counted);
+                }
                 StmtKind::Loop(_) => times *= OPEN_ROUNDS,
                 _ => {}
             }
             stmt.bodies().into_iter().for_each(|body| self.statements(body, times));
         }
+    }
+
+    fn moves(&self, expr: &Expr) -> bool {
+        expr.any(&|part| part.as_var().is_some_and(|var| self.moving.contains(var)))
     }
 
     /// Gives the trip count, and lets the middle iteration stand for all.
@@ -131,6 +141,10 @@ impl<'a> Call<'a> {
             let probed = if array.is_probed { self.probed_bytes(nest, array, work, items) } else { 0.0 };
             let (read, written) = self.bytes(array, probed);
             self.load.streamed_bytes += times * (read + written);
+            let base = &nest.pointers.arrays[nest.pointers.root(array.id)];
+            let is_fresh = matches!(base, Array::Host(base) if self.moving.contains(base))
+                || array.touches.iter().any(|touch| self.moves(&touch.first));
+            let [read, written] = [read, written].map(|bytes| if is_fresh { bytes * times } else { bytes });
             let (up, down) = self.arrays.entry(&array.name).or_default();
             // What an earlier nest wrote is already on the device.
             (*up, *down) = (if *down > 0.0 { *up } else { up.max(read) }, down.max(written));

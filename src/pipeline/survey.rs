@@ -187,8 +187,11 @@ impl Surveyor<'_> {
 
     fn function(&self, span: Span) -> Vec<Tried> {
         let loops = loops_in(self.unit(span), span);
-        let drivers = self.drivers(span);
-        if drivers.is_empty() || self.mark_on(span).is_some() {
+        let function = self.translated(span);
+        let drivers = function.as_deref().map(|function| self.drivers(function)).unwrap_or_default();
+        // One trial finds what blocks a function of many loops.
+        let may_be_whole = function.is_none_or(|function| loops.len() > 8 || normalise::can_inline(&function));
+        if drivers.is_empty() && may_be_whole || self.mark_on(span).is_some() {
             let whole = self.code(span, true);
             let is_settled = whole
                 .result
@@ -201,13 +204,17 @@ impl Surveyor<'_> {
         loops.into_iter().flat_map(|each| self.nest(each, &drivers, DEEPEST)).collect()
     }
 
+    fn translated(&self, function: Span) -> Option<Arc<Function>> {
+        let unit = self.unit(function);
+        self.translator
+            .function(unit.index, unit.declarations[unit.declaration_at(function.start)?].function_name()?)
+            .ok()
+    }
+
     /// The calls in a function of helpers that a device can run and that hold many loops. Those loops are listed where
     /// they stand; to try them again for each caller, and each of its loops, would take most of a scan's time.
-    fn drivers(&self, function: Span) -> Vec<Span> {
+    fn drivers(&self, function: &Function) -> Vec<Span> {
         const MOST_LOOPS: usize = 6;
-        let unit = self.unit(function);
-        let name = unit.declaration_at(function.start).and_then(|at| unit.declarations[at].function_name());
-        let Some(Ok(function)) = name.map(|name| self.translator.function(unit.index, name)) else { return Vec::new() };
         let mut calls = Vec::new();
         each_stmt(&function.body, &mut |stmt| {
             if let StmtKind::Call { callee: Callee::Defined(helper), .. } = &stmt.kind

@@ -31,7 +31,7 @@ const SOURCES: &[&str] = sources!(
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "transfer.c"
     "mirror.c" "ledger.c" "stores.c" "download.c"
     "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "cost.c" "call.c" "verify.c" "compare.c"
-    "region.c" "notice.c" "journal.c" "findings.c" "account.c"
+    "region.c" "notice.c" "journal.c" "findings.c" "account.c" "tune.c"
 );
 
 /// The implementations of `driver.h`.

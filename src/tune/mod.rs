@@ -17,7 +17,7 @@ pub use search::{Search, spelled};
 
 use crate::pipeline::{Outcome, Request, Stop};
 use crate::verify::process::Run;
-use crate::verify::{Program, Trial, with_runtime};
+use crate::verify::{Program, Trial, copy_edited_kernels, with_runtime};
 use crate::workspace::failed;
 use crate::workspace::mirror::scratch_folder;
 use channel::{Channel, Offer, Said, Size};
@@ -27,6 +27,9 @@ use search::{Choice, Failure};
 const MOST_RUNS: usize = 8;
 /// Smaller transfers do not show what the sizes for them do.
 const LEAST_TRANSFER_BYTES: u64 = 16 << 20;
+
+/// The scratch folder for the kernel files that the user has edited.
+const KERNELS: &str = "kernels";
 
 pub struct Tuning {
     pub device: String,
@@ -81,6 +84,8 @@ impl Tuner<'_> {
         let files = with_runtime(outcome, "#define KERNLIFT_TUNE 1\n", "");
         let program = self.trial.program("tuned", scratch.path(), request, &files)?;
 
+        copy_edited_kernels(outcome, &scratch.path().join(KERNELS))?;
+
         self.bar.set_message("listing the calls");
         let mut tuning = Tuning { device: String::new(), classes: Vec::new(), is_cut_short: false };
         let first = self.run(&program, &scratch.path().join("run"), |channel| self.list(channel, &mut tuning))?;
@@ -106,6 +111,7 @@ impl Tuner<'_> {
         let end = channel.ender().map_err(failed(folder))?;
         let mut environment = vec![
             ("KERNLIFT_TUNER", folder.into()),
+            ("KERNLIFT_KERNEL_DIR", folder.with_file_name(KERNELS).into()),
             ("KERNLIFT_OFFLOAD", "always".into()),
             ("KERNLIFT_TUNING", "off".into()),
             ("KERNLIFT_STATS", folder.join("statistics.json").into()),

@@ -189,12 +189,8 @@ impl Bench<'_> {
         let mut files = with_runtime(outcome, "", after_runtime);
         self.driver.inspect(|driver| driver.add_calls(request, &mut files));
         let program = self.trial.program(name, self.scratch, request, &files)?;
-        let [kernel_folder, report] = ["-kernels", ".jsonl"].map(|end| self.scratch.join(format!("{name}{end}")));
-        fs::create_dir(&kernel_folder).map_err(failed(&kernel_folder))?;
-        for SavedKernels { path, text, .. } in edited_kernels(outcome) {
-            fs::write(kernel_folder.join(path.file_name().unwrap_or_default()), text)
-                .map_err(failed(&kernel_folder))?;
-        }
+        let report = self.scratch.join(format!("{name}.jsonl"));
+        let kernel_folder = copy_edited_kernels(outcome, &self.scratch.join(format!("{name}-kernels")))?;
         environment.extend([
             ("KERNLIFT_OFFLOAD", "always".into()),
             ("KERNLIFT_KERNEL_DIR", kernel_folder.into()),
@@ -252,6 +248,15 @@ fn changed_kernels(outcome: &Outcome) -> impl Iterator<Item = SavedKernels<'_>> 
         let (text, generated) = (file.before.as_deref()?, file.after.as_deref()?);
         Some(SavedKernels { path: &file.path, text, has_same_key: text.lines().next() == generated.lines().next() })
     })
+}
+
+/// Makes a folder of the kernel files that the user has edited, for `KERNLIFT_KERNEL_DIR`.
+pub fn copy_edited_kernels(outcome: &Outcome, folder: &Path) -> Result<PathBuf, Stop> {
+    fs::create_dir(folder).map_err(failed(folder))?;
+    for SavedKernels { path, text, .. } in edited_kernels(outcome) {
+        fs::write(folder.join(path.file_name().unwrap_or_default()), text).map_err(failed(folder))?;
+    }
+    Ok(folder.into())
 }
 
 fn edited_kernels(outcome: &Outcome) -> impl Iterator<Item = SavedKernels<'_>> {
