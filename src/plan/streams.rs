@@ -8,12 +8,13 @@ use super::schedule::Scheduler;
 use crate::analysis::{Access, Array, Checks, LoopId, Order, Poly, loop_set};
 use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var};
 use crate::normalise::effects::{address_loads, unconditional_loads};
-use crate::normalise::zero;
+use crate::normalise::{liveness, zero};
 
 /// How many steps back a recurrence may reach.
 const LONGEST_MEMORY: usize = 4;
 
 /// An element that each step surely loads or stores.
+#[derive(Clone)]
 pub struct Stream {
     /// It has the value before the body if that is a load, and after it if a store.
     pub var: Var,
@@ -87,8 +88,10 @@ pub fn streams(
     }
     let Finder { mut found, replacements, shifts, .. } = finder;
     replace_in(&mut body, &replacements);
-    let is_loaded = |var: &Var| found.loads.iter().any(|load| load.var == *var);
-    let fresh = found.stores.iter().filter(|store| !is_loaded(&store.var));
+    let exposed = liveness::exposed_reads(&body);
+    let (updated, fresh): (Vec<_>, Vec<_>) = found.stores.iter().partition(|store| exposed.contains(&store.var));
+    found.loads.extend(updated.into_iter().cloned());
+    let fresh = fresh.into_iter();
     found.body =
         fresh.map(|store| StmtKind::Declare(store.var.clone(), None).into()).chain(body).chain(shifts).collect();
     Some(found)
@@ -121,9 +124,9 @@ impl<'t, 'a> Finder<'_, '_, 't, 'a> {
             && steers.into_iter().all(|part| is_steady(self.scheduler, part))
     }
 
-    fn stream(&self, at: usize, var: Option<&Var>) -> Stream {
+    fn stream(&self, at: usize) -> Stream {
         let place = self.access(at).place;
-        let var = var.cloned().unwrap_or_else(|| Var::temporary(super::member_name(place), place.ty.clone()));
+        let var = Var::temporary(super::member_name(place), place.ty.clone());
         Stream { var, place: place.clone(), access: at, is_crosswise: false }
     }
 
@@ -149,7 +152,7 @@ impl<'t, 'a> Finder<'_, '_, 't, 'a> {
         let Some(&last) = alike.iter().rev().find(|&&other| !self.access(other).is_write) else { return };
         let own_writes: Vec<usize> = alike.into_iter().filter(|&other| self.access(other).is_write).collect();
         if own_writes.is_empty() && writes.all(|write| self.precedes(last, write, &mut checks)) {
-            let load = self.stream(at, None);
+            let load = self.stream(at);
             self.replacements.push((read.place, load.var.get()));
             self.found.loads.push(load);
             self.found.checks.extend(checks);
@@ -222,16 +225,13 @@ impl<'t, 'a> Finder<'_, '_, 't, 'a> {
 
     /// Keeps a stored element in a variable, for the accesses that use it so many steps later.
     fn hold(&mut self, cell: usize, uses: &[(usize, usize)]) {
-        let store = self.stream(cell, None);
+        let store = self.stream(cell);
         let mut values = vec![store.var.clone()];
         for _ in 0..uses.iter().map(|(_, distance)| *distance).max().unwrap_or(0) {
             let earlier = Var::temporary(store.var.name.replace("_value", "_before"), store.var.ty.clone());
             self.found.memory.push(Stmt::declare(&earlier, zero(&earlier.ty)));
             self.shifts.insert(0, Stmt::assign(&earlier, &values[values.len() - 1]));
             values.push(earlier);
-        }
-        if uses.iter().any(|&(at, distance)| distance == 0 && at < cell && !self.access(at).is_write) {
-            self.found.loads.push(self.stream(cell, Some(&store.var)));
         }
         for &(at, distance) in uses {
             let (place, value) = (self.access(at).place, values[distance].get());
