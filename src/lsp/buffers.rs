@@ -156,5 +156,6 @@ impl Workspace for Overlay<'_> {
 }
 
 pub fn has_generated_name(path: &Path) -> bool {
-    path.ends_with(crate::runtime::FILE_NAME) || path.with_extension("").extension().is_some_and(|it| it == "kernlift")
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"kernlift_"))
+        || path.with_extension("").extension().is_some_and(|it| it == "kernlift")
 }

@@ -178,7 +178,7 @@ fn runtime_includes(
     uses: &[Use],
     mut includes: Vec<(FileId, usize)>,
 ) -> Vec<(FileId, Edit)> {
-    let mut found = Vec::new();
+    let (mut found, hosts) = (Vec::new(), BTreeSet::from_iter(includes.iter().map(|(host, _)| *host)));
     for site in uses {
         let file = &project.files[site.file];
         let serves =
@@ -186,7 +186,9 @@ fn runtime_includes(
         if !includes.iter().any(serves) {
             let path = pathdiff::diff_paths(runtime, folder(&file.opened_as)).unwrap_or_default();
             let switch = VERIFY_SWITCH.lines().filter(|_| request.for_verification).map(String::from);
-            let lines: Vec<String> = switch.chain([format!("#include \"{}\"", path.display())]).collect();
+            let is_lean = !request.for_verification && !hosts.contains(&site.file);
+            let lean = is_lean.then(|| format!("#define {}", runtime::REGIONS_ONLY));
+            let lines: Vec<String> = switch.chain(lean).chain([format!("#include \"{}\"", path.display())]).collect();
             found.push((site.file, edits::lines(&file.written, site.above, b"", &lines)));
             includes.push((site.file, site.above));
         }

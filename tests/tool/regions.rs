@@ -66,6 +66,8 @@ fn a_region_reaches_through_files_and_opaque_structs() {
     assert_eq!(output, project.ok("KERNLIFT_OFFLOAD=never ../program").stdout);
     assert!(bytes < 90_000, "{bytes} bytes cross");
     assert_contains(&project.read("main.c"), "#include \"math/kernlift_runtime.h\" /* kernlift */\n");
+    // A file without a launcher compiles none of the runtime's entries.
+    project.ok("cc -c main.c -o ../main.o && nm ../main.o | grep ' w kernlift_run_leave'");
     project.ok("kernlift verify main.c field.c math/twice.c").says("PASSED");
 }
 
