@@ -143,6 +143,9 @@ impl<'a> Fixture<'a> {
             self.check_variant(&wanted, variant)
                 .map_err(|why| format!("{variant}: {}", why.message().unwrap_or("")))?;
         }
+        for pieces in self.headers("pieces") {
+            self.check_pieces(&wanted, pieces).map_err(|why| format!("{pieces}: {}", why.message().unwrap_or("")))?;
+        }
         if mode == Mode::Oclgrind { Ok(()) } else { self.run(&wanted, "").map(drop) }
     }
 
@@ -158,6 +161,18 @@ impl<'a> Fixture<'a> {
         };
         let found: BTreeSet<&str> = launches.filter(|(_, launch)| is_wanted(launch)).map(|(mark, _)| mark).collect();
         if found.len() == marks.parse::<usize>()? { Ok(()) } else { Err(format!("it ran for {found:?}").into()) }
+    }
+
+    fn check_pieces(&self, wanted: &str, header: &str) -> Checked {
+        let (marks, sizes) = header.split_once(' ').ok_or("bad header")?;
+        let log = self.run(wanted, &format!("share_memory=0 {sizes}"))?;
+        let divided = log.lines().filter(|line| line.contains(" iterations go in "));
+        let found: BTreeSet<&str> = divided.filter_map(|line| line.split(": ").nth(1)).collect();
+        if found.len() == marks.parse::<usize>()? {
+            Ok(())
+        } else {
+            Err(format!("these went in pieces: {found:?}").into())
+        }
     }
 
     /// False after a refusal that the program allows.

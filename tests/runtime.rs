@@ -138,6 +138,8 @@ fn a_region_keeps_arrays_on_the_device() {
     };
     assert_eq!(succeed(&mut copying("resident_loop element_by_element", "")).1, "");
     assert_eq!(succeed(&mut copying("eviction", "resident_mb=3")).1, "");
+    assert_eq!(succeed(&mut copying("eviction_order", "device_kb=4400")).1, "");
+    assert_eq!(succeed(&mut copying("crowded_device", "")).1, "");
     assert_eq!(succeed(&mut copying("ways_out", "")).0, "2\n");
     let (status, output, errors) = run(&mut copying("lost_results", ""));
     assert_eq!((status, output.as_str()), (Some(1), ""));

@@ -41,4 +41,4 @@ pub use reorder::{Unit, is_affine_loop};
 pub use trace::{Access, Array, ArrayId, LoopId, LoopInfo, Trace, loop_set};
 pub use trips::trip_count;
 pub use update::{Choice, Operator, choice, operator};
-pub use work::{is_vectorisable, work};
+pub use work::{is_vectorisable, round_work, straight_work, work};

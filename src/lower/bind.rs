@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::launch::{Builder, host_max, list, size_of};
 use super::layout::layout;
 use super::{Output, chunks, map, one_group, probe, rows, waves};
+use super::{pieces, sample};
 use crate::analysis::{Array, How};
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{ArrayPlan, Kernel, Nest, Step};
@@ -34,6 +35,7 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
     let steps = builder.steps(&nest.steps);
 
     let mut bound: Vec<Stmt> = nest.arrays.iter().flat_map(|array| builder.declare(array)).collect();
+    bound.extend(nest.pieces.iter().flat_map(|divided| pieces::describe(&builder, divided)));
     let Builder { output, handles, allocations, .. } = builder;
     for (a, b, when) in &nest.coincidences {
         let pair = [a, b].map(|at| handles[&nest.arrays[*at].id].get());
@@ -58,7 +60,7 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
     code
 }
 
-fn only(when: &Expr, stmt: Stmt) -> Stmt {
+pub fn only(when: &Expr, stmt: Stmt) -> Stmt {
     if when.as_int() == Some(1) { stmt } else { Stmt::when(when.clone(), vec![stmt]) }
 }
 
@@ -98,6 +100,9 @@ impl Builder<'_> {
                 vec![handle.get(), how(if array.is_written { How::MayWrite } else { How::Read })],
             ));
         }
+        if let Some([first, end]) = array.hull.clone() {
+            code.push(Stmt::run("kernlift_within", vec![handle.get(), first, end]));
+        }
         code.extend(array.is_read_ahead.then(|| Stmt::run("kernlift_reads_ahead", vec![handle.get()])));
         code.extend(array.int_scale.map(|scale| Stmt::run("kernlift_int_indexed", vec![handle.get(), number(scale)])));
         code
@@ -133,20 +138,12 @@ impl Builder<'_> {
     fn launch(&mut self, kernel: &Kernel, skews: Option<&[Vec<i32>]>) -> Vec<Stmt> {
         self.output.parts += 1;
         let known = self.output.device.routines.len();
-        let (mut code, space) = chunks::Space::of(kernel);
-        code.splice(0..0, kernel.checks.iter().map(|check| self.output.require(check.holds.clone(), &check.otherwise)));
-        code.extend(probe::launch(self, kernel, &space));
-        let one_each = match skews {
-            Some(skews) => waves::launch(self, kernel, &space, skews),
-            _ if kernel.band.is_empty() => map::single(self, kernel),
-            _ if kernel.folds.is_empty() && kernel.scatters.is_empty() && kernel.scratch.is_empty() => {
-                map::launch(self, kernel, &space)
-            }
-            _ => chunks::launch(self, kernel, &space),
-        };
-        let untiled = rows::launch_or(self, kernel, &space, one_each);
-        code.extend(super::shapes::launch_or(self, kernel, &space, untiled));
-
+        let mut code: Vec<Stmt> =
+            kernel.checks.iter().map(|check| self.output.require(check.holds.clone(), &check.otherwise)).collect();
+        code.extend(match pieces::of(self, kernel) {
+            Some(divided) => pieces::launch(self, kernel, divided),
+            None => self.in_any_shape(kernel, skews),
+        });
         let raises = |(flag, _): &&(Var, Var)| {
             self.output.device.routines[known..].iter().any(|routine| routine.params.contains(flag))
         };
@@ -158,6 +155,23 @@ impl Builder<'_> {
                     .require(!raised.get(), "an assertion failed, or a NaN met a comparison that depends on order"),
             );
         }
+        code
+    }
+
+    pub fn in_any_shape(&mut self, kernel: &Kernel, skews: Option<&[Vec<i32>]>) -> Vec<Stmt> {
+        let (mut code, space) = chunks::Space::of(kernel);
+        code.extend(skews.is_none().then(|| sample::weigh(self, kernel, &space)).flatten().unwrap_or_default());
+        code.extend(probe::launch(self, kernel, &space));
+        let one_each = match skews {
+            Some(skews) => waves::launch(self, kernel, &space, skews),
+            _ if kernel.band.is_empty() => map::single(self, kernel),
+            _ if kernel.folds.is_empty() && kernel.scatters.is_empty() && kernel.scratch.is_empty() => {
+                map::launch(self, kernel, &space)
+            }
+            _ => chunks::launch(self, kernel, &space),
+        };
+        let untiled = rows::launch_or(self, kernel, &space, one_each);
+        code.extend(super::shapes::launch_or(self, kernel, &space, untiled));
         code
     }
 }

@@ -29,7 +29,9 @@ pub fn numbers_of(kernel: &Kernel, space: &Space, dimension: usize) -> Vec<Stmt>
 pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt> {
     let counts: Vec<Expr> = dimensions(kernel).iter().map(|levels| space.product(levels)).collect();
     let mut body: Vec<Stmt> = (0..counts.len()).rev().flat_map(|at| numbers_of(kernel, space, at)).collect();
-    body.extend(iteration(kernel.code.clone(), &mut || builder.raise_alarm()));
+    let mut code = kernel.code.clone();
+    super::records::widen_stores(builder.nest, &mut code);
+    body.extend(iteration(code, &mut || builder.raise_alarm()));
     grid(builder, kernel, "", "one work-item for each iteration", &counts, body)
 }
 

@@ -62,9 +62,10 @@ pub fn lower(
     let finals = renamed("final");
     before.push(builder.launch_groups(compiled, grid.groups.get(), grid.size.get()));
     let mut after = Vec::new();
-    if kernel.needs_totals {
+    if let Some(is_needed) = kernel.needs_totals.then(|| 1.into()).or(super::pieces::more_follow(builder, kernel)) {
         before.extend(declare(&finals, &values(&cells)));
-        before.extend(parts.total(builder, "sums_total", kernel.span, &grid.groups, &finals));
+        let total = parts.total(builder, "sums_total", kernel.span, &grid.groups, &finals);
+        before.extend(if kernel.needs_totals { total } else { vec![Stmt::when(is_needed, total)] });
         after = assign(&values(&cells), &values(&finals));
     }
     for scatter in kernel

@@ -30,7 +30,8 @@ pub fn mark(body: &mut [Stmt]) {
             break;
         }
     }
-    let repeats = body.iter().any(|stmt| stmt.any(&Stmt::is_loop));
+    let repeats =
+        body.iter().any(|stmt| stmt.any(&|inner| inner.is_loop() && !super::pieces::is_loop_over_pieces(inner)));
     rewrite_exprs(body, &mut |expr| {
         let is_steering = ["kernlift_load", "kernlift_fetch"]
             .iter()
@@ -53,6 +54,7 @@ fn moved<'e>(expr: &'e Expr, function: &str, position: usize) -> Option<&'e Var>
 fn seed(expr: &Expr, decides: bool, steers: &mut BTreeSet<Var>) {
     let decides = match &expr.kind {
         ExprKind::Var(var) => return steers.extend(decides.then(|| var.clone())),
+        ExprKind::Intrinsic(super::sample::SAMPLED, _) => return,
         // Handing a value on decides nothing.
         ExprKind::AddressOf(place) if place.as_var().is_some() => return,
         // Zeros could fault in these, or never end.

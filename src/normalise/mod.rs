@@ -20,7 +20,7 @@ mod split;
 mod tests;
 
 pub use dead_code::remove_dead_code;
-pub use fold::{fold_all, zero};
+pub use fold::{fold_all, part, zero};
 pub use formulas::formula;
 pub use obstacle::device_obstacle;
 

@@ -12,6 +12,7 @@ mod model;
 mod names;
 mod nest;
 mod operands;
+mod pieces;
 mod prepare;
 mod probe;
 mod region;

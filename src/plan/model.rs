@@ -56,9 +56,27 @@ pub struct Nest {
     pub work: Expr,
     pub is_vectorisable: bool,
     pub steps: Vec<Step>,
+    pub pieces: Option<Pieces>,
     pub report: NestReport,
     /// Locals that the nest reaches by address, so that they must be the user's own and not a launcher's.
     pub addressed: BTreeSet<Var>,
+}
+
+/// How the nest's one kernel can run a part of its outermost level at a time.
+pub struct Pieces {
+    /// Otherwise the nest runs in another way.
+    pub when: Expr,
+    /// That level's number and count.
+    pub number: Var,
+    pub iterations: Expr,
+    /// The kernel in its plain shape, for `count` iterations from `first`.
+    pub piece: Box<Kernel>,
+    pub first: Var,
+    pub count: Var,
+    /// The whole kernel has a much faster shape.
+    pub is_last_resort: bool,
+    /// The bytes by which an array's accesses move with each iteration, and a first and end byte for iteration 0.
+    pub slices: Vec<(ArrayId, [Expr; 3])>,
 }
 
 /// User memory that the nest holds in a variable.
@@ -155,6 +173,11 @@ pub struct Claims {
 }
 
 impl Kernel {
+    /// Whether it has a shape that a piece of it lacks.
+    pub fn has_special_shape(&self) -> bool {
+        self.tiles.is_some() || self.traffic.is_some()
+    }
+
     /// Whether it is only ever run with one work-item for each iteration.
     pub fn is_map(&self) -> bool {
         self.folds.is_empty()
@@ -205,6 +228,7 @@ pub enum ScatterKind {
 }
 
 /// Inner loops that the items of a group can share.
+#[derive(Clone)]
 pub struct Rows {
     pub loops: Vec<SharedLoop>,
     /// The arrays whose row, if it is short enough, the items can keep in registers from one loop to the next.
@@ -214,6 +238,7 @@ pub struct Rows {
     pub is_contiguous: bool,
 }
 
+#[derive(Clone)]
 pub struct SharedLoop {
     pub counter: Var,
     pub trips: Expr,
@@ -223,6 +248,7 @@ pub struct SharedLoop {
     pub is_uneven: bool,
 }
 
+#[derive(Clone)]
 pub enum RowLength {
     Known(Expr),
     /// The rows divide this array among them.

@@ -153,6 +153,7 @@ pub fn plan_form(
     let (host_trace, host_body) = on_host.as_ref().map_or((&trace, &prepared.body), |(trace, body)| (trace, body));
     let (work, is_vectorisable) = (work(host_trace, host_body, &mut checks), is_vectorisable(host_trace));
     let cost = super::cost::cost(&trace, &[], &steps);
+    let pieces = super::pieces::divide(&trace, &steps, &found.plans, &mut checks);
     let only_loop = trace
         .loops
         .first()
@@ -184,6 +185,7 @@ pub fn plan_form(
         work,
         is_vectorisable,
         steps,
+        pieces,
         report,
         addressed,
     };

@@ -143,7 +143,10 @@ fn cells(scheduler: &Scheduler, kernel: &Kernel, band: &[LoopId]) -> Option<Traf
         }
     }
     let shared = trace.accesses[accesses].iter().filter(|access| !is_private(scheduler, access));
-    let widest = shared.map(|access| access.size).max()?;
+    // The plain shape stores a whole struct at once.
+    let stored =
+        |access: &crate::analysis::Access| trace.arrays[access.array].element().size().filter(|_| access.is_write);
+    let widest = shared.map(|access| stored(access).map_or(0, i128::from).max(access.size)).max()?;
     // An item that moves a few bytes is over before its group has paid for its start.
     let length = match (widest, code.iter().any(|stmt| stmt.any(&Stmt::is_loop))) {
         (..=2, _) | (..=4, true) => 8,

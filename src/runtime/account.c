@@ -101,6 +101,7 @@ KERNLIFT_LOCAL int kernlift_book_call(kernlift_run *run, double gain_ns, double 
 
 enum {
     KERNLIFT_SETTLING_CALLS = 8, /* of a mark; new arrays after these are a stream, whose transfers never end */
+    KERNLIFT_FIRST_TRUSTED_ROUNDS = 4,
     KERNLIFT_TRUSTED_ROUNDS = 16 /* for each one that has run, since a loop's expected count may be a mere limit */
 };
 
@@ -132,8 +133,9 @@ KERNLIFT_LOCAL int kernlift_should_move(kernlift_run *run, double rounds, double
                        !kernlift_pays_for_start(run, future_ns);
     account->forgone_ns = is_too_short ? account->gain_ns + future_ns : 0;
     kernlift_here.is_hopeful &= !is_too_short;
-    if (left > KERNLIFT_TRUSTED_ROUNDS * rounds)
-        future_ns = round_ns * KERNLIFT_TRUSTED_ROUNDS * rounds;
+    double trusted = kernlift_greater(KERNLIFT_TRUSTED_ROUNDS * rounds, KERNLIFT_FIRST_TRUSTED_ROUNDS);
+    if (left > trusted)
+        future_ns = round_ns * trusted;
     return future_ns > moving_ns && kernlift_pays_for_start(run, future_ns - moving_ns);
 }
 

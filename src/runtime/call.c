@@ -58,6 +58,10 @@ KERNLIFT_LOCAL int kernlift_open_run(kernlift_call *call)
     if (KERNLIFT_GET(kernlift_global.has_no_device))
         return kernlift_decline(&run->task, "there is no device");
     run->region = kernlift_open_region();
+#ifdef KERNLIFT_VERIFY
+    if (run->region)
+        kernlift_lift_veils(run->region);
+#endif
     return kernlift_rehearse(run);
 }
 
@@ -68,11 +72,30 @@ KERNLIFT_LOCAL int kernlift_rounds_to_nearest(void)
     return !(above > one) && !(below < one);
 }
 
+/* The porters pin their memory while the program builds. The wait for them is the last part of the start-up. */
+KERNLIFT_LOCAL int kernlift_find_kernels(kernlift_run *run)
+{
+    int is_hiring = run->sizes->staged_kb < run->sizes->buffer_kb && kernlift_hire_porters();
+    for (kernlift_int i = 0; i < run->forecast.kernels.count && !run->task.has_failed; i++)
+        kernlift_find_kernel(&run->task, run->mark->program, run->forecast.kernels.at[i]);
+    if (is_hiring) {
+        double start = kernlift_now_ms();
+        kernlift_muster_porters();
+        kernlift_global.startup_ms += kernlift_now_ms() - start;
+    }
+    return kernlift_is_going(&run->task);
+}
+
 /* Makes the mirrors and does the uploads that the rehearsal foresaw, each in one piece. */
 KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
 {
     kernlift_forecast *forecast = &run->forecast;
     kernlift_ledger *ledger = &run->ledger;
+    run->sizes = &kernlift_the_device.sizes;
+    run->memory_kb = kernlift_the_device.sizes.device_kb;
+    run->is_crowded = run->region && run->region->ledger.mirrors.count;
+    forecast->unsure_bytes = (double)kernlift_total(&ledger->maybe);
+    kernlift_divide_call(run);
     kernlift_add_all(&ledger->written, &ledger->stored);
     forecast->uploads = ledger->missing;
     forecast->changes = ledger->written;
@@ -82,14 +105,15 @@ KERNLIFT_LOCAL int kernlift_prepare(kernlift_run *run)
     kernlift_choose_tuned(run, run->tally.shape);
     run->tally = (kernlift_tally){0};
     run->is_real = 1;
-    for (kernlift_int i = 0; i < forecast->kernels.count; i++)
-        if (!kernlift_find_kernel(&run->task, run->mark->program, forecast->kernels.at[i]))
-            return 0;
+    if (!kernlift_find_kernels(run))
+        return 0;
 #ifdef KERNLIFT_VERIFY
     if (run->trial)
         run->trial->device_ms = kernlift_global.build_ms - kernlift_now_ms();
 #endif
-    ledger->is_in_place = kernlift_works_in_place(run);
+    ledger->is_in_place = kernlift_works_in_place(run) && (!run->goes_in_pieces || run->may_commit_early);
+    if (run->goes_in_pieces)
+        return 1;
     /* Verification keeps copies on any device, so that a stale one shows. */
     if (run->region && (!run->sizes->share_memory || kernlift_verifying()))
         kernlift_lend_ledger(run);
@@ -152,13 +176,30 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
     return kernlift_rehearse(run);
 }
 
+KERNLIFT_LOCAL int kernlift_leave_device(kernlift_run *run);
+
+/* A call that ran out of device memory starts again once its region has given up all, or if the device has turned out
+ * to have less than it said. */
+KERNLIFT_LOCAL int kernlift_try_again(kernlift_run *run)
+{
+    kernlift_task *task = &run->task;
+    if (!task->is_short_of_memory || !(run->is_crowded || kernlift_the_device.sizes.device_kb < run->memory_kb))
+        return 0;
+    KERNLIFT_LOG("%s starts again: %s", run->mark->name, kernlift_string(&task->reason));
+    kernlift_leave_device(run);
+    task->has_failed = task->is_troubled = task->is_short_of_memory = 0;
+    task->reason.count = 0;
+    run->is_real = run->goes_in_pieces = run->may_commit_early = 0;
+    return kernlift_rehearse(run);
+}
+
 KERNLIFT_ENTRY int kernlift_run_attempt(kernlift_call *call)
 {
     kernlift_run *run = call->state;
     int has_another;
     if (run) {
         kernlift_run_release(run);
-        has_another = !run->is_real && kernlift_decide(run);
+        has_another = (!run->is_real && kernlift_decide(run)) || kernlift_try_again(run);
     } else if (kernlift_allow_glances()) {
         call->step = KERNLIFT_STEP_GLANCING;
         return 1;
@@ -217,6 +258,7 @@ KERNLIFT_ENTRY int kernlift_run_commit(void *state)
     kernlift_run_release(run);
     int is_done = run->holds_device && kernlift_leave_device(run);
     kernlift_learn(run);
+    KERNLIFT_SET(run->task.entry->was_on_device, is_done);
     if (run->region)
         kernlift_settle_call(run, is_done);
     if (!is_done && kernlift_global.stats_file)

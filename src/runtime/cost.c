@@ -1,24 +1,28 @@
 /* Whether a call gains from the device. It reads no clock, so the same calls always get the same answers. */
 #include "region.h"
 
-KERNLIFT_LOCAL double kernlift_least(double a, double b) { return a < b ? a : b; }
-
 /* How many times faster than one core several work, and stream memory. */
 KERNLIFT_LOCAL double kernlift_speed_of(kernlift_int cores) { return 1 + 0.75 * (double)(cores - 1); }
 KERNLIFT_LOCAL double kernlift_bandwidth_of(kernlift_int cores) { return 1 + 0.5 * (double)(cores - 1); }
 
-/* The time for which `cores` of the host stream the bytes; none if they fit in its cache. */
+KERNLIFT_LOCAL double kernlift_missed_bytes(double bytes, kernlift_int cache_kb)
+{
+    return kernlift_least(bytes, 2 * kernlift_greater(bytes - 1024 * (double)cache_kb, 0));
+}
+
+/* The time for which `cores` of the host stream the bytes, from memory or from the cache that they share. */
 KERNLIFT_LOCAL double kernlift_streaming_ns(const kernlift_sizes *sizes, double bytes, kernlift_int cores)
 {
-    double uncached = kernlift_least(bytes, 2 * kernlift_greater(bytes - 1024 * (double)sizes->host_cache_kb, 0));
-    return uncached * 1000 / (double)sizes->host_mb_s / kernlift_bandwidth_of(cores);
+    enum { own_cache_kb = 1024 };
+    double far = kernlift_missed_bytes(bytes, sizes->host_cache_kb);
+    double near = kernlift_greater(kernlift_missed_bytes(bytes, own_cache_kb * cores) - far, 0);
+    return 1000 * (far / (double)sizes->host_mb_s + near / (double)sizes->host_cache_mb_s) / kernlift_bandwidth_of(cores);
 }
 
 KERNLIFT_LOCAL double kernlift_nest_host_ns(const kernlift_run *run, double scalar_ns, double bytes)
 {
     kernlift_int cores = run->mark->host_threads ? kernlift_global.host_threads : 1;
-    return kernlift_greater(scalar_ns / (run->nest.is_vectorisable ? KERNLIFT_VECTOR_GAIN : 1) /
-                                kernlift_speed_of(cores),
+    return kernlift_greater(scalar_ns * run->nest.host_share / kernlift_speed_of(cores),
                             kernlift_streaming_ns(run->sizes, bytes, cores));
 }
 
@@ -65,6 +69,7 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
     }
     double items = kernlift_least(nest->items < 1 ? 1 : nest->items, (double)sizes->parallel_items);
     double scalar_ns = nest->work * (double)sizes->host_op_ps / 1000;
+    tally->unkept_bytes += bytes;
     bytes = kernlift_least(bytes, 8 * nest->work);
     tally->host_ns += kernlift_nest_host_ns(run, scalar_ns, bytes);
     double computing = scalar_ns * 100 / ((double)sizes->item_percent * items);
@@ -88,7 +93,7 @@ KERNLIFT_INTERNAL double kernlift_link_ns(const kernlift_sizes *sizes, double by
 }
 
 /* The call's transfers, beyond those that its region has made or must make anyway. */
-KERNLIFT_LOCAL double kernlift_transfer_ns(const kernlift_run *run)
+KERNLIFT_LOCAL double kernlift_transfer_ns(const kernlift_run *run, int fits)
 {
     static const kernlift_ledger nothing = {0};
     const kernlift_ledger *ledger = &run->ledger, *held = run->region ? &run->region->ledger : &nothing;
@@ -97,6 +102,8 @@ KERNLIFT_LOCAL double kernlift_transfer_ns(const kernlift_run *run)
     double commands = (double)kernlift_min(ledger->missing.count + ledger->written.count, 64);
     if (kernlift_works_in_place(run))
         return (double)run->sizes->wait_ns;
+    if (!fits)
+        return kernlift_link_ns(run->sizes, 1.25 * run->tally.unkept_bytes + run->tally.unknown_bytes);
     if (run->sizes->share_memory)
         up = down;
     return kernlift_link_ns(run->sizes, up + down + run->tally.unknown_bytes) +
@@ -120,7 +127,8 @@ KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
     double repeats = run->forecast.was_steered && learnt ? (double)learnt
                      : run->forecast.may_repeat          ? (double)run->sizes->steered_repeats
                                                          : 1;
-    double host = repeats * run->tally.host_ns, transfers = kernlift_transfer_ns(run);
+    int fits = kernlift_call_fits(run);
+    double host = repeats * run->tally.host_ns, transfers = kernlift_transfer_ns(run, fits);
     double commands = repeats * kernlift_command_ns(run), kernels = repeats * run->tally.kernel_ns;
     double saving = host - KERNLIFT_CAUTION * (transfers + commands + kernels);
     KERNLIFT_LOG(
@@ -129,7 +137,7 @@ KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
         run->mark->name, host * 1e-6, run->sizes->is_cpu ? "CPU" : "GPU", transfers * 1e-6, commands * 1e-6,
         kernels * 1e-6);
     /* A device that shares the host's memory keeps nothing between calls. */
-    if (run->region &&
+    if (run->region && fits &&
         kernlift_region_gains(run, host, commands + kernels + (run->sizes->share_memory ? transfers : 0)))
         return 1;
     if (saving <= 0)
@@ -137,7 +145,7 @@ KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
     if (run->sizes != &kernlift_global.assumed_sizes || kernlift_pays_for_start(run, saving))
         return 1;
     /* A region adds its own when it ends. */
-    if (!run->region)
+    if (!run->is_accounted)
         kernlift_add_savings(saving);
     return kernlift_decline(&run->task, "the savings so far do not pay for a start-up of %ld us",
                             run->sizes->startup_us);

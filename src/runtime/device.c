@@ -40,6 +40,8 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     sizes->resident_mb = 3 * (device->facts.memory_bytes >> 22);
     sizes->copy_threads = kernlift_min(sizes->copy_threads, kernlift_global.cores);
     kernlift_override_sizes(sizes, device->facts.name, 0);
+    sizes->device_kb = kernlift_min(sizes->device_kb, device->facts.memory_bytes >> 10);
+    sizes->buffer_kb = kernlift_min(sizes->buffer_kb, device->facts.largest_buffer >> 10);
     sizes->share_memory = sizes->share_memory && kernlift_works_in_host_memory(device);
     kernlift_settle_calls(sizes);
 }
@@ -72,6 +74,7 @@ KERNLIFT_INTERNAL int kernlift_start_device(kernlift_task *task)
     }
     kernlift_settle_sizes(device);
     process->device_name = device->facts.name;
+    kernlift_restore_handlers();
     process->startup_ms = kernlift_now_ms() - start;
     KERNLIFT_SET(process->sizes, &device->sizes);
     KERNLIFT_LOG("started %s in %.1f ms", process->device_name, process->startup_ms);

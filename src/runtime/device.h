@@ -10,6 +10,7 @@ typedef struct kernlift_task {
     const kernlift_sizes *sizes; /* for its kernels; null for the device's */
     int has_failed;
     int is_troubled; /* the fault is the device's, so the user hears of it */
+    int is_short_of_memory; /* of the device's */
     int failed_allocations;
     kernlift_text reason;
 } kernlift_task;
@@ -23,7 +24,18 @@ typedef struct kernlift_block {
 typedef struct kernlift_lane {
     kernlift_handle queue;
     kernlift_pinned pinned;
+    unsigned long thread;
 } kernlift_lane;
+
+/* The first lane is that of the thread with the device lock. The rest is guarded by `lock`. */
+typedef struct kernlift_crew {
+    kernlift_lane lanes[KERNLIFT_MOST_LANES];
+    kernlift_int count, unready;
+    int is_dismissed;
+    kernlift_mutex lock;
+    kernlift_condition has_work, has_news;
+    struct kernlift_transfer *waiting; /* those with chunks that nobody has taken */
+} kernlift_crew;
 
 typedef struct kernlift_parameter {
     kernlift_int bytes; /* 0: unknown; negative: local memory */
@@ -55,7 +67,7 @@ typedef struct kernlift_device {
     KERNLIFT_LIST(kernlift_block) pool;
     kernlift_int pooled_bytes, held_bytes, releases;
     kernlift_block placeholder;
-    kernlift_lane lanes[KERNLIFT_MOST_LANES];
+    kernlift_crew crew;
     KERNLIFT_LIST(kernlift_timing) events;
     kernlift_int queued_launches, commands;
     kernlift_int faults; /* failures that may have damaged what the device holds */
@@ -168,15 +180,38 @@ typedef struct kernlift_transfer {
     kernlift_handle mask; /* comes down beside the bytes, with one bit for each `grain` of them; or null */
     kernlift_int grain;
     int may_return_early; /* the host's bytes stay as they are until the queue is finished */
+    /* The rest starts as zeros. */
+    int has_started, status;
+    double waited_ms;
+    kernlift_int step, taken, done;
+    struct kernlift_transfer *next;
 } kernlift_transfer;
+
+KERNLIFT_INLINE kernlift_int kernlift_mask_bytes(const kernlift_transfer *transfer, kernlift_int bytes)
+{
+    return transfer->mask ? kernlift_divide_up(bytes, 8 * transfer->grain) : 0;
+}
 
 /* Gets beforehand what the transfer cannot do without. */
 KERNLIFT_INTERNAL void kernlift_prepare_transfer(kernlift_task *task, const kernlift_transfer *transfer);
-KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, const kernlift_transfer *transfer);
-/* No transfer may be under way. */
-KERNLIFT_INTERNAL void kernlift_unpin_lanes(void);
+/* Between these two, it may go on in the background. It comes after all that is in the device's queue. */
+KERNLIFT_INTERNAL void kernlift_start_transfer(kernlift_task *task, kernlift_transfer *transfer);
+KERNLIFT_INTERNAL void kernlift_end_transfer(kernlift_task *task, kernlift_transfer *transfer);
+KERNLIFT_INTERNAL int kernlift_carry_out(kernlift_task *task, kernlift_transfer *transfer);
 /* A plain transfer that is complete on return. */
 KERNLIFT_INTERNAL int kernlift_exchange(kernlift_task *task, int is_upload, kernlift_handle buffer, kernlift_int offset,
                                         const void *host, kernlift_int bytes);
+
+/* ---- porters.c ---- */
+
+/* Starts their threads, which pin their memory in the background. True only the first time. */
+KERNLIFT_INTERNAL int kernlift_hire_porters(void);
+/* Waits until they are ready. This and kernlift_join_porters return the driver's status. */
+KERNLIFT_INTERNAL int kernlift_muster_porters(void);
+/* Ends their threads, and frees their queues and memory. No transfer may be under way. */
+KERNLIFT_INTERNAL void kernlift_dismiss_porters(void);
+KERNLIFT_INTERNAL void kernlift_give_to_porters(kernlift_transfer *transfer);
+/* Helps with the transfer until it is done. */
+KERNLIFT_INTERNAL int kernlift_join_porters(kernlift_transfer *transfer);
 
 #endif

@@ -4,13 +4,6 @@
  * device. Where only some elements may have changed, a mask from the device says which. */
 #include "ledger.h"
 
-typedef struct kernlift_parcel {
-    kernlift_transfer transfer;
-    kernlift_range range;     /* the transfer may start earlier, at a whole word */
-    kernlift_block temporary; /* the mask, or the packed box */
-} kernlift_parcel;
-typedef KERNLIFT_LIST(kernlift_parcel) kernlift_parcels;
-
 KERNLIFT_INTERNAL kernlift_int kernlift_shift(const kernlift_shadows *shadows, kernlift_int address)
 {
     const kernlift_shadow *shadow = shadows->count ? &shadows->at[KERNLIFT_SEARCH(*shadows, address)] : 0;
@@ -72,10 +65,10 @@ KERNLIFT_LOCAL void kernlift_unpack_box(const kernlift_transfer *transfer, kernl
     }
 }
 
-KERNLIFT_LOCAL kernlift_parcel *kernlift_new_parcel(kernlift_parcels *parcels, kernlift_int shift, const void *context)
+KERNLIFT_LOCAL kernlift_parcel *kernlift_new_parcel(kernlift_ledger *ledger, kernlift_int shift, const void *context)
 {
     kernlift_parcel parcel = {{.shift = shift, .context = context, .may_return_early = 1}, {0, 0}, {0, 0}};
-    return KERNLIFT_PUSH(*parcels, parcel) ? &parcels->at[parcels->count - 1] : 0;
+    return KERNLIFT_PUSH(ledger->parcels, parcel) ? &ledger->parcels.at[ledger->parcels.count - 1] : 0;
 }
 
 /* Copying threads must not meet, so the runs of a packed box must be distinct. */
@@ -86,7 +79,8 @@ KERNLIFT_LOCAL int kernlift_is_thin(const kernlift_ledger *ledger, const kernlif
     kernlift_int span = kernlift_bytes(box->span);
     __builtin_memcpy(axis + 1, box->axis, sizeof box->axis);
     return span > 32 * KERNLIFT_NEAR && kernlift_box_bytes(box) < span / kernlift_the_device.sizes.thin_ratio &&
-           kernlift_distinct(box->axes + 1, axis) && mirror->range.end >= box->span.end &&
+           kernlift_distinct(box->axes + 1, axis) && mirror->range.first <= box->span.first &&
+           mirror->range.end >= box->span.end &&
            kernlift_bytes(kernlift_common(box->span, clip)) == span && kernlift_covers(&ledger->written, box->span);
 }
 
@@ -142,8 +136,7 @@ KERNLIFT_LOCAL void kernlift_gather_ranges(kernlift_set *ranges, const kernlift_
         kernlift_add_near(ranges, piece, KERNLIFT_NEAR);
 }
 
-KERNLIFT_LOCAL void kernlift_pack_parcels(kernlift_ledger *ledger, kernlift_range clip, const kernlift_shadows *shadows,
-                                          kernlift_parcels *parcels)
+KERNLIFT_LOCAL void kernlift_pack_parcels(kernlift_ledger *ledger, kernlift_range clip, const kernlift_shadows *shadows)
 {
     kernlift_set ranges = {0};
     const kernlift_mirror *mirror;
@@ -156,34 +149,36 @@ KERNLIFT_LOCAL void kernlift_pack_parcels(kernlift_ledger *ledger, kernlift_rang
         const kernlift_box *box = &ledger->boxes.at[i];
         if (kernlift_is_thin(ledger, box, clip) && !kernlift_covers(&ranges, box->span) &&
             kernlift_is_going(ledger->task))
-            kernlift_pack_box(ledger, kernlift_new_parcel(parcels, kernlift_shift(shadows, box->span.first), box), box);
+            kernlift_pack_box(ledger, kernlift_new_parcel(ledger, kernlift_shift(shadows, box->span.first), box), box);
     }
     for (kernlift_int i = 0; i < ranges.count && kernlift_is_going(ledger->task); i++)
         for (kernlift_range rest = ranges.at[i], piece; (mirror = kernlift_next_mirrored(ledger, &rest, &piece));)
             if (kernlift_meets(&ledger->written, piece))
-                kernlift_pack_range(ledger, kernlift_new_parcel(parcels, kernlift_shift(shadows, piece.first), ledger),
+                kernlift_pack_range(ledger, kernlift_new_parcel(ledger, kernlift_shift(shadows, piece.first), ledger),
                                     mirror, piece);
     kernlift_free(ranges.at);
+}
+
+KERNLIFT_INTERNAL void kernlift_start_download(kernlift_ledger *ledger, kernlift_range clip,
+                                               const kernlift_shadows *shadows, int *has_begun)
+{
+    kernlift_task *task = ledger->task;
+    if (!ledger->is_in_place)
+        kernlift_pack_parcels(ledger, clip, shadows);
+    for (kernlift_int i = 0; i < ledger->parcels.count; i++)
+        kernlift_prepare_transfer(task, &ledger->parcels.at[i].transfer);
+    if (kernlift_finish(task) && kernlift_is_going(task))
+        *has_begun = 1;
+    for (kernlift_int i = 0; i < ledger->parcels.count; i++)
+        kernlift_start_transfer(task, &ledger->parcels.at[i].transfer);
 }
 
 KERNLIFT_INTERNAL int kernlift_download(kernlift_ledger *ledger, kernlift_range clip, const kernlift_shadows *shadows,
                                         int *has_begun)
 {
-    kernlift_task *task = ledger->task;
-    kernlift_parcels parcels = {0};
-    if (!ledger->is_in_place)
-        kernlift_pack_parcels(ledger, clip, shadows, &parcels);
-    for (kernlift_int i = 0; i < parcels.count; i++)
-        kernlift_prepare_transfer(task, &parcels.at[i].transfer);
-    if (kernlift_finish(task) && kernlift_is_going(task))
-        *has_begun = 1;
-    for (kernlift_int i = 0; i < parcels.count; i++) {
-        if (!task->has_failed)
-            kernlift_carry_out(task, &parcels.at[i].transfer);
-        kernlift_return_block(&parcels.at[i].temporary);
-    }
-    kernlift_free(parcels.at);
-    if (!kernlift_finish(task) || task->has_failed)
+    kernlift_start_download(ledger, clip, shadows, has_begun);
+    kernlift_end_transfers(ledger);
+    if (!kernlift_finish(ledger->task) || ledger->task->has_failed)
         return 0;
     for (kernlift_int i = 0; i < ledger->stored.count; i++)
         kernlift_get_stores(ledger, ledger->stored.at[i], kernlift_shift(shadows, ledger->stored.at[i].first));

@@ -8,7 +8,8 @@
 enum { KERNLIFT_STEP_REHEARSE, KERNLIFT_STEP_GLANCE, KERNLIFT_STEP_GLANCING, KERNLIFT_STEP_HOST };
 /* Less work than this takes the host about as long as a device takes for an empty call; or in a region, for a launch.
  */
-enum { KERNLIFT_TRIFLE = 400000, KERNLIFT_RESIDENT_TRIFLE = 60000, KERNLIFT_NEST_WORK = 100, KERNLIFT_VECTOR_GAIN = 4 };
+enum { KERNLIFT_TRIFLE = 400000, KERNLIFT_RESIDENT_TRIFLE = 60000, KERNLIFT_NEST_WORK = 100 };
+enum { KERNLIFT_VECTOR_GAIN = 4, KERNLIFT_UNOPTIMISED_LOSS = 3 };
 
 /* The step at which calls begin. */
 extern KERNLIFT_SHARED int kernlift_first_step;
@@ -34,8 +35,16 @@ KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int h
                                        kernlift_int end_byte);
 KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b);
 KERNLIFT_ENTRY void kernlift_run_watch(void *state, const char *name, const void *cell, kernlift_int bytes, int how);
-KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, int is_vectorisable);
+KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, double host_share);
 KERNLIFT_ENTRY void kernlift_run_release(void *state);
+KERNLIFT_ENTRY void kernlift_run_within(kernlift_array *array, kernlift_int first_byte, kernlift_int end_byte);
+KERNLIFT_ENTRY void kernlift_run_divisible(void *state, kernlift_int iterations, int is_last_resort);
+KERNLIFT_ENTRY int kernlift_run_is_divided(void *state);
+KERNLIFT_ENTRY void kernlift_run_steps(kernlift_array *array, kernlift_int step, kernlift_int first_byte,
+                                       kernlift_int end_byte);
+KERNLIFT_ENTRY kernlift_int kernlift_run_piece(void *state, kernlift_int done, kernlift_int iterations);
+KERNLIFT_ENTRY kernlift_int kernlift_run_samples(void *state, kernlift_int iterations);
+KERNLIFT_ENTRY void kernlift_run_sampled(void *state, double work);
 KERNLIFT_ENTRY int kernlift_run_load(void *state, void *value, const void *cell, kernlift_int bytes, int use);
 KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell, const void *value, const char *layout);
 KERNLIFT_ENTRY kernlift_scratch *kernlift_run_scratch(void *state, kernlift_int bytes, int zeroed);
@@ -188,12 +197,16 @@ KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call) { call->is_vecto
 
 KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work)
 {
-    int is_vectorisable = call->is_vectorisable;
+#ifdef __OPTIMIZE__
+    double host_share = call->is_vectorisable ? 1.0 / KERNLIFT_VECTOR_GAIN : 1;
+#else
+    double host_share = KERNLIFT_UNOPTIMISED_LOSS;
+#endif
     call->is_vectorisable = 0;
     if (call->state)
-        return kernlift_run_bind(call->state, work, is_vectorisable);
+        return kernlift_run_bind(call->state, work, host_share);
     call->has_effects = 1;
-    call->work += (is_vectorisable ? work / KERNLIFT_VECTOR_GAIN : work) + KERNLIFT_NEST_WORK;
+    call->work += work * host_share + KERNLIFT_NEST_WORK;
     return call->work < KERNLIFT_RESIDENT_TRIFLE || (call->work < KERNLIFT_TRIFLE && !kernlift_here.is_hopeful) ||
            kernlift_look_closer(call);
 }
@@ -203,6 +216,49 @@ KERNLIFT_INLINE void kernlift_release(kernlift_call *call)
     if (call->state)
         kernlift_run_release(call->state);
 }
+
+KERNLIFT_INLINE void kernlift_within(kernlift_array *array, kernlift_int first_byte, kernlift_int end_byte)
+{
+    if (array)
+        kernlift_run_within(array, first_byte, end_byte);
+}
+
+KERNLIFT_INLINE void kernlift_divisible(kernlift_call *call, kernlift_int iterations, int is_last_resort)
+{
+    if (call->state)
+        kernlift_run_divisible(call->state, iterations, is_last_resort);
+}
+
+KERNLIFT_INLINE int kernlift_is_divided(kernlift_call *call)
+{
+    return call->state && kernlift_run_is_divided(call->state);
+}
+
+KERNLIFT_INLINE void kernlift_steps(kernlift_array *array, kernlift_int step, kernlift_int first_byte,
+                                    kernlift_int end_byte)
+{
+    if (array)
+        kernlift_run_steps(array, step, first_byte, end_byte);
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_next_piece(kernlift_call *call, kernlift_int done, kernlift_int iterations)
+{
+    return call->state ? kernlift_run_piece(call->state, done, iterations) : iterations - done;
+}
+
+KERNLIFT_INLINE kernlift_int kernlift_samples(kernlift_call *call, kernlift_int iterations)
+{
+    return call->state ? kernlift_run_samples(call->state, iterations) : 0;
+}
+
+/* Multiples of the golden ratio spread evenly, and fall in with no row length. */
+KERNLIFT_INLINE kernlift_int kernlift_sample_at(kernlift_int sample, kernlift_int iterations)
+{
+    double fraction = (double)((unsigned long)(sample + 1) * 0x9e3779b97f4a7c15u >> 11) * 0x1p-53;
+    return kernlift_min((kernlift_int)(fraction * (double)iterations), iterations - 1);
+}
+
+KERNLIFT_INLINE void kernlift_sampled(kernlift_call *call, double work) { kernlift_run_sampled(call->state, work); }
 
 KERNLIFT_INLINE int kernlift_load(kernlift_call *call, void *value, const void *cell, kernlift_int bytes, int use)
 {

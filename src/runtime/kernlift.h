@@ -122,6 +122,8 @@ KERNLIFT_INLINE void kernlift_touch(kernlift_array *array, int how, kernlift_int
                                     const kernlift_axis *axis);
 /* The array's window grows by kernlift_probe. `how` is KERNLIFT_READ, with KERNLIFT_MAY_WRITE if it is written. */
 KERNLIFT_INLINE void kernlift_probed(kernlift_array *array, int how);
+/* No probe of the array can ask for bytes outside these. */
+KERNLIFT_INLINE void kernlift_within(kernlift_array *array, kernlift_int first_byte, kernlift_int end_byte);
 /* The call goes to the host unless the window, in bytes, lies within `scale` times the range of an int. */
 KERNLIFT_INLINE void kernlift_int_indexed(kernlift_array *array, kernlift_int scale);
 /* The window may go past the point where the original stops reading, as in `same = same && a[i] == b[i]`. The call
@@ -148,6 +150,24 @@ KERNLIFT_INLINE int kernlift_extend(kernlift_call *call, kernlift_array *array, 
                                     kernlift_int end_byte);
 /* Ends the nest: its arrays, cells and scratch buffers are forgotten, and what it wrote waits for the commit. */
 KERNLIFT_INLINE void kernlift_release(kernlift_call *call);
+
+/* ---- Pieces and samples, for a nest that is one parallel loop ---- */
+
+/* Before kernlift_bind: the launcher can run this many iterations in pieces. If its kernel for those is much slower,
+ * that is a last resort. After it: whether the launcher must. */
+KERNLIFT_INLINE void kernlift_divisible(kernlift_call *call, kernlift_int iterations, int is_last_resort);
+KERNLIFT_INLINE int kernlift_is_divided(kernlift_call *call);
+/* Iteration k touches only bytes of the array from k * step + first_byte up to k * step + end_byte. */
+KERNLIFT_INLINE void kernlift_steps(kernlift_array *array, kernlift_int step, kernlift_int first_byte,
+                                    kernlift_int end_byte);
+/* How many iterations the next launches are to run, after the first `done`. It frees the scratch memory of the piece
+ * before, and ends the attempt by returning 0. */
+KERNLIFT_INLINE kernlift_int kernlift_next_piece(kernlift_call *call, kernlift_int done, kernlift_int iterations);
+/* After kernlift_bind: how many iterations the launcher should try on the host, if any; which is sample number
+ * `sample`; and their work in all, which replaces the guess. */
+KERNLIFT_INLINE kernlift_int kernlift_samples(kernlift_call *call, kernlift_int iterations);
+KERNLIFT_INLINE kernlift_int kernlift_sample_at(kernlift_int sample, kernlift_int iterations);
+KERNLIFT_INLINE void kernlift_sampled(kernlift_call *call, double work);
 
 /* ---- Single values ---- */
 

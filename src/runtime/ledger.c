@@ -1,8 +1,6 @@
 /* What is valid on the device, and what has been written there. */
 #include "ledger.h"
 
-enum { KERNLIFT_MOST_BOXES = 32 };
-
 KERNLIFT_LOCAL void kernlift_order_upload(kernlift_ledger *ledger, kernlift_range range)
 {
     for (kernlift_range gap; kernlift_next_out(&ledger->valid, &range, &gap);) {
@@ -33,11 +31,9 @@ KERNLIFT_LOCAL void kernlift_fill_chunk(const kernlift_transfer *transfer, kernl
 }
 
 /* Pieces that lie close together go as one, with junk between them, if the device holds nothing there. */
-KERNLIFT_INTERNAL int kernlift_upload(kernlift_ledger *ledger)
+KERNLIFT_INTERNAL void kernlift_start_upload(kernlift_ledger *ledger)
 {
     kernlift_range rest = KERNLIFT_EVERYWHERE, piece;
-    if (ledger->is_rehearsal)
-        return 1;
     while (kernlift_is_going(ledger->task) && kernlift_next_in(&ledger->missing, &rest, &piece)) {
         const kernlift_mirror *mirror = kernlift_mirror_of(ledger, piece);
         kernlift_transfer transfer = {.is_upload = 1,
@@ -55,10 +51,28 @@ KERNLIFT_INTERNAL int kernlift_upload(kernlift_ledger *ledger)
             transfer.exchange = kernlift_fill_chunk;
         }
         rest.first = transfer.range.end;
-        kernlift_carry_out(ledger->task, &transfer);
+        (void)KERNLIFT_PUSH(ledger->parcels, ((kernlift_parcel){.transfer = transfer}));
     }
-    ledger->missing.count = 0;
-    return !ledger->task->has_failed;
+    for (kernlift_int i = 0; i < ledger->parcels.count; i++)
+        kernlift_start_transfer(ledger->task, &ledger->parcels.at[i].transfer);
+}
+
+KERNLIFT_INTERNAL void kernlift_end_transfers(kernlift_ledger *ledger)
+{
+    for (kernlift_int i = 0; i < ledger->parcels.count; i++) {
+        kernlift_end_transfer(ledger->task, &ledger->parcels.at[i].transfer);
+        kernlift_return_block(&ledger->parcels.at[i].temporary);
+    }
+    ledger->parcels.count = ledger->missing.count = 0;
+}
+
+KERNLIFT_INTERNAL int kernlift_upload(kernlift_ledger *ledger)
+{
+    if (ledger->is_rehearsal)
+        return 1;
+    kernlift_start_upload(ledger);
+    kernlift_end_transfers(ledger);
+    return kernlift_is_going(ledger->task);
 }
 
 /* The device has the pending stores of the span by now, and a kernel may replace them. */
@@ -149,7 +163,7 @@ KERNLIFT_INTERNAL void kernlift_close_ledger(kernlift_ledger *ledger)
 {
     void *lists[] = {ledger->mirrors.at, ledger->valid.at,  ledger->missing.at, ledger->written.at,
                      ledger->dense.at,   ledger->boxes.at,  ledger->maybe.at,   ledger->saved.at,
-                     ledger->stored.at,  ledger->unsent.at, ledger->words.at};
+                     ledger->stored.at,  ledger->unsent.at, ledger->words.at,   ledger->parcels.at};
     for (kernlift_size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         kernlift_free(lists[i]);
     *ledger = (kernlift_ledger){.task = ledger->task};

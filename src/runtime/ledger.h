@@ -9,6 +9,7 @@
 
 enum {
     KERNLIFT_ALIGNMENT = 256, /* that addresses keep on the device */
+    KERNLIFT_MOST_BOXES = 32,
     KERNLIFT_NEAR = 8192      /* a gap that costs less to carry along than to skip */
 };
 
@@ -20,7 +21,14 @@ typedef struct kernlift_mirror {
     kernlift_block before; /* earlier contents, from the aligned start of the range */
     int is_shared;         /* the buffer is the host's memory itself */
     int is_packed;         /* it lies in the heap, where a kernel can reach it from a pointer table */
+    kernlift_int last_use; /* the device's count of commands then */
 } kernlift_mirror;
+
+typedef struct kernlift_parcel {
+    kernlift_transfer transfer;
+    kernlift_range range;     /* the transfer may start earlier, at a whole word */
+    kernlift_block temporary; /* the mask, or the packed box */
+} kernlift_parcel;
 
 typedef struct kernlift_word_of_stores {
     kernlift_int address; /* a multiple of 8; 0: a free slot */
@@ -46,6 +54,7 @@ typedef struct kernlift_ledger {
     kernlift_set stored;
     kernlift_set unsent; /* the part of `stored` that the device lacks */
     KERNLIFT_LIST(kernlift_word_of_stores) words;
+    KERNLIFT_LIST(kernlift_parcel) parcels; /* under way; nothing else here may change meanwhile */
 } kernlift_ledger;
 
 /* Stands in for the host's memory when results are kept aside. */
@@ -79,6 +88,9 @@ KERNLIFT_INTERNAL int kernlift_save(kernlift_ledger *ledger, kernlift_range rang
 /* The device needs the range's current values, which the next kernlift_upload brings. */
 KERNLIFT_INTERNAL void kernlift_need(kernlift_ledger *ledger, kernlift_range range);
 KERNLIFT_INTERNAL int kernlift_upload(kernlift_ledger *ledger);
+/* Its two halves. The second also ends a download. */
+KERNLIFT_INTERNAL void kernlift_start_upload(kernlift_ledger *ledger);
+KERNLIFT_INTERNAL void kernlift_end_transfers(kernlift_ledger *ledger);
 /* 0: there are too many boxes, and the caller must treat this one as written in part. */
 KERNLIFT_INTERNAL int kernlift_note_written(kernlift_ledger *ledger, const kernlift_box *box);
 /* The range must be valid. */
@@ -104,6 +116,9 @@ KERNLIFT_INTERNAL int kernlift_send_stores(kernlift_ledger *ledger, kernlift_ran
  * only the transfers themselves can fail. */
 KERNLIFT_INTERNAL int kernlift_download(kernlift_ledger *ledger, kernlift_range clip, const kernlift_shadows *shadows,
                                         int *has_begun);
+/* Its first half, without the pending stores. The bytes are there after kernlift_end_transfers and kernlift_finish. */
+KERNLIFT_INTERNAL void kernlift_start_download(kernlift_ledger *ledger, kernlift_range clip,
+                                               const kernlift_shadows *shadows, int *has_begun);
 /* From a host address to its shadow. */
 KERNLIFT_INTERNAL kernlift_int kernlift_shift(const kernlift_shadows *shadows, kernlift_int address);
 

@@ -35,7 +35,7 @@ KERNLIFT_INTERNAL int kernlift_reserve_heap(kernlift_ledger *ledger, kernlift_in
     kernlift_block larger = {0, 0};
     if (ledger->heap.buffer && needed <= ledger->heap.bytes)
         return 1;
-    kernlift_int ample = kernlift_min(needed + ledger->heap_used, kernlift_the_device.facts.largest_buffer);
+    kernlift_int ample = kernlift_min(needed + ledger->heap_used, kernlift_the_device.sizes.buffer_kb << 10);
     if (!kernlift_take_block(ledger->task, &larger, kernlift_max(needed, ample)))
         return 0;
     if (ledger->heap_used &&
@@ -96,6 +96,8 @@ KERNLIFT_LOCAL kernlift_range kernlift_with_slack(const kernlift_ledger *ledger,
 {
     const kernlift_mirror *mirrors = ledger->mirrors.at;
     kernlift_int slack = kernlift_min(kernlift_bytes(range) / 2, 16 << 20);
+    if (kernlift_room_for(range) + 2 * slack + KERNLIFT_ALIGNMENT + 8 > kernlift_the_device.sizes.buffer_kb << 10)
+        return range;
     if (range.first < mirrors[first].range.first)
         range.first = kernlift_max(range.first - slack, first ? mirrors[first - 1].range.end : 0);
     if (range.end > mirrors[last - 1].range.end)
@@ -107,7 +109,7 @@ KERNLIFT_LOCAL kernlift_range kernlift_with_slack(const kernlift_ledger *ledger,
 KERNLIFT_INTERNAL int kernlift_cover(kernlift_ledger *ledger, kernlift_range range, int purpose)
 {
     int may_share = kernlift_the_device.sizes.share_memory && !ledger->is_resident && (ledger->is_in_place || !purpose);
-    kernlift_mirror fresh = {range, {0, 0}, 0, {0, 0}, may_share, (purpose & KERNLIFT_FOR_PACKING) != 0};
+    kernlift_mirror fresh = {range, {0, 0}, 0, {0, 0}, may_share, (purpose & KERNLIFT_FOR_PACKING) != 0, 0};
     kernlift_int first = KERNLIFT_SEARCH(ledger->mirrors, range.first), last = first;
     for (; last < ledger->mirrors.count && ledger->mirrors.at[last].range.first < range.end; last++) {
         const kernlift_mirror *old = &ledger->mirrors.at[last];

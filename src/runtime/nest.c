@@ -1,8 +1,6 @@
 /* The arrays of one loop nest. */
 #include "region.h"
 
-enum { KERNLIFT_ANY_WRITE = KERNLIFT_WRITE | KERNLIFT_MAY_WRITE };
-
 KERNLIFT_ENTRY kernlift_array *kernlift_run_array(void *state, const char *name, const void *base, kernlift_int unit,
                                                   const char *layout)
 {
@@ -180,7 +178,8 @@ KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
 /* A kernel gets a translated copy of a table, so its mirror is needed only to keep what is written. */
 KERNLIFT_LOCAL int kernlift_is_mirrored(const kernlift_window *window)
 {
-    return !kernlift_is_empty(window->range) && (!window->array->has_rows || window->is_written);
+    return !kernlift_is_empty(window->range) && !window->array->is_divided &&
+           (!window->array->has_rows || window->is_written);
 }
 
 KERNLIFT_LOCAL int kernlift_cover_arrays(kernlift_run *run)
@@ -224,7 +223,7 @@ KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
         if (window->array->has_rows)
             kernlift_need(&run->ledger, window->range);
         else if (access->how & KERNLIFT_READ ||
-                 (access->box.axes && (run->region || (run->is_real && run->forecast.is_late))))
+                 (access->box.axes && (run->region || run->goes_in_pieces || (run->is_real && run->forecast.is_late))))
             kernlift_need(&run->ledger, access->box.span);
     }
     if (!kernlift_upload(&run->ledger))
@@ -235,18 +234,24 @@ KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
     return 1;
 }
 
+KERNLIFT_INTERNAL void kernlift_resolve(kernlift_ledger *ledger, const kernlift_window *window, kernlift_range range)
+{
+    kernlift_mirror *mirror = kernlift_mirror_of(ledger, range);
+    window->array->buffer = mirror ? kernlift_buffer_of(ledger, mirror) : 0;
+    window->array->position = mirror ? window->base - mirror->origin : 0;
+    if (mirror)
+        mirror->last_use = kernlift_the_device.commands;
+}
+
 KERNLIFT_LOCAL void kernlift_resolve_arrays(kernlift_run *run)
 {
     for (kernlift_int i = 0; i < run->nest.array_count; i++) {
         const kernlift_window *window = &run->nest.windows.at[i];
-        const kernlift_mirror *mirror = kernlift_mirror_of(&run->ledger, window->range);
-        kernlift_array *array = window->array;
-        if (array->has_rows) {
-            array->buffer = run->ledger.heap.buffer;
-            array->position = window->position;
-        } else {
-            array->buffer = mirror ? kernlift_buffer_of(&run->ledger, mirror) : 0;
-            array->position = mirror ? window->base - mirror->origin : 0;
+        if (window->array->has_rows) {
+            window->array->buffer = run->ledger.heap.buffer;
+            window->array->position = window->position;
+        } else if (!window->array->is_divided) {
+            kernlift_resolve(&run->ledger, window, window->range);
         }
     }
 }
@@ -266,17 +271,26 @@ KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run)
     return kernlift_is_going(&run->task);
 }
 
-KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, int is_vectorisable)
+KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, double host_share)
 {
     kernlift_run *run = state;
-    run->nest.is_vectorisable = is_vectorisable;
+    run->nest.host_share = host_share;
     run->nest.is_bound = 1;
+    if (!kernlift_is_going(&run->task))
+        return 0;
+    kernlift_adopt_hulls(run);
     /* A launcher skips the probe of a window that is wide enough already, so any of that may be touched. */
     for (kernlift_int i = 0; i < run->nest.windows.count; i++)
         if (run->nest.windows.at[i].array->probed_how)
             run->nest.windows.at[i].probed = run->nest.windows.at[i].range;
     run->nest.work = work > 0 ? work < 1e18 ? work : 1e18 : 0;
-    return kernlift_is_going(&run->task) && kernlift_bring(run);
+    if (!run->is_real) {
+        kernlift_survey_nest(run);
+    } else if (run->goes_in_pieces) {
+        kernlift_spill(run);
+        kernlift_divide_nest(run);
+    }
+    return kernlift_bring(run);
 }
 
 /* The most bytes, up to 8, that always belong to one member. */
@@ -287,6 +301,15 @@ KERNLIFT_LOCAL kernlift_int kernlift_grain_of(const kernlift_window *window)
     for (kernlift_member member; kernlift_next_member(&layout, &member);)
         bits |= member.bytes | member.offset;
     return bits & -bits;
+}
+
+KERNLIFT_INTERNAL int kernlift_note_change(kernlift_ledger *ledger, const kernlift_access *access,
+                                           const kernlift_window *window)
+{
+    if (!(access->how & KERNLIFT_MAY_WRITE) && kernlift_note_written(ledger, &access->box))
+        return 1;
+    kernlift_need(ledger, access->box.span);
+    return kernlift_upload(ledger) && kernlift_note_maybe_written(ledger, access->box.span, kernlift_grain_of(window));
 }
 
 KERNLIFT_LOCAL int kernlift_note_write(kernlift_run *run, const kernlift_access *access)
@@ -305,10 +328,7 @@ KERNLIFT_LOCAL int kernlift_note_write(kernlift_run *run, const kernlift_access 
         kernlift_forget_findings(run->region, span);
     if (run->ledger.is_resident && !kernlift_journal_write(&run->region->journal, &run->ledger, span))
         return 0;
-    if (!(access->how & KERNLIFT_MAY_WRITE) && kernlift_note_written(&run->ledger, &access->box))
-        return 1;
-    kernlift_need(&run->ledger, span);
-    return kernlift_upload(&run->ledger) && kernlift_note_maybe_written(&run->ledger, span, kernlift_grain_of(window));
+    return window->array->is_divided || kernlift_note_change(&run->ledger, access, window);
 }
 
 KERNLIFT_INTERNAL void kernlift_pause(kernlift_run *run)
@@ -336,6 +356,14 @@ KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run)
     return kernlift_is_going(&run->task);
 }
 
+KERNLIFT_INTERNAL void kernlift_return_scratch(kernlift_nest *nest, const kernlift_scratch *kept)
+{
+    for (kernlift_scratch *scratch; (scratch = nest->scratch) != kept; kernlift_free(scratch)) {
+        nest->scratch = scratch->next;
+        kernlift_return_block(&scratch->block);
+    }
+}
+
 KERNLIFT_ENTRY void kernlift_run_release(void *state)
 {
     kernlift_run *run = state;
@@ -344,12 +372,16 @@ KERNLIFT_ENTRY void kernlift_run_release(void *state)
     run->forecast.has_begun |= nest->is_bound;
     if (nest->is_bound)
         kernlift_tally_nest(run);
-    for (kernlift_scratch *scratch; (scratch = nest->scratch); kernlift_free(scratch)) {
-        nest->scratch = scratch->next;
-        kernlift_return_block(&scratch->block);
+    if (nest->is_bound && run->goes_in_pieces)
+        kernlift_end_pieces(run);
+    kernlift_return_scratch(nest, 0);
+    if (!run->is_real) {
+        run->forecast.scratch_bytes = kernlift_greater(run->forecast.scratch_bytes, nest->scratch_bytes);
+        run->forecast.elements = kernlift_greater(run->forecast.elements, nest->elements);
     }
+    nest->iterations = nest->piece_iterations = 0;
     nest->array_count = nest->stated_accesses = 0;
     nest->windows.count = nest->accesses.count = nest->coincidences.count = 0;
     nest->is_bound = nest->is_vague = nest->has_rows = nest->has_launched = nest->has_new_stores = 0;
-    nest->items = nest->elements = 0;
+    nest->items = nest->elements = nest->scratch_bytes = 0;
 }

@@ -13,6 +13,8 @@ KERNLIFT_INTERNAL void kernlift_publish(const kernlift_region *region)
     int is_unknown = region && region->account.unknown_bytes > 0;
     if (region) {
         hull[0] = kernlift_hull_with(kernlift_hull_with(hull[0], &region->ledger.written), &region->account.written);
+        for (kernlift_int i = 0; i < region->veils.count; i++)
+            hull[0] = kernlift_hull_with(hull[0], &region->veils.at[i].covered);
         hull[1] = kernlift_hull_with(kernlift_hull_with(hull[0], &region->ledger.valid), &region->account.valid);
         for (kernlift_int i = 0; i < region->findings.count; i++)
             hull[1] = kernlift_hull_with(hull[1], &region->findings.at[i].steering);
@@ -57,6 +59,12 @@ KERNLIFT_INTERNAL void kernlift_bring_back(kernlift_region *region, kernlift_ran
     ledger->task = 0;
 }
 
+KERNLIFT_INTERNAL void kernlift_forget_range(kernlift_region *region, kernlift_range range)
+{
+    kernlift_remove(&region->ledger.valid, range);
+    kernlift_remove(&region->ledger.saved, range);
+}
+
 KERNLIFT_INTERNAL void kernlift_forget_mirrors(kernlift_region *region)
 {
     kernlift_drop_mirrors(&region->ledger);
@@ -83,6 +91,7 @@ KERNLIFT_INTERNAL void kernlift_hand_over(kernlift_region *region, kernlift_rang
     kernlift_ledger *ledger = &region->ledger;
     int saved_errno = *kernlift_errno();
     int forgets = is_write && kernlift_bytes(range) == KERNLIFT_INT_MAX && ledger->mirrors.count;
+    kernlift_unveil(region, range, 1);
     if ((forgets || kernlift_meets(&ledger->written, range)) && kernlift_lock_for(region)) {
         kernlift_bring_back(region, range);
         if (forgets)
@@ -93,8 +102,7 @@ KERNLIFT_INTERNAL void kernlift_hand_over(kernlift_region *region, kernlift_rang
         /* With room for the split, the removal cannot lose the valid bytes around written ones. */
         if (ledger->valid.count && !KERNLIFT_RESERVE(ledger->valid, ledger->valid.count + 2))
             kernlift_hand_over(region, KERNLIFT_EVERYWHERE, 0);
-        kernlift_remove(&ledger->valid, range);
-        kernlift_remove(&ledger->saved, range);
+        kernlift_forget_range(region, range);
         kernlift_forget_findings(region, range);
     }
     *kernlift_errno() = saved_errno;
@@ -114,6 +122,7 @@ KERNLIFT_ENTRY void kernlift_run_notice(kernlift_int first, kernlift_int bytes, 
     enum { exact_notices = 8 };
     kernlift_region *region = kernlift_here.region;
     kernlift_range range = {first, first + kernlift_min(bytes, 1L << 60)};
+    kernlift_unveil(region, range, 1);
     if (!kernlift_meets(is_write ? &region->ledger.valid : &region->ledger.written, range) &&
         !kernlift_meets(is_write ? &region->account.valid : &region->account.written, range)) {
         if (is_write && region->findings.count)
@@ -134,6 +143,7 @@ KERNLIFT_ENTRY void kernlift_run_overwritten(kernlift_int first, kernlift_int by
         kernlift_note_clean(&region->ledger, range);
         kernlift_stop_if_lost(&task);
     }
+    kernlift_unveil(region, range, 0);
     kernlift_remove(&region->account.written, range);
     *kernlift_errno() = saved_errno;
     kernlift_notice(first, bytes, 1);

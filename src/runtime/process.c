@@ -65,11 +65,8 @@ KERNLIFT_LOCAL void kernlift_after_fork(void)
 }
 
 /* A guess that costs far less than loading the driver. */
-KERNLIFT_LOCAL int kernlift_expects_gpu(void)
+KERNLIFT_LOCAL int kernlift_has_gpu_node(void)
 {
-    const char *choice = kernlift_setting("KERNLIFT_DEVICE");
-    if (choice)
-        return !kernlift_same(choice, "cpu");
 #ifdef __APPLE__
     return 1;
 #else
@@ -77,6 +74,22 @@ KERNLIFT_LOCAL int kernlift_expects_gpu(void)
     for (; *node; node += kernlift_length(node) + 1)
         if (kernlift_global.libc.access(node, 0) == 0)
             return 1;
+    return 0;
+#endif
+}
+
+/* Intel's processors with AVX-512 are nearly all Xeons, whose cores are slower and far from their shared cache. */
+KERNLIFT_LOCAL int kernlift_has_server_cores(void)
+{
+#ifdef __x86_64__
+    enum { intel = 0x756e6547, features_leaf = 7, avx512_bit = 16 };
+    unsigned a, b, c, d;
+    __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(0), "c"(0));
+    if (b != intel || a < features_leaf)
+        return 0;
+    __asm__("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(features_leaf), "c"(0));
+    return b >> avx512_bit & 1;
+#else
     return 0;
 #endif
 }
@@ -118,7 +131,10 @@ KERNLIFT_LOCAL void kernlift_read_settings(kernlift_process *process)
         process->stats_file = path.at;
         kernlift_atexit(kernlift_write_stats);
     }
-    kernlift_default_sizes(&process->assumed_sizes, !kernlift_expects_gpu());
+    const char *choice = kernlift_setting("KERNLIFT_DEVICE");
+    process->has_gpu_node = kernlift_has_gpu_node();
+    process->has_server_cores = process->mode == KERNLIFT_MODE_AUTO && kernlift_has_server_cores();
+    kernlift_default_sizes(&process->assumed_sizes, choice ? kernlift_same(choice, "cpu") : !process->has_gpu_node);
     kernlift_override_sizes(&process->assumed_sizes, 0, 0);
     process->sizes = &process->assumed_sizes;
 #ifndef KERNLIFT_VERIFY

@@ -37,21 +37,26 @@
     X(share_memory, 0, 1, 0, 1)                                                                                        \
     X(pool_mb, 4096, 16, 0, 1L << 30)                                                                                  \
     X(resident_mb, 1L << 30, 1L << 30, 0, 1L << 30)                                                                    \
-    X(staged_kb, 8192, 1L << 40, 0, 1L << 40)                                                                          \
+    X(device_kb, 1L << 40, 1L << 40, 1, 1L << 40)                                                                      \
+    X(buffer_kb, 1L << 40, 1L << 40, 1, 1L << 40)                                                                      \
+    X(piece_kb, 32768, 1L << 40, 1, 1L << 40)                                                                          \
+    X(piece_items, 262144, 262144, 1, 1L << 40)                                                                        \
+    X(staged_kb, 2048, 1L << 40, 0, 1L << 40)                                                                          \
     X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
     X(copy_chunk_kb, 2048, 256, 1, 8192)                                                                               \
     X(thin_ratio, 4, 64, 1, 1L << 20)                                                                                  \
     X(host_op_ps, 200, 200, 1, 1L << 40)                                                                               \
     X(host_mb_s, 12000, 12000, 1, 1L << 40)                                                                            \
     X(host_cache_kb, 32768, 32768, 0, 1L << 40)                                                                        \
-    X(startup_us, 450000, 800000, 0, 1L << 40)                                                                         \
+    X(host_cache_mb_s, 64000, 64000, 1, 1L << 40)                                                                      \
+    X(startup_us, 400000, 130000, 0, 1L << 40)                                                                         \
     X(launch_ns, 7000, 20000, 0, 1L << 40)                                                                             \
     X(wait_ns, 15000, 30000, 0, 1L << 40)                                                                              \
     X(step_ns, 400, 0, 0, 1L << 40)                                                                                    \
     X(link_mb_s, 24000, 6000, 1, 1L << 40)                                                                             \
     X(memory_mb_s, 500000, 15000, 1, 1L << 40)                                                                         \
     X(parallel_items, 8192, 1, 1, 1L << 40)                                                                            \
-    X(item_percent, 5, 50, 1, 1L << 20)                                                                                \
+    X(item_percent, 5, 85, 1, 1L << 20)                                                                                \
     X(steered_repeats, 32, 32, 1, 1L << 20)
 
 enum { KERNLIFT_MOST_LANES = 16 };
@@ -73,6 +78,8 @@ typedef struct kernlift_entry {
     kernlift_int futile_nests; /* rehearsed in calls that stayed on the host */
     kernlift_int repeats;      /* of the rehearsed work, in the latest call that was steered; 0 before it */
     int has_lost_in_region;    /* its latest rounds there were slower on the device */
+    int was_on_device;
+    kernlift_int iteration_work; /* as last sampled; 0 before that */
     void *verification;
 } kernlift_entry;
 
@@ -82,6 +89,7 @@ typedef struct kernlift_process {
     int readiness;
     kernlift_libc libc;
     int mode, logs, is_privileged;
+    int has_gpu_node, has_server_cores;
     const char *stats_file;
     kernlift_int cores, host_threads;
     kernlift_sizes assumed_sizes;

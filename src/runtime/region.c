@@ -25,6 +25,7 @@ KERNLIFT_ENTRY void kernlift_run_leave(void)
     kernlift_free(region->journal.kept.at);
     kernlift_free(region->journal.snapshots.at);
     kernlift_free(region->findings.at);
+    kernlift_free(region->veils.at);
     kernlift_free(region);
     kernlift_here.region = 0;
     kernlift_publish(0);
@@ -43,25 +44,6 @@ KERNLIFT_LOCAL void kernlift_before_fork(void)
         kernlift_run_notice_all(0);
 }
 
-/* All goes at once: which mirrors the coming calls need is not known. */
-KERNLIFT_LOCAL void kernlift_make_room(kernlift_region *region, const kernlift_set *windows)
-{
-    const kernlift_device *device = &kernlift_the_device;
-    kernlift_int wanted = 0;
-    for (kernlift_int i = 0; i < windows->count; i++) {
-        kernlift_range window = windows->at[i];
-        const kernlift_mirror *mirror = kernlift_mirror_of(&region->ledger, window);
-        if (!mirror || mirror->range.first > window.first || mirror->range.end < window.end)
-            wanted += kernlift_bytes(window);
-    }
-    if (!wanted || !region->ledger.mirrors.count ||
-        device->held_bytes - device->pooled_bytes + wanted <= device->sizes.resident_mb << 20)
-        return;
-    KERNLIFT_LOG("the region at %s gives up its device memory to make room", kernlift_here.place);
-    kernlift_bring_back(region, KERNLIFT_EVERYWHERE);
-    kernlift_forget_mirrors(region);
-}
-
 KERNLIFT_INTERNAL void kernlift_lend_ledger(kernlift_run *run)
 {
     kernlift_region *region = run->region;
@@ -71,7 +53,7 @@ KERNLIFT_INTERNAL void kernlift_lend_ledger(kernlift_run *run)
         kernlift_atexit(kernlift_leave_at_exit);
         kernlift_at_fork(kernlift_before_fork, 0, 0);
     }
-    kernlift_make_room(region, &run->forecast.windows);
+    kernlift_make_room(region, &run->forecast);
     if (!region->ledger.written.count)
         region->faults = kernlift_the_device.faults;
     region->entry = run->task.entry;

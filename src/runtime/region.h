@@ -52,6 +52,13 @@ typedef struct kernlift_finding {
     KERNLIFT_LIST(kernlift_found_window) windows;
 } kernlift_finding;
 
+/* Results that verification hides from the host. The bytes at `stale` and `current` stand for those from `first`. */
+typedef struct kernlift_veil {
+    kernlift_int first;
+    kernlift_set covered;
+    char *stale, *current;
+} kernlift_veil;
+
 enum { KERNLIFT_KNOWN_NEIGHBOURHOODS = 4 };
 
 struct kernlift_region {
@@ -64,6 +71,8 @@ struct kernlift_region {
     kernlift_journal journal;
     kernlift_account account;
     KERNLIFT_LIST(kernlift_finding) findings;
+    KERNLIFT_LIST(kernlift_veil) veils;
+    int are_veils_lifted;
 };
 
 /* ---- region.c ---- */
@@ -82,8 +91,28 @@ KERNLIFT_INTERNAL void kernlift_settle_call(kernlift_run *run, int is_done);
 KERNLIFT_INTERNAL void kernlift_refresh(kernlift_run *run);
 #endif
 
+/* ---- eviction.c, under the device lock ---- */
+
+KERNLIFT_INTERNAL void kernlift_make_room(kernlift_region *region, const kernlift_forecast *forecast);
+KERNLIFT_INTERNAL void kernlift_evict_all(kernlift_region *region);
+
+/* ---- veils.c ---- */
+
+#ifdef KERNLIFT_VERIFY
+/* For the length of a call, the host sees all results. In between, the call's own changes get veils. */
+KERNLIFT_INTERNAL void kernlift_lift_veils(kernlift_region *region);
+KERNLIFT_INTERNAL void kernlift_weave_veils(kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_lower_veils(kernlift_region *region, const kernlift_trial *trial);
+/* For good. Unless it `restores`, the host keeps what it sees. */
+KERNLIFT_INTERNAL void kernlift_unveil(kernlift_region *region, kernlift_range range, int restores);
+#else
+#define kernlift_unveil(region, range, restores) ((void)0)
+#endif
+
 /* ---- notice.c ---- */
 
+/* The device no longer has the range, which must not be written there. */
+KERNLIFT_INTERNAL void kernlift_forget_range(kernlift_region *region, kernlift_range range);
 /* Under the device lock. It stops the program if the device has lost the data. */
 KERNLIFT_INTERNAL void kernlift_bring_back(kernlift_region *region, kernlift_range range);
 /* Under the device lock, once nothing is left to bring back. */

@@ -4,6 +4,10 @@
 
 #include "ledger.h"
 
+enum { KERNLIFT_ANY_WRITE = KERNLIFT_WRITE | KERNLIFT_MAY_WRITE };
+/* Transfers run this many pieces ahead of the kernels, and as many behind. */
+enum { KERNLIFT_PIECES_AHEAD = 2, KERNLIFT_LIVE_PIECES = 2 * KERNLIFT_PIECES_AHEAD + 1 };
+
 typedef struct kernlift_run kernlift_run;
 typedef struct kernlift_region kernlift_region;
 
@@ -19,6 +23,10 @@ struct kernlift_array {
     kernlift_int position;
     int reads_ahead;
     kernlift_int int_scale; /* 0: its subscripts cannot overflow */
+    kernlift_range hull;    /* the addresses that a probe may ask for; empty if they are unknown */
+    kernlift_int step;      /* of `reach`, for each iteration; 0: it cannot be divided */
+    kernlift_range reach;   /* the first iteration's bytes, from the base */
+    int is_divided;
 };
 
 /* The part of an array or of a row that the nest may reach. */
@@ -57,14 +65,20 @@ typedef struct kernlift_nest {
     KERNLIFT_LIST(kernlift_pair) coincidences;
     kernlift_int array_count, stated_accesses;
     kernlift_scratch *scratch;
-    int is_bound, is_vague, is_vectorisable, has_rows, has_launched, has_new_stores;
-    double work;
+    int is_bound, is_vague, has_rows, has_launched, has_new_stores;
+    double work, host_share; /* of the work, as the host's compiler leaves it */
+    double samples, sampled_from, scratch_bytes;
     double items, elements; /* the most work-items of a launch, and the most that they loop over */
+    kernlift_int iterations, piece_iterations; /* the second is 0 unless arrays are divided */
+    int is_slower_in_pieces;
+    kernlift_ledger pieces[KERNLIFT_LIVE_PIECES];
+    kernlift_scratch *lasting_scratch; /* that from before the first piece */
 } kernlift_nest;
 
 /* What an attempt has asked of the device so far. */
 typedef struct kernlift_tally {
     double work, host_ns, kernel_ns, unknown_bytes;
+    double unkept_bytes; /* that would cross if nothing stayed on the device from one nest to the next */
     kernlift_int nests, launches, waits;
     kernlift_shape shape;
 } kernlift_tally;
@@ -78,9 +92,14 @@ typedef struct kernlift_forecast {
     int is_blind;    /* a probed array is written, so any cell may be unknown */
     int is_late;     /* the real attempt may take another course, or end on the host */
     int has_begun;   /* the real attempt may have written something by now */
-    int may_fail_midway, has_rows, was_steered, may_repeat;
+    int may_fail_midway, has_rows, was_steered, may_repeat, has_probes;
     double work;
     kernlift_shape shape;
+    double unsure_bytes; /* that may be written, and so need a second copy */
+    /* The most of any nest: */
+    double scratch_bytes, elements;
+    double least_bytes, least_buffer; /* in the smallest pieces */
+    double divisible_bytes;
 } kernlift_forecast;
 
 struct kernlift_run {
@@ -90,6 +109,9 @@ struct kernlift_run {
     int is_real, holds_device, has_committed, saved_errno;
     kernlift_region *region; /* null outside one */
     int is_foreseen;         /* the rehearsal has seen all the memory that the call touches */
+    int goes_in_pieces, may_commit_early;
+    kernlift_int memory_kb;  /* the device's, when the real attempt began */
+    int is_crowded;          /* its region held memory then */
     int is_accounted;        /* in its region's estimate */
     kernlift_ledger ledger;
     kernlift_nest nest;
@@ -103,6 +125,11 @@ KERNLIFT_INLINE void kernlift_foresee_surprise(kernlift_run *run)
 {
     run->forecast.is_late = run->nest.is_vague = 1;
     run->forecast.may_fail_midway |= run->forecast.has_begun;
+}
+
+KERNLIFT_INLINE int kernlift_may_change(const kernlift_window *window)
+{
+    return window->is_written || window->array->probed_how & KERNLIFT_MAY_WRITE;
 }
 
 KERNLIFT_INLINE int kernlift_works_in_place(const kernlift_run *run)
@@ -119,6 +146,29 @@ KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run);
 KERNLIFT_INTERNAL void kernlift_pause(kernlift_run *run);
 /* Comes before each launch that may write. */
 KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run);
+
+/* Makes the mirror that holds `range` the array's buffer. */
+KERNLIFT_INTERNAL void kernlift_resolve(kernlift_ledger *ledger, const kernlift_window *window, kernlift_range range);
+KERNLIFT_INTERNAL int kernlift_note_change(kernlift_ledger *ledger, const kernlift_access *access,
+                                           const kernlift_window *window);
+/* Frees the scratch memory that is newer than `kept`. */
+KERNLIFT_INTERNAL void kernlift_return_scratch(kernlift_nest *nest, const kernlift_scratch *kept);
+
+/* ---- hulls.c ---- */
+
+KERNLIFT_INTERNAL void kernlift_adopt_hulls(kernlift_run *run);
+
+/* ---- division.c, pieces.c ---- */
+
+/* In a rehearsal, notes what the nest would need. */
+KERNLIFT_INTERNAL void kernlift_survey_nest(kernlift_run *run);
+/* After a rehearsal: whether the device can hold all of the call's arrays at once. */
+KERNLIFT_INTERNAL int kernlift_call_fits(const kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_divide_call(kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_divide_nest(kernlift_run *run);
+/* If the call may commit early, writes its results so far to the program's memory, and frees its mirrors. */
+KERNLIFT_INTERNAL void kernlift_spill(kernlift_run *run);
+KERNLIFT_INTERNAL void kernlift_end_pieces(kernlift_run *run);
 
 /* ---- overlap.c ---- */
 
@@ -154,6 +204,7 @@ KERNLIFT_INTERNAL void kernlift_choose_tuned(kernlift_run *run, kernlift_shape s
 #define KERNLIFT_CAUTION 1.25
 
 KERNLIFT_INLINE double kernlift_greater(double a, double b) { return a > b ? a : b; }
+KERNLIFT_INLINE double kernlift_least(double a, double b) { return a < b ? a : b; }
 KERNLIFT_INTERNAL double kernlift_link_ns(const kernlift_sizes *sizes, double bytes);
 KERNLIFT_INTERNAL void kernlift_add_savings(double saving_ns);
 /* Whether this saving does, with those of earlier calls. */

@@ -25,19 +25,29 @@ KERNLIFT_INTERNAL void kernlift_note_handlers(void)
             kernlift_global.libc.sigaction(kernlift_signals[i], 0, &kernlift_actions[i]);
 }
 
+/* It searches a large table of symbols, and takes about half a millisecond. */
+KERNLIFT_LOCAL int kernlift_is_drivers(const void *handler)
+{
+    const char *owner[4] = {0};
+    return kernlift_global.libc.dladdr(handler, owner) &&
+           (kernlift_global.libc.strcasestr(owner[0], "llvm") || kernlift_global.libc.strcasestr(owner[0], "pocl"));
+}
+
 KERNLIFT_INTERNAL void kernlift_restore_handlers(void)
 {
     if (kernlift_guarded_calls >= KERNLIFT_MOST_GUARDED_CALLS)
         return;
     kernlift_guarded_calls++;
+    const void *drivers = 0;
     for (unsigned i = 0; i < sizeof kernlift_signals; i++) {
         kernlift_action now;
-        const char *owner[4] = {0};
         kernlift_global.libc.sigaction(kernlift_signals[i], 0, &now);
         /* Another of the program's threads may have changed a handler meanwhile. */
-        if (now.handler != kernlift_actions[i].handler && kernlift_global.libc.dladdr(now.handler, owner) &&
-            (kernlift_global.libc.strcasestr(owner[0], "llvm") || kernlift_global.libc.strcasestr(owner[0], "pocl")))
-            kernlift_global.libc.sigaction(kernlift_signals[i], &kernlift_actions[i], 0);
+        if (now.handler == kernlift_actions[i].handler || !now.handler ||
+            (now.handler != drivers && !kernlift_is_drivers(now.handler)))
+            continue;
+        drivers = now.handler;
+        kernlift_global.libc.sigaction(kernlift_signals[i], &kernlift_actions[i], 0);
     }
 }
 #else

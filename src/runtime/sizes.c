@@ -21,8 +21,20 @@ KERNLIFT_INTERNAL void kernlift_default_sizes(kernlift_sizes *sizes, int is_cpu)
         kernlift_put_size(sizes, row, row->usual[is_cpu]);
     sizes->is_cpu = is_cpu;
     sizes->units = is_cpu ? kernlift_global.cores : 128;
-    if (is_cpu)
+    if (is_cpu) {
         sizes->parallel_items = kernlift_global.cores;
+        /* Each launch wakes every core, and a start-up also loads the GPU's driver. */
+        sizes->launch_ns = kernlift_max(sizes->launch_ns, 5000 * kernlift_global.cores);
+        sizes->wait_ns = kernlift_max(sizes->wait_ns, sizes->launch_ns);
+        sizes->startup_us *= 1 + kernlift_global.has_gpu_node;
+    }
+    if (kernlift_global.has_server_cores) {
+        sizes->host_op_ps = 250;
+        sizes->host_cache_mb_s = 19000;
+    }
+    const char *cache = kernlift_setting("KERNLIFT_CACHE");
+    if (cache && kernlift_same(cache, "off"))
+        sizes->startup_us += is_cpu ? 800000 : 300000;
 }
 
 KERNLIFT_INTERNAL kernlift_int kernlift_size_named(const kernlift_sizes *sizes, const char *name)

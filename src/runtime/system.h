@@ -28,6 +28,10 @@ typedef struct kernlift_mutex {
     long opaque[16];
 } kernlift_mutex;
 
+typedef struct kernlift_condition {
+    long opaque[16];
+} kernlift_condition;
+
 /* The start of `struct stat`, and room for the rest. */
 typedef struct kernlift_file_status {
 #if defined(__APPLE__)
@@ -56,6 +60,9 @@ void *kernlift_dlsym(void *, const char *) KERNLIFT_LINKED("dlsym");
 int kernlift_at_fork(void (*)(void), void (*)(void), void (*)(void)) KERNLIFT_LINKED("pthread_atfork");
 int kernlift_thread_create(unsigned long *, const void *, void *(*)(void *), void *) KERNLIFT_LINKED("pthread_create");
 int kernlift_thread_join(unsigned long, void **) KERNLIFT_LINKED("pthread_join");
+int kernlift_condition_init(kernlift_condition *, const void *) KERNLIFT_LINKED("pthread_cond_init");
+int kernlift_sleep_on(kernlift_condition *, kernlift_mutex *) KERNLIFT_LINKED("pthread_cond_wait");
+int kernlift_wake_all(kernlift_condition *) KERNLIFT_LINKED("pthread_cond_broadcast");
 int kernlift_yield(void) KERNLIFT_LINKED("sched_yield");
 int kernlift_mutex_init(kernlift_mutex *, const void *) KERNLIFT_LINKED("pthread_mutex_init");
 int kernlift_mutex_lock(kernlift_mutex *) KERNLIFT_LINKED("pthread_mutex_lock");

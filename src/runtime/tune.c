@@ -93,8 +93,9 @@ KERNLIFT_LOCAL int kernlift_offer(const kernlift_run *run)
 /* Pinned memory is cut to the sizes. */
 KERNLIFT_LOCAL void kernlift_set_device_sizes(const kernlift_sizes *sizes)
 {
-    if (sizes->copy_chunk_kb != kernlift_the_device.sizes.copy_chunk_kb)
-        kernlift_unpin_lanes();
+    if (sizes->copy_chunk_kb != kernlift_the_device.sizes.copy_chunk_kb ||
+        sizes->copy_threads != kernlift_the_device.sizes.copy_threads)
+        kernlift_dismiss_porters();
     kernlift_the_device.sizes = *sizes;
 }
 

@@ -93,6 +93,7 @@ KERNLIFT_ENTRY kernlift_scratch *kernlift_run_scratch(void *state, kernlift_int 
     kernlift_run *run = state;
     kernlift_scratch *scratch =
         run->is_real && !run->task.has_failed ? kernlift_allocate(KERNLIFT_SIZEOF(*scratch)) : 0;
+    run->nest.scratch_bytes += (double)bytes + 4096;
     if (!scratch)
         return 0;
     scratch->next = run->nest.scratch;

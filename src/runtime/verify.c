@@ -121,6 +121,10 @@ KERNLIFT_INTERNAL int kernlift_set_results_aside(kernlift_run *run)
     double start = kernlift_now_ms();
     if (!kernlift_make_shadows(run))
         return 0;
+#ifndef KERNLIFT_TUNE
+    if (run->ledger.is_resident)
+        kernlift_weave_veils(run);
+#endif
     trial->device_ms -= kernlift_now_ms() - start;
     trial->has_results = kernlift_download(&run->ledger, KERNLIFT_EVERYWHERE, &trial->shadows, &has_begun);
     trial->device_ms += kernlift_now_ms() - kernlift_global.build_ms;
@@ -188,6 +192,8 @@ KERNLIFT_ENTRY void kernlift_run_compare(void)
     if (trial->has_results && trial->run->region && kernlift_here.region)
         kernlift_refresh(trial->run);
     kernlift_mutex_unlock(&kernlift_global.device_lock);
+    if (trial->run->region && kernlift_here.region)
+        kernlift_lower_veils(kernlift_here.region, trial);
     kernlift_free_trial(kernlift_close_trial());
     *kernlift_errno() = saved_errno;
 }

@@ -82,6 +82,50 @@ void eviction(void)
     free(x);
 }
 
+/* Three slices fit. The one that is used again and again stays. */
+void eviction_order(void)
+{
+    enum { SLICE = 1 << 18, SLICES = 7 };
+    int *x = counting(SLICES * SLICE);
+    kernlift_enter("here");
+    take_uploaded();
+    for (int i = 1; i < SLICES; i++) {
+        ON_DEVICE(offload_bump(call, 1, SLICE, 0, x));
+        ON_DEVICE(offload_bump(call, 1, SLICE, 0, x + i * SLICE));
+    }
+    CHECK(take_uploaded() == 4L * SLICES * SLICE);
+    kernlift_leave();
+    for (int i = 0; i < SLICES * SLICE; i++)
+        CHECK(x[i] == i + (i < SLICE ? SLICES - 1 : 1));
+    free(x);
+}
+
+static void *create_in_little_memory(void *context, unsigned long flags, size_t bytes, void *host, int *status)
+{
+    if (kernlift_the_device.held_bytes + (long)bytes <= 5 << 20)
+        return driver.CreateBuffer(context, flags, bytes, host, status);
+    *status = -4;
+    return 0;
+}
+
+/* Another program has most of the device's memory. */
+void crowded_device(void)
+{
+    enum { SLICE = 1 << 19, SLICES = 5 };
+    int *x = counting(SLICES * SLICE), one = 0;
+    ON_DEVICE(offload_bump(call, 1, 1, 0, &one));
+    driver = kernlift_cl;
+    kernlift_cl.CreateBuffer = create_in_little_memory;
+    kernlift_enter("here");
+    for (int i = 0; i < 2 * SLICES; i++)
+        ON_DEVICE(offload_bump(call, 1, SLICE, 0, x + i % SLICES * SLICE));
+    kernlift_leave();
+    kernlift_cl = driver;
+    for (int i = 0; i < SLICES * SLICE; i++)
+        CHECK(x[i] == i + 2);
+    free(x);
+}
+
 void kept_probes(void)
 {
     enum { N = 1000 };

@@ -73,10 +73,11 @@ static void bump_in_region(const char *name, int gives_notice)
         kernlift_compare();
         if (gives_notice)
             kernlift_host_writes(m + 3, 4);
-        m[3] += t == 1;
+        CHECK(m[0] == t);
+        m[3] += t == 1 ? 10 : 0;
     }
     kernlift_leave();
-    CHECK(m[0] == 4 && m[3] == 5);
+    CHECK(m[0] == 4 && (m[3] == 14) == gives_notice);
 }
 
 void stale_copy(void)

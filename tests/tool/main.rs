@@ -16,6 +16,7 @@ mod projects;
 mod regions;
 mod scan;
 mod stale;
+mod streaming;
 mod verify;
 mod verify_inputs;
 mod verify_reports;

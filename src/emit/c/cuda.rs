@@ -95,6 +95,8 @@ pub const CUDA: Dialect = Dialect {
         ("__local ", ""),
         ("uchar", "unsigned char"),
         ("uint", "unsigned"),
+        ("unsigned2", "uint2"),
+        ("unsigned4", "uint4"),
         ("ulong", "unsigned long"),
         ("as_long", "(long)"),
         ("(long4)", "make_long4"),

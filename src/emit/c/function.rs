@@ -111,7 +111,7 @@ impl Printer {
     }
 
     pub(super) fn function_name(&mut self, function: &Arc<Function>) -> String {
-        if self.home.holds(function.span) {
+        if !function.span.is_none() && self.home.holds(function.span) {
             return function.name.clone();
         }
         if let Some((_, name)) = self.file.functions.iter().find(|(known, _)| known == function) {

@@ -10,6 +10,7 @@ const FILES: &[&str] = &[
     include_str!("../support/rows.cl"),
     include_str!("../support/probe.cl"),
     include_str!("../support/word.cl"),
+    include_str!("../support/wide.cl"),
     include_str!("../support/add_float.cl"),
     include_str!("../support/add_double.cl"),
 ];
