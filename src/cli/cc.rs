@@ -30,6 +30,9 @@ pub fn cc(args: &Cc, console: &mut Console) -> Result<bool, Stop> {
         console.failure_status = status;
         return Ok(false);
     }
+    if args.command.iter().any(|word| word.to_str().is_none()) {
+        console.note("nothing is offloaded, since the command is not UTF-8");
+    }
     let Some(mut step) = Step::read(&args.command) else { return Ok(true) };
     let settings = args.choices.over(Settings::find(step.first_source())?);
     let mut messages = Vec::new();

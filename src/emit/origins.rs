@@ -1,7 +1,9 @@
 //! Prints what a header's kernels and regions were made from, as the runtime's `kernlift_origin`s.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -24,7 +26,7 @@ pub struct Origin {
 
 pub struct WatchedFile {
     /// From the header's folder.
-    pub path: String,
+    pub path: PathBuf,
     pub tally: u64,
     pub pieces: Vec<Piece>,
 }
@@ -33,9 +35,9 @@ pub struct Origins<'a> {
     /// Names, each with a constant expression that the build is to confirm.
     pub facts: BTreeSet<&'a (String, String)>,
     /// The name of the file that includes the header.
-    pub source: &'a str,
+    pub source: &'a Path,
     /// The header's path from the top of the project.
-    pub header_in_project: &'a str,
+    pub header_in_project: &'a Path,
     /// By the names of their marks.
     pub marks: Vec<(&'a str, Origin)>,
     pub regions: Option<Origin>,
@@ -49,13 +51,13 @@ pub fn object(mark: &str) -> String {
 pub fn files_of_regions(header: &[u8]) -> Vec<PathBuf> {
     let list = header.split_once_str("_kernlift_regions_sources[]").unwrap_or_default().1;
     let tokens = Lexer::new(list).map(|lexeme| &list[lexeme.range()]).take_while(|&token| token != b";");
-    tokens.filter(|token| token.starts_with(b"\"")).map(|path| literal_bytes(path).to_path_lossy().into()).collect()
+    tokens.filter(|token| token.starts_with(b"\"")).map(|path| OsString::from_vec(literal_bytes(path)).into()).collect()
 }
 
 impl Origins<'_> {
     pub fn print(&self) -> String {
         let stem = format!("{}_kernlift", self.marks.first().map_or("", |(name, _)| name));
-        let (source, header) = (quoted(self.source), quoted(self.header_in_project));
+        let (source, header) = (quoted_path(self.source), quoted_path(self.header_in_project));
         let (home, regions) = (format!("{stem}_home"), format!("{stem}_regions"));
         let assertion = |(name, fact): &&(String, String)| {
             static_assertion(fact, &quoted(&format!("{name} has changed: rerun kernlift"))) + ";\n"
@@ -75,7 +77,7 @@ impl Origin {
         let Interests { macros, assigned, named, function, reads_strings } = &self.interests;
         let file = |WatchedFile { path, tally, pieces }: &WatchedFile| {
             let pieces = pieces.iter().map(|Piece { length, hash }| format!("{{{length}, {hash:#x}}},"));
-            let head = format!("{{{}, {tally:#x}, (const kernlift_piece[]){{", quoted(path));
+            let head = format!("{{{}, {tally:#x}, (const kernlift_piece[]){{", quoted_path(path));
             let lines = fill(std::iter::once(head).chain(pieces).chain(["{0, 0}}},".into()]));
             format!("    {}\n", lines.join("\n     ").replacen("[]){ ", "[]){", 1))
         };
@@ -88,6 +90,17 @@ impl Origin {
             i32::from(*reads_strings)
         )
     }
+}
+
+/// The program opens this, so it keeps bytes that are not UTF-8.
+fn quoted_path(path: &Path) -> String {
+    let mut text = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        let valid = quoted(chunk.valid());
+        text += &valid[1..valid.len() - 1];
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
+    }
+    format!("\"{text}\"")
 }
 
 /// One string, in which a space follows each word.

@@ -125,6 +125,11 @@ impl Unit {
         self.directives.iter().any(is_it)
     }
 
+    /// Whether it is compiled as C89 or C90, which the runtime is not.
+    pub fn is_c90(&self) -> bool {
+        self.macro_at("__STDC_VERSION__", 0).is_none_or(|version| version.starts_with(b"1994"))
+    }
+
     /// Whether an OpenMP pragma stands before a statement of this span.
     pub fn has_openmp_at(&self, span: Span) -> bool {
         let mut inside = self.directives.iter().filter(|each| (span.start..span.end).contains(&each.next_token));

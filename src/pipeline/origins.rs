@@ -66,8 +66,8 @@ impl<'a> Watcher<'a> {
         let own = self.marks.iter().filter(|(placed, _)| placed.end.file == host);
         Origins {
             facts: own.clone().flat_map(|(_, mark)| &mark.facts).collect(),
-            source: &file.name(),
-            header_in_project: &self.in_project(folder).join(header_name).to_string_lossy(),
+            source: file.opened_as.strip_prefix(folder).unwrap_or(&file.opened_as),
+            header_in_project: &self.in_project(folder).join(header_name),
             marks: own.map(|(placed, mark)| (&*placed.lifted.offload.name, self.origin(mark, folder, edits))).collect(),
             regions: self.regions.as_ref().map(|regions| self.origin(regions, folder, edits)),
         }
@@ -125,7 +125,7 @@ impl<'a> Watcher<'a> {
                 let path = pathdiff::diff_paths(path, folder).unwrap_or_else(|| PathBuf::from(path));
 
                 pieces.sort();
-                sources.push(WatchedFile { path: path.to_string_lossy().into(), tally, pieces });
+                sources.push(WatchedFile { path, tally, pieces });
             }
         }
         sources.sort_by(|a, b| a.path.cmp(&b.path));

@@ -50,6 +50,12 @@ fn place_one<'a>(
     lifted: &'a Lifted,
 ) -> Result<Placed<'a>, Diagnostic> {
     let (unit, function) = (lifted.target.unit(), &lifted.target.mark.function);
+    if project.units[unit].is_c90() {
+        let text = "this file is compiled as C89, and the lines that kernlift adds are C99";
+        return Err(
+            Diagnostic::error(Code::CannotEdit, lifted.target.head, text).help("build it with -std=c99 or later")
+        );
+    }
     let is_read_once = |end: &Anchor| anchors.count(unit, Kind::End, end.file, end.at..end.at + 1) == 1;
     let is_own = |_: &Anchor| !project.units[unit].file_of(function.span.end - 1).is_system;
     let end = anchors.from(unit, Kind::End, function.span.end).next().filter(is_own).filter(is_read_once).ok_or_else(

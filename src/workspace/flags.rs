@@ -93,6 +93,13 @@ impl Flags {
     }
 }
 
+/// Whether the flag has the compiler write a file of its own naming, even if it only checks the syntax.
+pub fn writes_report(flag: &str) -> bool {
+    ["--coverage", "-ftest-coverage", "-fstack-usage", "-fcallgraph-info", "-fdump-", "-ftime-trace"]
+        .iter()
+        .any(|start| flag.starts_with(start))
+}
+
 /// Whether the program only caches or distributes the work of the compiler that follows it.
 pub fn is_launcher(program: &str) -> bool {
     ["ccache", "sccache", "distcc"].iter().any(|name| Path::new(program).ends_with(name))

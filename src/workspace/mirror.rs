@@ -14,7 +14,7 @@ use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use super::failed;
-use super::flags::{map_paths, values_of};
+use super::flags::{map_paths, values_of, writes_report};
 use crate::pipeline::{Source, Stop, Texts};
 
 pub struct Mirror {
@@ -110,7 +110,8 @@ impl Mirror {
     pub fn compiler(&self, source: &Source) -> Command {
         let mut command = Command::new(&source.compiler[0]);
         command.current_dir(self.path(&source.directory)).env_remove("PWD").args(&source.compiler[1..]);
-        command.args(map_paths(&source.flags, |path| self.path(path)));
+        let flags = source.flags.iter().filter(|flag| !writes_report(flag)).cloned();
+        command.args(map_paths(&Vec::from_iter(flags), |path| self.path(path)));
         if let Some(root) = &self.root {
             // `__FILE__` keeps its value.
             command.arg(format!("-fmacro-prefix-map={}/=/", root.path().display()));

@@ -84,6 +84,14 @@ fn a_name_stays_text_in_c_patches_and_commands() {
 }
 
 #[test]
+fn a_name_in_latin_1_is_rewritten_and_watched() {
+    let project = simple();
+    let done = project.ok("f=$(printf 'caf\\351.c'); mv a.c $f && kernlift rewrite $f | git apply && cc $f -o program && \
+        KERNLIFT_OFFLOAD=always KERNLIFT_LOG=1 ./program && sed -i 's/2 \\*/3 */' $f && KERNLIFT_OFFLOAD=always ./program");
+    done.says("ran on the device").says("has changed");
+}
+
+#[test]
 fn permissions_stay_and_a_link_stays_a_link() {
     let project =
         Project::new(&[("real/b.c", &program("#include \"k.h\"", "twice(100, v);")), ("real/kernel.h", TWICE)]);

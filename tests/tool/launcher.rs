@@ -100,6 +100,17 @@ fn a_refusal_fails_the_build_and_leaves_no_object() {
 }
 
 #[test]
+fn c89_is_refused_in_one_message_and_analysis_leaves_no_file() {
+    let project = Project::new(&[(
+        "a.c",
+        "/* kernlift kernel */\nvoid f(int n, int *v) { int i; for (i = 0; i < n; i++) v[i] = i; }\n",
+    )]);
+    project.sh("kernlift cc cc -ansi -c a.c").exits(1).says("build it with -std=c99");
+    project.ok("kernlift explain a.c -- --coverage -fstack-usage");
+    assert_eq!(project.files().len(), 1);
+}
+
+#[test]
 fn other_commands_are_the_compilers_alone() {
     let project = single("#include \"a.h\"", "");
     project.write("a.h", "#include <stdlib.h>\n");

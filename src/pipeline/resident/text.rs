@@ -29,7 +29,7 @@ impl Text<'_, '_> {
     /// `None` also where another unit, or another `#include`, reads the same text: it may mean something else there.
     pub fn site(&self, span: Span) -> Option<Site> {
         let Inputs { project, anchors, .. } = self.inputs;
-        let unit = span.unit as usize;
+        let unit = Some(span.unit as usize).filter(|&unit| !project.units[unit].is_c90())?;
         let file = project.file_of(unit, span.start).filter(|&file| project.units_with(file).count() == 1)?;
         let bounds = wrap::bounds(project, anchors, file, span)
             .filter(|bounds| anchors.is_read_once(unit, file, bounds.first))?;
@@ -69,9 +69,7 @@ impl Text<'_, '_> {
     /// Whether the flags forbid a statement before a declaration.
     fn wants_declarations_first(&self, span: Span) -> bool {
         let source = &self.inputs.project.sources[span.unit as usize];
-        let unit = self.unit(span);
-        let is_c90 = unit.macro_at("__STDC_VERSION__", span.start).is_none_or(|version| version.starts_with(b"1994"));
-        is_c90 || source.flags.iter().any(|flag| flag.ends_with("declaration-after-statement"))
+        source.flags.iter().any(|flag| flag.ends_with("declaration-after-statement"))
     }
 
     fn starts_with_declaration(&self, span: Span) -> bool {
