@@ -113,8 +113,12 @@ KERNLIFT_INTERNAL int kernlift_call_fits(const kernlift_run *run)
     return kernlift_works_in_place(run) || bytes <= 0.9 * 1024 * (double)run->sizes->device_kb;
 }
 
+KERNLIFT_LOCAL int kernlift_divides_all(const kernlift_run *run) { return run->sizes->piece_kb == 0; }
+
 KERNLIFT_LOCAL double kernlift_overlapping_pieces(const kernlift_run *run, double bytes)
 {
+    if (kernlift_divides_all(run))
+        return 2 * KERNLIFT_LIVE_PIECES;
     if (run->sizes->share_memory || run->nest.is_slower_in_pieces)
         return 0;
     return kernlift_least(bytes / 1024 / (double)run->sizes->piece_kb,
@@ -125,7 +129,7 @@ KERNLIFT_INTERNAL void kernlift_divide_call(kernlift_run *run)
 {
     const kernlift_forecast *forecast = &run->forecast;
     int is_sure = !forecast->is_late && !forecast->has_probes && !kernlift_verifying();
-    run->goes_in_pieces = !kernlift_call_fits(run) ||
+    run->goes_in_pieces = !kernlift_call_fits(run) || kernlift_divides_all(run) ||
                           (is_sure && !run->region && run->tally.nests == 1 &&
                            kernlift_overlapping_pieces(run, forecast->divisible_bytes) >= KERNLIFT_LEAST_PIECES);
     if (run->goes_in_pieces && run->region)

@@ -39,7 +39,7 @@
     X(resident_mb, 1L << 30, 1L << 30, 0, 1L << 30)                                                                    \
     X(device_kb, 1L << 40, 1L << 40, 1, 1L << 40)                                                                      \
     X(buffer_kb, 1L << 40, 1L << 40, 1, 1L << 40)                                                                      \
-    X(piece_kb, 32768, 1L << 40, 1, 1L << 40)                                                                          \
+    X(piece_kb, 32768, 1L << 40, 0, 1L << 40)                                                                          \
     X(piece_items, 262144, 262144, 1, 1L << 40)                                                                        \
     X(staged_kb, 2048, 1L << 40, 0, 1L << 40)                                                                          \
     X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
