@@ -10,9 +10,9 @@ pub mod sources;
 mod staging;
 pub mod write;
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Output, Stdio};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
@@ -20,6 +20,10 @@ use walkdir::WalkDir;
 
 use crate::pipeline::{CompilerRun, Source, Step, Stop, Texts, Workspace};
 use mirror::Mirror;
+
+const LARGEST_FILE_MB: u64 = 64;
+/// Of a source with all that it includes, preprocessed.
+const LARGEST_UNIT_MB: u64 = 128;
 
 #[derive(Default)]
 pub struct Disk {
@@ -42,9 +46,14 @@ impl Disk {
         let bar = self.progress.add(bar.with_finish(ProgressFinish::AndClear));
         let run = |source: &&Source| {
             let mut command = mirror.compiler(source);
-            let done = command.args(flags).arg(mirror.name_of(source)).stdin(Stdio::null()).output();
-            let done = done
+            let done = bounded_output(command.args(flags).arg(mirror.name_of(source)))
                 .map_err(|error| Stop::Usage(format!("cannot run the compiler `{}`: {error}", source.compiler[0])))?;
+            if done.stdout.len() as u64 > LARGEST_UNIT_MB << 20 {
+                let name = source.name.display();
+                return Err(Stop::Refused(format!(
+                    "{name} expands to more than {LARGEST_UNIT_MB} MB, the most that kernlift reads"
+                )));
+            }
             bar.inc(1);
             let messages = String::from_utf8_lossy(&mirror.with_real_paths(&done.stderr)).into();
             Ok(CompilerRun { succeeded: done.status.success(), output: mirror.with_real_paths(&done.stdout), messages })
@@ -70,6 +79,19 @@ fn is_no_source_folder(entry: &walkdir::DirEntry) -> bool {
         && (entry.file_name().as_encoded_bytes().starts_with(b".") || entry.path().join("CMakeCache.txt").exists())
 }
 
+/// Stops reading just past the largest unit, which ends the compiler.
+fn bounded_output(command: &mut Command) -> io::Result<Output> {
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let (mut pipe, mut stdout) = (child.stdout.take().ok_or(ErrorKind::BrokenPipe)?, Vec::new());
+    std::thread::scope(|scope| {
+        let rest = scope.spawn(|| child.wait_with_output());
+        let read = (&mut pipe).take((LARGEST_UNIT_MB << 20) + 1).read_to_end(&mut stdout);
+        drop(pipe);
+        read?;
+        Ok(Output { stdout, ..rest.join().map_err(|_| ErrorKind::Other)?? })
+    })
+}
+
 fn find_files(folder: &Path, suffix: &str) -> Vec<PathBuf> {
     let entries =
         WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_no_source_folder(entry));
@@ -81,6 +103,12 @@ impl Workspace for Disk {
     fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, Stop> {
         if let Some(text) = piped::text_of(path) {
             return Ok(Some(text.into()));
+        }
+        if path.metadata().is_ok_and(|file| file.len() > LARGEST_FILE_MB << 20) {
+            return Err(Stop::Refused(format!(
+                "{} is larger than {LARGEST_FILE_MB} MB, the most that kernlift reads",
+                path.display()
+            )));
         }
         match std::fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
