@@ -273,7 +273,7 @@ impl<'a> Fixture<'a> {
             // The `oclgrind` launcher preloads its library, which a program that loads OpenCL itself never calls.
             fs::write(&races, "")?;
             command.env("OCL_ICD_VENDORS", OCLGRIND_DRIVER).env("OCLGRIND_DATA_RACES", "1");
-            command.env("OCLGRIND_LOG", &races).env("OCLGRIND_MAX_ERRORS", "5");
+            command.env("OCLGRIND_LOG", &races).env("OCLGRIND_MAX_ERRORS", "5").env("OCLGRIND_LOCAL_MEM_SIZE", "49152");
         }
         let log_file = self.work.join("log");
         command.env("KERNLIFT_LOG", "1").stderr(fs::File::create(&log_file)?);

@@ -6,7 +6,7 @@ use super::device::least;
 use super::launch::Builder;
 use super::private::{Arrays, each};
 use super::tile::{CellCode, Tile};
-use crate::ir::{Expr, Stmt, Type, Var};
+use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Operand};
 
 const SIDE: i32 = 96;
@@ -38,7 +38,7 @@ fn body(contraction: &Contraction) -> Vec<Stmt> {
             vec![repeat("column", SIDE, 1, |x| code([x.get(), y.get()], &kept.at(y.get() * SIDE + x)))]
         })
     };
-    code.push(each_cell(&|within, kept| tile.start(within, kept)));
+    code.extend(tile.start(&each_cell));
 
     let [first, filled] = ["first", "filled"].map(|name| Var::temporary(name, Type::INT));
     let pack = |operand: &Operand| {
@@ -78,12 +78,16 @@ fn body(contraction: &Contraction) -> Vec<Stmt> {
     };
     let mut round = vec![Stmt::declare(&filled, least(tile.end.get() - &first, DEPTH.into()))];
     round.extend(tiles.operands.iter().map(pack));
-    round.push(tile.masked_or_not(&first, &filled.get(), &|is_masked| {
+    let walk = |is_masked| {
         let [across, down] = [0, 1].map(|side| least(tile.room(side), SIDE.into()));
         repeat("column", across, columns, |left| {
             vec![repeat("row", down, ROWS, |top| walk_block(left, top, is_masked))]
         })
-    }));
+    };
+    round.push(match tiles.walk.range {
+        Some(_) => StmtKind::If(tile.is_common(&first, &filled.get()), vec![walk(false)], vec![walk(true)]).into(),
+        None => walk(false),
+    });
     code.extend([
         Stmt::count(&first, &tile.begin, &tile.end, DEPTH, round),
         each_cell(&|within, kept| vec![tile.finish(within, kept)]),

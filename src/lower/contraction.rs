@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::device::id;
 use super::launch::{Builder, host_max, list, size_of};
 use super::private::for_iteration;
-use super::{blocks, tiles};
+use super::{blocks, pairs, tiles};
 use crate::analysis::Array;
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::normalise::zero;
@@ -18,7 +18,7 @@ const BLOCKS: i32 = 1;
 pub struct Contraction<'t> {
     pub tiles: &'t Tiles,
     /// The iterations across, down, and in other planes.
-    counts: [Var; 3],
+    pub counts: [Var; 3],
     pub steps: Var,
     /// The host's count of the walk's parts, and where each part leaves each sum.
     pub parts: Var,
@@ -33,7 +33,7 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, otherwise: Vec<Stmt>) -
     let mut chosen = Vec::new();
     let Some(windows) = windows(builder, tiles, &mut chosen) else { return otherwise };
     let counts = ["columns", "rows", "planes"].map(|name| Var::temporary(name, Type::LONG));
-    let [steps, parts, side] = ["steps", "parts", "tile_side"].map(|name| Var::temporary(name, Type::LONG));
+    let [steps, parts] = ["steps", "parts"].map(|name| Var::temporary(name, Type::LONG));
     let product = |levels: &[Level]| match levels {
         [only] => only.count.clone(),
         _ => levels.iter().fold(Expr::from(1), |all, level| all * host_max(&level.count, 0)),
@@ -46,27 +46,40 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, otherwise: Vec<Stmt>) -
         tiles.sums.iter().map(|sum| room_for(builder, sum, &parts, cells.clone(), &mut chosen)).collect();
     let contraction = Contraction { tiles, counts, steps, parts, partial_sums, windows };
 
-    let sides = tiles::sides(kernel, tiles);
-    let mut launch = vec![blocks::launch(builder, kernel, &contraction)];
-    let mut fits = side.get().equals(BLOCKS);
-    for &each in &sides {
-        let (has_room, tiled) = tiles::launch(builder, kernel, &contraction, each);
-        fits = fits.or(side.get().equals(each).and(has_room));
-        launch = vec![StmtKind::If(side.get().equals(each), vec![tiled], launch).into()];
-    }
+    host.extend([Stmt::declare(&contraction.steps, &tiles.walk.length), Stmt::declare(&contraction.parts, 1)]);
+    let choose = if tiles.is_pairs() { pairs::choose } else { choose_tiles };
+    let Choice { declarations, is_made, launch } = choose(builder, kernel, &contraction);
     chosen.extend(launch);
     chosen.extend(contraction.add_parts(builder, kernel));
+    host.extend(declarations);
+    host.push(StmtKind::If(is_made, chosen, otherwise).into());
+    host
+}
 
-    let Contraction { counts, steps, parts, .. } = &contraction;
+/// Host code that may set the number of parts, the condition under which a kernel suits, and its launch.
+pub struct Choice {
+    pub declarations: Vec<Stmt>,
+    pub is_made: Expr,
+    pub launch: Vec<Stmt>,
+}
+
+fn choose_tiles(builder: &mut Builder, kernel: &Kernel, contraction: &Contraction) -> Choice {
+    let Contraction { tiles, counts, steps, parts, .. } = contraction;
+    let (side, sides) = (Var::temporary("tile_side", Type::LONG), tiles::sides(kernel, tiles));
+    let mut launch = vec![blocks::launch(builder, kernel, contraction)];
+    let mut is_made = side.get().equals(BLOCKS);
+    for &each in &sides {
+        let (has_room, tiled) = tiles::launch(builder, kernel, contraction, each);
+        is_made = is_made.or(side.get().equals(each).and(has_room));
+        launch = vec![StmtKind::If(side.get().equals(each), vec![tiled], launch).into()];
+    }
     let shape = counts.iter().chain([steps]).map(Var::get).collect();
     let limits = [sides[0], sides[sides.len() - 1], i32::from(!tiles.sums.is_empty())].map(Expr::from);
     let args = [vec![list(Type::Named("kernlift_int"), shape)], limits.to_vec(), vec![parts.get().address()]].concat();
     let wanted = builder.output.runtime("kernlift_tile_side", args, Type::LONG);
     let wanted =
         if tiles.holds.as_int() == Some(1) { wanted } else { Expr::select(tiles.holds.clone(), wanted, 0.into()) };
-    host.extend([Stmt::declare(steps, &tiles.walk.length), Stmt::declare(parts, 1), Stmt::declare(&side, wanted)]);
-    host.push(StmtKind::If(fits, chosen, otherwise).into());
-    host
+    Choice { declarations: vec![Stmt::declare(&side, wanted)], is_made, launch }
 }
 
 fn windows(builder: &Builder, tiles: &Tiles, host: &mut Vec<Stmt>) -> Option<BTreeMap<Var, [Var; 3]>> {
@@ -140,8 +153,8 @@ impl Contraction<'_> {
         let [x, y, plane] = [0, 1, 2].map(|dimension| id("global_id", dimension, Type::INT));
         let of_part = |at: usize, part: Expr| self.partial_sum(at, part, plane.clone(), [x.clone(), y.clone()]);
         let part = Var::temporary("part", Type::INT);
-        let mut code = self.before();
-        code.extend(tiles.sums.iter().enumerate().map(|(at, sum)| Stmt::assign(sum, of_part(at, 0.into()))));
+        let mut code: Vec<Stmt> =
+            tiles.sums.iter().enumerate().map(|(at, sum)| Stmt::declare(sum, of_part(at, 0.into()))).collect();
         let additions = tiles.sums.iter().enumerate().map(|(at, sum)| {
             // A part of a signed sum may overflow where the whole does not.
             let ty = sum.ty.as_int().map_or(sum.ty.clone(), |int| Type::Int(int.promoted().to_unsigned()));

@@ -176,7 +176,7 @@ fn hold(code: &mut [Stmt], array: usize, pointers: &Pointers, slot: &Var) -> Opt
 }
 
 /// `part` under a condition, with the variables that `later` needs declared outside it.
-fn guarded(condition: Expr, part: &[Stmt], later: &[Stmt]) -> Vec<Stmt> {
+pub fn guarded(condition: Expr, part: &[Stmt], later: &[Stmt]) -> Vec<Stmt> {
     let (mut outside, mut inside) = (Vec::new(), Vec::new());
     for stmt in part {
         match &stmt.kind {

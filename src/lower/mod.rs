@@ -13,6 +13,7 @@ mod layout;
 mod map;
 mod memory;
 mod one_group;
+mod pairs;
 mod pieces;
 mod private;
 mod probe;

@@ -3,7 +3,7 @@
 use super::device::unrolled;
 use crate::ir::{Expr, Stmt, StmtKind, Var, declared_vars};
 use crate::normalise::copy::{Values, fresh_copy};
-use crate::normalise::{liveness, remove_dead_code, zero};
+use crate::normalise::{liveness, remove_dead_code};
 
 /// What every device has of local memory, less a little for other uses.
 pub const LOCAL_BYTES: i32 = 27 << 10;
@@ -48,21 +48,4 @@ impl Arrays {
     pub fn of(&self, var: &Var, index: impl Into<Expr>) -> Expr {
         self.at(index).remove(var).unwrap_or_else(|| var.get())
     }
-}
-
-/// `part` under a condition, with the variables that `later` needs declared outside it.
-pub fn guarded(condition: Expr, part: &[Stmt], later: &[Stmt]) -> Vec<Stmt> {
-    let (mut outside, mut inside) = (Vec::new(), Vec::new());
-    for stmt in part {
-        match &stmt.kind {
-            StmtKind::Declare(var, value) if later.iter().any(|stmt| stmt.mentions(var)) => {
-                let is_literal = value.as_ref().is_some_and(|value| !value.any(&|part| part.as_var().is_some()));
-                outside.push(if is_literal { stmt.clone() } else { Stmt::declare(var, zero(&var.ty)) });
-                inside.extend(value.iter().filter(|_| !is_literal).map(|value| Stmt::assign(var, value)));
-            }
-            _ => inside.push(stmt.clone()),
-        }
-    }
-    outside.extend((!inside.is_empty()).then(|| Stmt::when(condition, inside)));
-    outside
 }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 
 use super::chunks::Space;
 use super::device::{group_array, id, least, unrolled};
+use super::lanes::guarded;
 use super::launch::Builder;
-use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration, guarded, settle};
+use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration, settle};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Stream, Sweep, Sweeps};
 

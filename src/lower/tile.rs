@@ -106,8 +106,14 @@ impl<'t> Tile<'t> {
 
         let column = Var::temporary("line", Type::INT);
         let gather = totals.iter().enumerate().map(|(at, total)| meet(at, total, arrays[at].get().index(&column)));
-        let mut code = vec![Stmt::count(&line, id("local_id", 0, Type::INT), 2 * side, team, each_line)];
-        code.extend((team > 1).then(barrier));
+        let mut code = match team {
+            1 => vec![Stmt::count(&line, 0, 2 * side, 1, each_line)],
+            _ => vec![
+                Stmt::declare(&line, id("local_id", 0, Type::INT)),
+                Stmt::when(line.get().below(2 * side), each_line),
+                barrier(),
+            ],
+        };
         code.extend(totals.iter().copied().enumerate().map(start));
         code.extend([Stmt::count(&column, 0, side, 1, gather.collect()), meet(0, &self.begin, self.end.get())]);
         code
@@ -133,13 +139,18 @@ impl<'t> Tile<'t> {
         Stmt::when(is_inside, self.of.if_exists(self.positions(within), code))
     }
 
-    /// An iteration's code before the walk. `kept` says where its carried variables are.
-    pub fn start(&self, within: [Expr; 2], kept: &Values) -> Vec<Stmt> {
-        let mut code = self.of.before();
-        let identity = |sum: &Var| Some(Stmt::assign(sum, Operator::Add.identity(&sum.ty)?));
-        code.push(Stmt::when(self.part.get().above(0), self.of.tiles.sums.iter().filter_map(identity).collect()));
-        code.extend(kept.iter().map(|(var, place)| Stmt::assign(place, var)));
-        kept.values().map(|place| Stmt::assign(place, 0)).chain([self.cell(within, code)]).collect()
+    /// The code before the walk. `each` repeats code for the item's iterations. Only the first part of a sum has any.
+    pub fn start(&self, each: &dyn Fn(&CellCode) -> Stmt) -> [Stmt; 2] {
+        let is_split = !self.of.tiles.sums.is_empty();
+        let cleared = each(&|_, kept| {
+            let empty = |var: &Var| Operator::Add.identity(&var.ty).unwrap_or(0.into());
+            kept.iter().map(|(var, place)| Stmt::assign(place, empty(var))).collect()
+        });
+        let started = each(&|within, kept| {
+            let keep = kept.iter().map(|(var, place)| Stmt::assign(place, var));
+            vec![self.cell(within, self.of.before().into_iter().chain(keep).collect())]
+        });
+        [cleared, if is_split { Stmt::when(self.part.get().equals(0), vec![started]) } else { started }]
     }
 
     /// Whether what runs before the walk may write what another item loads for it.
@@ -170,13 +181,12 @@ impl<'t> Tile<'t> {
         vec![Stmt::assign(into, 0), Stmt::when(is_needed, self.of.at(positions, code))]
     }
 
-    /// The code that `walk` makes for `count` positions from `first`, with masks only if some iteration lacks some.
-    pub fn masked_or_not(&self, first: &Var, count: &Expr, walk: &dyn Fn(bool) -> Stmt) -> Stmt {
-        if self.of.tiles.walk.range.is_none() {
-            return walk(false);
+    /// Whether all iterations take `count` positions from `first`, so that they need no masks.
+    pub fn is_common(&self, first: &Var, count: &Expr) -> Expr {
+        match self.of.tiles.walk.range {
+            Some(_) => first.get().at_least(&self.common[0]).and((first.get() + count).at_most(&self.common[1])),
+            None => 1.into(),
         }
-        let is_common = first.get().at_least(&self.common[0]).and((first.get() + count).at_most(&self.common[1]));
-        StmtKind::If(is_common, vec![walk(false)], vec![walk(true)]).into()
     }
 
     /// An iteration's body at one position. `values` says where its carried variables and the operands are.

@@ -1,12 +1,12 @@
 //! Contractions on a GPU. A group of 16 by 16 items takes one tile of iterations, and walks the inner loop in slabs:
-//! it puts a slab's operands in local memory, fetches the next into registers, and computes from the one at hand.
+//! it computes from the slab in one half of its local memory, while it fetches the next for the other half.
 
 use super::contraction::Contraction;
 use super::device::{barrier, group_array, id, least, unrolled};
 use super::launch::Builder;
 use super::private::{Arrays, LOCAL_BYTES, bytes, each, settle};
 use super::tile::{CellCode, Tile};
-use crate::ir::{Expr, Stmt, Type, Var};
+use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Operand, Tiles};
 
 const ITEMS_ALONG: i32 = 16;
@@ -15,6 +15,9 @@ const SMALL: i32 = 64;
 const LARGE: i32 = 128;
 /// Moves the slab's rows to different banks, and keeps them aligned.
 const PADDING: i32 = 4;
+
+/// The runtime chooses large tiles only on a device that has more local memory than this.
+const LARGE_BYTES: i32 = 35 << 10;
 
 /// The code for one of an item's shares of an operand, given its slab, its register, and its step and line.
 type ShareCode<'c> = dyn Fn(&Operand, &Var, Expr, [Expr; 2]) -> Vec<Stmt> + 'c;
@@ -48,27 +51,30 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
     let tiles = contraction.tiles;
     let (block, width) = (side / ITEMS_ALONG, side + PADDING);
     let widest = operand_vars(tiles).map(|var| bytes([var])).max().unwrap_or(4).max(4);
-    let fits = |depth: &i32| depth * width * bytes(operand_vars(tiles)) <= LOCAL_BYTES;
-    let depth = [64 / widest * LARGE / side, 16, 8].into_iter().find(fits).unwrap_or(4);
+    let room = if side == LARGE { LARGE_BYTES } else { LOCAL_BYTES };
+    let fits = |depth: &i32| 2 * depth * width * bytes(operand_vars(tiles)) <= room;
+    let depth = [8 * LARGE / side, 8].into_iter().find(fits).unwrap_or(4);
     let (run, shares) = (16 / widest, side * depth / GROUP);
 
-    let [item, column, row, first] = ["item", "column", "row", "first"].map(|name| Var::temporary(name, Type::INT));
+    let [item, column, row, first, half] =
+        ["item", "column", "row", "first", "at_hand"].map(|name| Var::temporary(name, Type::INT));
     let (tile, mut code) = Tile::new(contraction, side, depth, GROUP);
     code.extend([
         Stmt::declare(&item, id("local_id", 0, Type::INT)),
-        Stmt::declare(&column, item.get() % ITEMS_ALONG * run),
-        Stmt::declare(&row, item.get() / ITEMS_ALONG * run),
+        Stmt::declare(&column, item.get() % ITEMS_ALONG),
+        Stmt::declare(&row, item.get() / ITEMS_ALONG),
+        Stmt::declare(&half, 0),
     ]);
     let kept = Arrays::new(&tiles.carried, "block", block * block, &mut code);
     let next = Arrays::new(operand_vars(tiles), "next", shares, &mut code);
     let values = Arrays::new(operand_vars(tiles), "values", block, &mut code);
-    let slab = |var: &Var| group_array(format!("{}_slab", var.name), &var.ty, (depth * width) as u64);
+    let slab = |var: &Var| group_array(format!("{}_slab", var.name), &var.ty, (2 * depth * width) as u64);
     let operands: Vec<(&Operand, Var)> = tiles.operands.iter().zip(operand_vars(tiles).map(slab)).collect();
 
-    // An item's iterations along a side lie in runs that it can read from local memory at once.
-    let line = |side: usize, nth: &Var| {
-        let offset = if block > run { nth.get() / run * (ITEMS_ALONG * run) + nth.get() % run } else { nth.get() };
-        [&column, &row][side].get() + offset
+    // Neighbouring items take neighbouring lines. In a slab, each item's lines lie in runs that it can read at once.
+    let line = |side: usize, nth: &Var| [&column, &row][side].get() + nth.get() * ITEMS_ALONG;
+    let slot = |owner: Expr, nth: Expr| {
+        owner * run + if block > run { nth.clone() / run * (ITEMS_ALONG * run) + nth % run } else { nth }
     };
     let each_pair = |code: &dyn Fn([&Var; 2], Expr) -> Vec<Stmt>| {
         each("down", block, |i| vec![each("across", block, |j| code([j, i], i.get() * block + j))])
@@ -80,7 +86,7 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
                 .concat()
         })
     };
-    code.push(each_cell(&|within, kept| tile.start(within, kept)));
+    code.extend(tile.start(&each_cell));
     code.extend(tile.starts_with_stores().then(settle));
 
     // Neighbouring items fetch neighbouring elements, whichever way the array lies. Each keeps to one step of the slab.
@@ -107,10 +113,13 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
         ),
         Stmt::when(left.above(depth), fetch),
     ];
-    round.push(tile.masked_or_not(&first, &filled.get(), &|is_masked| {
-        unrolled("step", filled.get(), if is_masked { 1 } else { 8 }, |step| {
+    let walk = |count: Expr, times: u32, is_masked: bool| {
+        unrolled("step", count, times, |step| {
             let read = |(operand, slab): &(&Operand, Var)| {
-                let source = |nth: &Var| slab.get().index(step.get() * width + line(operand.side, nth));
+                let source = |nth: &Var| {
+                    slab.get()
+                        .index(half.get() + step.get() * width + slot([&column, &row][operand.side].get(), nth.get()))
+                };
                 each("nth", block, |nth| vec![Stmt::assign(values.of(&operand.var, nth), source(nth))])
             };
             let compute = each_pair(&|nths, at| {
@@ -122,10 +131,16 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
             });
             operands.iter().map(read).chain([compute]).collect()
         })
-    }));
-    round.push(barrier());
+    };
+    let is_whole = filled.get().equals(depth).and(tile.is_common(&first, &filled.get()));
+    let (whole, partial) = (walk(depth.into(), depth as u32, false), walk(filled.get(), 1, true));
+    round.push(StmtKind::If(is_whole, vec![whole], vec![partial]).into());
+    round.push(Stmt::assign(&half, Expr::from(depth * width) - &half));
     round.extend(each_share(&|_, slab, value, [step, line]| {
-        vec![Stmt::assign(slab.get().index(step * width + line), value)]
+        vec![Stmt::assign(
+            slab.get().index(half.get() + step * width + slot(line.clone() % ITEMS_ALONG, line / ITEMS_ALONG)),
+            value,
+        )]
     }));
     round.push(barrier());
     code.push(Stmt::count(&first, tile.begin.get() - depth, &tile.end, depth, round));

@@ -23,6 +23,8 @@ pub struct Stream {
     pub access: usize,
     /// Neighbouring steps touch neighbouring elements, and neighbouring work-items would not.
     pub is_crosswise: bool,
+    /// Each iteration of the innermost level touches the element after that of the one before.
+    pub is_dense: bool,
 }
 
 #[derive(Default)]
@@ -125,9 +127,17 @@ impl<'t, 'a> Finder<'_, '_, 't, 'a> {
     }
 
     fn stream(&self, at: usize) -> Stream {
-        let place = self.access(at).place;
+        let Access { place, offset, size, rows, .. } = self.access(at);
+        let counter = self.outer.last().map(|&id| &self.scheduler.trace().loops[id].counter);
+        let slope = counter.and_then(|counter| offset.linear_in(counter)?.0.as_constant());
         let var = Var::temporary(super::member_name(place), place.ty.clone());
-        Stream { var, place: place.clone(), access: at, is_crosswise: false }
+        Stream {
+            var,
+            place: (*place).clone(),
+            access: at,
+            is_crosswise: false,
+            is_dense: rows.is_empty() && slope == Some(*size),
+        }
     }
 
     fn precedes(&self, read: usize, write: usize, checks: &mut Checks) -> bool {

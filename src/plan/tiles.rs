@@ -14,12 +14,12 @@ use super::verdict::is_short;
 use super::{Kernel, Level, advanced};
 use crate::analysis::{Access, Array, LoopId, Operator, Rule, folds, trip_count};
 use crate::base::FloatMode;
-use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, free_vars};
+use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, each_stmt, free_vars, rewrite_exprs};
 use crate::normalise::effects::{address_loads, unconditional_loads};
-use crate::normalise::liveness;
 
-const MOST_OPERANDS: usize = 6;
-const MOST_CARRIED: usize = 3;
+/// The operands and the carried variables that a work-item has registers for.
+const MOST_FOR_TILES: (usize, usize) = (6, 3);
+const MOST_FOR_PAIRS: (usize, usize) = (24, 12);
 
 /// An iteration taken apart around the loops that tiles walk together.
 pub struct Tiles {
@@ -59,6 +59,11 @@ pub struct Walk {
 }
 
 impl Tiles {
+    /// All iterations walk the same elements, as in all-pairs forces. The operands across do not change on the way.
+    pub fn is_pairs(&self) -> bool {
+        self.sides[1].is_empty()
+    }
+
     pub fn is_ragged(&self) -> bool {
         self.guard.is_some() || self.walk.range.is_some()
     }
@@ -104,7 +109,7 @@ impl<'c> Parted<'c> {
 }
 
 pub fn tiles(scheduler: &Scheduler, kernel: &Kernel, loops: &[LoopId]) -> Option<Tiles> {
-    if loops.len() < 2 || !is_repeatable(scheduler, kernel) {
+    if !is_repeatable(scheduler, kernel) {
         return None;
     }
     let mut code = kernel.code.clone();
@@ -113,23 +118,38 @@ pub fn tiles(scheduler: &Scheduler, kernel: &Kernel, loops: &[LoopId]) -> Option
         unguard(&mut code, &kernel.band).into_iter().partition(|guard| fixed.is_fixed(guard));
     let Boxed { levels, guards, holds } = boxed(scheduler, &kernel.band, loops, &mut code)?;
     let at = code.iter().position(Stmt::is_loop).filter(|_| runs_through(&code))?;
-    let [across, down, planes] =
-        arrange(scheduler, kernel, loops, &levels, &Parted::of(&code, at, &levels, &|_| true)?)?;
-    let numbers = [&across, &down].map(|side| side.iter().map(|&at| levels[at].number.clone()).collect::<Roots>());
+    let whole = Parted::of(&code, at, &levels, &|_| true)?;
+    let [across, down, planes] = arrange(scheduler, kernel, loops, &levels, &whole)?;
+    let mut numbers = [&across, &down].map(|side| side.iter().map(|&at| levels[at].number.clone()).collect::<Roots>());
+    let is_pairs = down.is_empty();
+    if is_pairs {
+        numbers[1] = whole.counters();
+    }
     let parted = Parted::of(&code, at, &levels, &|roots| side_of(roots, &numbers).is_some())?;
     let (walk, walk_holds) = walk(scheduler, loops, &parted, &numbers)?;
     let (mut body, mut operands) = extract(scheduler, &parted, &numbers)?;
-    for operand in &mut operands {
+    let (most_operands, most_carried) = if is_pairs { MOST_FOR_PAIRS } else { MOST_FOR_TILES };
+    let is_ragged = walk.range.is_some() || !guards.is_empty() || !own_guards.is_empty();
+    if operands.len() > most_operands || (is_pairs && is_ragged) {
+        return None;
+    }
+    for operand in operands.iter_mut().filter(|_| !is_pairs) {
         let accesses = accesses_behind(scheduler, &walk, &parted, &operand.source);
         let cost = |id: LoopId| stride_cost(scheduler, &accesses, id);
         operand.runs_along_loop = cost(*walk.loops.last()?) < cost(loops[[&across, &down][operand.side][0]]);
     }
 
-    let Parted { names, outer_names, before, .. } = parted;
+    let runs = parted.loops.first().filter(|_| walk.range.is_none()).map(|(counted, _)| counted.first_test());
+    let Parted { names, outer_names, mut before, .. } = parted;
+    // A load that nothing waits for can stay under way while the walk begins.
+    rewrite_exprs(&mut before, &mut |part| match &part.kind {
+        ExprKind::Select(condition, yes, _) if runs.as_ref() == Some(condition) => *part = (**yes).clone(),
+        _ => {}
+    });
     let later = free_vars(&[&body, &code[at + 1..]].concat());
     let carried: Vec<Var> =
         before.iter().filter_map(Stmt::declared).filter(|var| later.contains(var)).cloned().collect();
-    if carried.is_empty() || carried.len() > MOST_CARRIED || !carried.iter().all(|var| var.ty.is_arithmetic()) {
+    if carried.is_empty() || carried.len() > most_carried || !carried.iter().all(|var| var.ty.is_arithmetic()) {
         return None;
     }
     let may_reorder = |var: &Var| var.ty.is_int() || scheduler.judge.float_mode != FloatMode::Strict;
@@ -138,7 +158,7 @@ pub fn tiles(scheduler: &Scheduler, kernel: &Kernel, loops: &[LoopId]) -> Option
     let mut sums: Vec<Var> = sums.map(|fold| fold.var).collect();
     let rounds = sums.iter().any(|sum| sum.ty.is_float());
     fuse(&mut body, &sums);
-    if stores(&before) || (&liveness::assigned(&body) - &declared_vars(&body)).len() > sums.len() {
+    if stores(&before) || carried.len() > sums.len() {
         sums.clear();
     }
     let (loaded_names, safe_names) = outer_names.into_iter().partition(|name| names.names_risk(name));
@@ -176,6 +196,10 @@ fn arrange(
     let loads: Vec<Roots> = loads.into_iter().collect::<Option<_>>()?;
     let uses = |load: &Roots, level: usize| load.contains(&levels[level].number);
     let walks = |level: usize| loads.iter().any(|load| uses(load, level) && !load.is_disjoint(&counters));
+    let is_common = |load: &Roots| load.is_subset(&counters) && !load.is_empty();
+    if loads.iter().any(is_common) && !(0..levels.len()).any(walks) {
+        return Some([kernel.order.clone(), Vec::new(), Vec::new()]);
+    }
     let x = Some(kernel.order[0]).filter(|&x| walks(x))?;
     let y =
         *kernel.order[1..].iter().find(|&&y| walks(y) && !loads.iter().any(|load| uses(load, x) && uses(load, y)))?;
@@ -257,7 +281,7 @@ fn extract(scheduler: &Scheduler, parted: &Parted, sides: &[Roots; 2]) -> Option
     };
     let mut body = parted.body.clone();
     extractor.extract(&mut body, true)?;
-    (extractor.operands.len() <= MOST_OPERANDS).then_some((body, extractor.operands))
+    Some((body, extractor.operands))
 }
 
 /// The accesses within the walk that an operand makes, itself or through names.

@@ -6,11 +6,14 @@ use super::schedule::Scheduler;
 use super::streams::{Streamed, is_private, is_steady, streams};
 use super::verdict::is_short;
 use super::{Kernel, advanced};
-use crate::analysis::{LoopId, trip_count};
-use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Type, Var};
+use crate::analysis::{LoopId, Trace, trip_count};
+use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars};
+use crate::normalise::effects::node_count;
 
 /// More would leave too little local memory for each.
 const MOST_STREAMS: usize = 12;
+/// In operations. A larger strip builds slowly, and takes too many registers.
+const LARGEST_STRIP: i128 = 20_000;
 
 pub enum Traffic {
     /// Each iteration walks a row in order. A group moves slabs of its rows through local memory.
@@ -154,5 +157,19 @@ fn cells(scheduler: &Scheduler, kernel: &Kernel, band: &[LoopId]) -> Option<Traf
         (..=4, _) if band.len() > 1 => 4,
         _ => return None,
     };
-    is_light(&code).then_some(Traffic::Strips(cells, length))
+    let fits = |length: &i32| unrolled_size(trace, &code).saturating_mul(*length as i128) <= LARGEST_STRIP;
+    let holds_arrays = declared_vars(&code).iter().any(|var| matches!(var.ty, Type::Array(..)));
+    let length = [length, length / 2].into_iter().find(fits).filter(|_| is_light(&code) && !holds_arrays)?;
+    (cells.streamed.all().count() <= 3 * MOST_STREAMS).then_some(Traffic::Strips(cells, length))
+}
+
+/// The operations of some code, with its short loops written out.
+fn unrolled_size(trace: &Trace, code: &[Stmt]) -> i128 {
+    let size = |stmt: &Stmt| {
+        let info = trace.loops.iter().find(|info| stmt.is_loop() && info.stmt.declared() == stmt.declared());
+        let trips = info.and_then(|info| info.counter.trips.get()).map_or(1, |trips| trips.range().1.max(1));
+        let inner: i128 = stmt.bodies().into_iter().map(|body| unrolled_size(trace, body)).sum();
+        (stmt.exprs().into_iter().map(node_count).sum::<usize>() as i128 + trips * inner).min(LARGEST_STRIP + 1)
+    };
+    code.iter().map(size).sum()
 }

@@ -30,7 +30,7 @@ const SOURCES: &[&str] = sources!(
     "process.c" "signals.c" "files.c" "sizes.c" "stats.c"
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "porters.c"
     "transfer.c" "mirror.c" "ledger.c" "stores.c" "download.c"
-    "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "cost.c" "call.c" "verify.c" "compare.c"
+    "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "tiling.c" "cost.c" "call.c" "verify.c" "compare.c"
     "region.c" "notice.c" "journal.c" "findings.c" "account.c"
     "eviction.c" "hulls.c" "veils.c" "division.c" "pieces.c" "sample.c" "tune.c"
 );
