@@ -1,5 +1,7 @@
 //! Kernels that the user wrote.
 
+use std::path::PathBuf;
+
 use super::{Expr, Extent, Type};
 
 /// The [`Callee::External`](super::Callee) names that make up the body of a function that is only a prototype. The
@@ -15,6 +17,15 @@ pub enum Own {
     Kernel(Box<OwnKernel>),
     /// The kernels that kernlift would generate, with the same names and parameters.
     File(OwnProgram, Vec<Signature>),
+}
+
+impl Own {
+    pub fn program(&self) -> &OwnProgram {
+        match self {
+            Own::Kernel(kernel) => &kernel.program,
+            Own::File(program, _) => program,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +68,8 @@ pub struct OwnProgram {
     pub file: String,
     /// With its includes in place.
     pub text: String,
+    /// The files that the text is made of.
+    pub paths: Vec<PathBuf>,
     /// There is no C that could run in its stead.
     pub needs_device: bool,
 }

@@ -10,7 +10,7 @@ mod reliance;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use super::anchors::Anchors;
@@ -109,24 +109,32 @@ impl<'a> Watcher<'a> {
             }
         }
         let mut sources = Vec::new();
-        for &id in &reliance.files {
-            let path = &self.project.files[id].path;
+        let mut watch = |path: &Path, file: &Segments, runs: Vec<Range<usize>>| {
             // A library's place differs from machine to machine.
-            if common_folder([folder, path]).parent().is_none() && folder.parent().is_some() {
-                continue;
+            let is_foreign = common_folder([folder, path]).parent().is_none() && folder.parent().is_some();
+            let (tally, mut pieces) = file.fingerprints(&interests, &without_overlaps(runs));
+            pieces.sort();
+            if !is_foreign && (!pieces.is_empty() || tally != 0) {
+                sources.push(WatchedFile {
+                    path: pathdiff::diff_paths(path, folder).unwrap_or_else(|| path.into()),
+                    tally,
+                    pieces,
+                });
             }
+        };
+        let whole = |file: &Segments| 0..file.all.len();
+        for &id in &reliance.files {
             let file = read(id);
-            let own = parts.iter().filter(|part| part.file == id).map(|part| match part.bytes.end {
-                usize::MAX => 0..file.all.len(),
+            let runs = parts.iter().filter(|part| part.file == id).map(|part| match part.bytes.end {
+                usize::MAX => whole(file),
                 _ => file.touching(&part.after(edits_of(id))),
             });
-            let (tally, mut pieces) = file.fingerprints(&interests, &without_overlaps(own.collect()));
-            if !pieces.is_empty() || tally != 0 {
-                let path = pathdiff::diff_paths(path, folder).unwrap_or_else(|| PathBuf::from(path));
-
-                pieces.sort();
-                sources.push(WatchedFile { path, tally, pieces });
-            }
+            watch(&self.project.files[id].path, file, runs.collect());
+        }
+        for path in &reliance.kernel_files {
+            let file =
+                Segments::of(&self.project.workspace.read(path).ok().flatten().unwrap_or_default(), reads_strings);
+            watch(path, &file, vec![whole(&file)]);
         }
         sources.sort_by(|a, b| a.path.cmp(&b.path));
         Origin { interests, sources }

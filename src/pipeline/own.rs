@@ -28,7 +28,8 @@ pub fn read(project: &Project, translator: &Translator, mark: &Mark, text: &OwnT
     let token = unit.declaration_at(function.start).and_then(|at| unit.declarations[at].body).unwrap_or_default();
     let has_body = unit.text(token) == b"{";
     let file = file::load(project, function.unit as usize, text).map_err(mismatch)?;
-    let mut program = OwnProgram { file: text.file.clone(), text: file.text, needs_device: !has_body };
+    let mut program =
+        OwnProgram { file: text.file.clone(), text: file.text, paths: file.paths, needs_device: !has_body };
     let signatures = crate::front::opencl::signatures(&file.unit);
     let Some(name) = &text.kernel else { return Ok(Own::File(program, signatures.into_iter().flatten().collect())) };
     if mark.statements.is_some() {

@@ -21,7 +21,7 @@ typedef struct kernlift_reader {
         kernlift_token first[3], previous;
         kernlift_int tokens;
         kernlift_digest hash, names;
-        int counts, has_extent;
+        int counts, has_clause;
     } open;
 } kernlift_reader;
 
@@ -117,7 +117,7 @@ KERNLIFT_LOCAL void kernlift_follow_directive(kernlift_reader *reader, kernlift_
         reader->directives += hash;
         reader->undefinitions += (kernlift_digest)undefines;
     }
-    if (kernlift_token_is(verb, "pragma") && kernlift_token_is(name, "kernlift") && reader->open.has_extent)
+    if (kernlift_token_is(verb, "pragma") && kernlift_token_is(name, "kernlift") && reader->open.has_clause)
         reader->directives += reader->open.hash;
 }
 
@@ -165,11 +165,11 @@ KERNLIFT_LOCAL void kernlift_add_token(kernlift_reader *reader, kernlift_token t
         kernlift_mix(reader->open.hash, is_skipped ? 0 : token.hash ^ (kernlift_digest)(is_apart && reader->is_spaced));
     if (kernlift_is_name_byte(c) && !kernlift_is_digit(c)) {
         reader->open.names = kernlift_mix(reader->open.names, token.hash);
-        reader->open.has_extent |= is_directive && kernlift_token_is(token, "extent");
         reader->open.counts |= kernlift_meets(&reader->named, kernlift_key_of(token)) ||
                                (before == '&' && kernlift_meets(&reader->assigned, kernlift_key_of(token)));
     }
     reader->open.counts |= c == '=' && kernlift_meets(&reader->assigned, kernlift_key_of(previous));
+    reader->open.has_clause |= c == '(';
     if (reader->open.tokens < 3)
         reader->open.first[reader->open.tokens] = token;
     reader->open.tokens++;
@@ -182,7 +182,7 @@ KERNLIFT_LOCAL void kernlift_add_token(kernlift_reader *reader, kernlift_token t
 KERNLIFT_LOCAL void kernlift_read_comment(kernlift_reader *reader, kernlift_token comment)
 {
     kernlift_digest clauses = 0;
-    if (!kernlift_token_has(comment, "kernlift kernel") || !kernlift_token_has(comment, "extent("))
+    if (!kernlift_token_has(comment, "kernlift kernel") || !kernlift_token_has(comment, "("))
         return;
     for (kernlift_int i = 0; i < comment.length; i++)
         if (!kernlift_is_blank(comment.at[i]))

@@ -44,7 +44,7 @@ pub struct Segments {
     joined: Vec<u8>,
     /// The positions of the directives.
     directives: Vec<usize>,
-    /// The sum of the hashes of the marks that state extents.
+    /// The sum of the hashes of the marks whose clauses have arguments.
     claims: u64,
 }
 
@@ -215,7 +215,7 @@ impl<'a> Reader<'a> {
         match token {
             [b'\n' | b'\r'] if is_directive => self.close(),
             [0..=b' '] => {}
-            [b'/', _, ..] if token.contains_str("kernlift kernel") && token.contains_str("extent(") => {
+            [b'/', _, ..] if token.contains_str("kernlift kernel") && token.contains(&b'(') => {
                 self.claims = self.claims.wrapping_add(hash_of(token.iter().copied().filter(|&byte| byte > b' ')));
             }
             [b'/', _, ..] => {}
@@ -271,15 +271,15 @@ impl<'a> Reader<'a> {
         let condition = self.conditions.last().copied().unwrap_or(0);
         if self.open_token(0) == b"#" {
             self.directives.push(self.segments.len());
-            let (verb, has_extent) =
-                (self.open_token(1), (0..self.open.tokens.len()).any(|at| self.open_token(at) == b"extent"));
+            let (verb, has_clause) =
+                (self.open_token(1), (0..self.open.tokens.len()).any(|at| self.open_token(at) == b"("));
             if verb.starts_with(b"el") || verb == b"endif" {
                 self.conditions.pop();
             }
             if verb.starts_with(b"el") || verb.starts_with(b"if") {
                 self.conditions.push(mix(condition, self.open.text));
             }
-            if verb == b"pragma" && self.open_token(2) == b"kernlift" && has_extent {
+            if verb == b"pragma" && self.open_token(2) == b"kernlift" && has_clause {
                 self.claims = self.claims.wrapping_add(self.open.text);
             }
         }

@@ -229,3 +229,16 @@ fn the_files_of_a_region_are_rewritten_together() {
     project.sh(alone).exits(2).says("main.c keeps these kernels' arrays on the device");
     assert!(project.files() == before);
 }
+
+#[test]
+fn an_edit_to_a_written_kernel_or_its_clauses_runs_the_host() {
+    let function = "// kernlift kernel source(\"k.cl\", twice) range(n)\n\
+        static void twice(int n, int *v) { for (int i = 0; i < n; i++) v[i] *= 2; }";
+    let kernel = "#include \"k.inc\"\n__kernel void twice(int n, __global int *v) { v[get_global_id(0)] *= TWO; }\n";
+    let main = crate::program(function, "twice(100, v);");
+    let twins = Twins::new(&[("a.c", &main), ("k.cl", kernel), ("k.inc", "#define TWO 2\n")]);
+    assert_eq!(run(&twins.rewritten, "./program"), (Vec::new(), 1));
+    for edit in [("k.cl", "*=", "+="), ("k.inc", "2", "3"), ("a.c", "range(n)", "range(n - 1)")] {
+        twins.after(&[edit], |project| assert_stale(project, "./program", edit.0));
+    }
+}

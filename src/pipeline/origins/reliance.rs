@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::base::{Edit, Span};
@@ -47,6 +48,8 @@ pub struct Reliance {
     pub function: Option<Part>,
     /// Those in which an interest may be met.
     pub files: BTreeSet<FileId>,
+    /// Kernel files that the user wrote, and what they include, unless C includes it too.
+    pub kernel_files: BTreeSet<PathBuf>,
     /// Names, each with a constant expression about it.
     pub facts: BTreeSet<(String, String)>,
 }
@@ -88,6 +91,15 @@ impl<'a, 'units> Finder<'a, 'units> {
         let mut reliance = Reliance::default();
         let spans = self.add_code(&mut reliance, &[code], slice, true);
         reliance.facts = super::facts::of(self.unit(code), self.translator, function, &spans);
+        for path in target.mark.clauses.own.iter().flat_map(|own| &own.program().paths) {
+            match self.project.files.iter().position(|file| file.path == *path) {
+                Some(file) => {
+                    reliance.files.insert(file);
+                    reliance.parts.push(Part::new(file, 0..usize::MAX));
+                }
+                None => _ = reliance.kernel_files.insert(path.clone()),
+            }
+        }
         let has_string = |span: &Span| {
             (span.start..span.end).any(|token| self.unit(*span).tokens[token as usize].kind == TokenKind::String)
         };

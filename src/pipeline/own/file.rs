@@ -16,6 +16,7 @@ const MOST_BYTES: usize = 16 << 20;
 
 pub struct KernelFile {
     pub text: String,
+    pub paths: Vec<PathBuf>,
     /// The same after the preprocessor.
     pub unit: Unit,
 }
@@ -25,6 +26,7 @@ struct Joiner<'a> {
     folders: Vec<PathBuf>,
     /// The files that are being read, and those with `#pragma once`.
     closed: Vec<PathBuf>,
+    read: Vec<PathBuf>,
     bytes: usize,
 }
 
@@ -47,7 +49,8 @@ pub fn load(project: &Project, unit: usize, clauses: &OwnText) -> Result<KernelF
     let wanted = clauses.folder.join(name);
     let path = project.workspace.resolve(&wanted).ok_or_else(|| format!("there is no file {}", wanted.display()))?;
     let folders = values(source, "-I").map(|folder| source.directory.join(folder)).collect();
-    let joined = Joiner { project, folders, closed: Vec::new(), bytes: 0 }.join(&path, name)?;
+    let mut joiner = Joiner { project, folders, closed: Vec::new(), read: Vec::new(), bytes: 0 };
+    let joined = joiner.join(&path, name)?;
     let definitions = values(source, "-D").map(|flag| flag.split_once('=').unwrap_or((flag, "1")));
     let used = definitions.filter(|(name, _)| has_word(&joined, |word| Some(word) == name.split('(').next()));
     let text = used.map(|(name, value)| format!("#define {name} {value}\n")).collect::<String>() + &joined;
@@ -57,7 +60,7 @@ pub fn load(project: &Project, unit: usize, clauses: &OwnText) -> Result<KernelF
     let texts = Texts::from([(path, (opencl::prelude() + &text).into())]);
     let run = project.workspace.run_compiler(Step::Preprocess, &[&as_c], &texts).map_err(reason)?.pop();
     match run {
-        Some(run) if run.succeeded => Ok(KernelFile { text, unit: Unit::new(0, run.output) }),
+        Some(run) if run.succeeded => Ok(KernelFile { text, paths: joiner.read, unit: Unit::new(0, run.output) }),
         run => {
             let messages = run.map(|run| run.messages).unwrap_or_default();
             Err(format!(
@@ -79,6 +82,7 @@ impl Joiner<'_> {
         let written = Written::new(text.into());
         let (mut edits, mut is_once) = (Vec::new(), false);
         self.closed.push(path.into());
+        self.read.push(path.into());
         for directive in written.directives() {
             let replacement = match &written.words(directive)[..] {
                 [pragma, once] if pragma == "pragma" && once == "once" => {
