@@ -1,8 +1,8 @@
 //! From one mark to all that is generated for it.
 
 use crate::analysis::within_budget;
-use crate::base::{Code, Diagnostic, Options};
-use crate::ir::{Mark, Offload, Report};
+use crate::base::{Code, Diagnostic, Options, Span, Target};
+use crate::ir::{Mark, Offload, Own, Report};
 use crate::lower;
 use crate::plan::Plan;
 
@@ -13,8 +13,21 @@ pub struct Compiled {
 }
 
 pub fn compile(mark: &Mark, options: &Options) -> Result<Compiled, Vec<Diagnostic>> {
+    if mark.clauses.own.is_some() && options.target != Target::OpenCl {
+        let refusal = Diagnostic::error(Code::OwnKernel, Span::NONE, "the file of a `source` clause is OpenCL");
+        return Err(vec![refusal.help("use `--target opencl`, or drop the clause to have the kernel generated")]);
+    }
+    if let Some(Own::Kernel(kernel)) = &mark.clauses.own {
+        let (own, _) = within_budget(|| crate::plan::plan_own(mark, kernel, options));
+        let own = own.map_err(|refusal| vec![refusal])?;
+        let (offload, report) = lower::lower_own(mark, kernel, &own, options);
+        return Ok(Compiled { offload, report, notes: own.plan.notes });
+    }
     let plan = plan(mark, options)?;
-    let (offload, report) = lower::lower(mark, &plan, options);
+    let (mut offload, report) = lower::lower(mark, &plan, options);
+    if let Some(Own::File(program, signatures)) = &mark.clauses.own {
+        lower::use_own_file(&mut offload, program, signatures).map_err(|refusal| vec![refusal])?;
+    }
     Ok(Compiled { offload, report, notes: plan.notes })
 }
 

@@ -4,6 +4,7 @@ mod anchors;
 mod calls;
 mod confirm;
 mod drift;
+mod eject;
 mod freeze;
 mod generate;
 mod lenient;
@@ -23,6 +24,7 @@ mod wrap;
 use rayon::prelude::*;
 
 pub use confirm::confirmed_rewrite;
+pub use eject::eject;
 pub use generate::is_generated;
 pub use outcome::{File, Kernel, Message, Outcome, Place};
 pub use request::{CompilerRun, Request, Source, Step, Stop, Texts, Workspace};

@@ -1,11 +1,13 @@
 //! The `kernlift` command.
 
+mod api;
 mod args;
 mod cc;
 mod changes;
 mod check;
 mod console;
 mod devices;
+mod eject;
 mod explain;
 mod listing;
 mod lsp;
@@ -71,6 +73,10 @@ enum Command {
     Cc(cc::Cc),
     /// Search for the fastest sizes on a device, and save them for the program
     Tune(tune::Tune),
+    /// Turn a mark's generated kernels into a file of your own, to tune by hand
+    Eject(eject::Eject),
+    /// Print the C header through which a program controls the runtime: `kernlift api > kernlift_api.h`
+    Api,
     /// List the OpenCL devices, and the one that a rewritten program chooses
     Devices(devices::Devices),
     /// Serve an editor, as a language server
@@ -112,6 +118,8 @@ fn run(command: Command, console: &mut Console) -> Result<bool, Stop> {
         Command::Check(args) => check::check(&args, console),
         Command::Revert(args) => revert::revert(&args, console),
         Command::Lsp(_) => Ok(crate::lsp::serve()),
+        Command::Eject(args) => eject::eject(&args, console),
+        Command::Api => Ok(api::api(console)),
         Command::Devices(args) => devices::devices(&args, console),
         Command::Completions(args) => manual::completions(&args, Cli::command(), console),
         Command::Man(args) => manual::manual(&args, Cli::command(), console),

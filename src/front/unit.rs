@@ -151,6 +151,13 @@ impl Unit {
         self.definitions.get(function).copied()
     }
 
+    /// Makes a prototype count as a definition whose body is its semicolon.
+    pub fn define_by_prototype(&mut self, position: usize) {
+        let declaration = &mut self.declarations[position];
+        declaration.body = Some(declaration.span.end - 1);
+        self.definitions.extend(declaration.function_name().map(|name| (name.into(), position)));
+    }
+
     /// What follows a macro's name in the definition that is in force at a token, trimmed.
     pub fn macro_at(&self, name: &str, token: u32) -> Option<&[u8]> {
         let before = &self.directives[..self.directives.partition_point(|directive| directive.next_token <= token)];

@@ -13,6 +13,7 @@ mod layout;
 mod map;
 mod memory;
 mod one_group;
+mod own;
 mod pairs;
 mod pieces;
 mod private;
@@ -36,15 +37,10 @@ use crate::ir::{ExprKind, Mark, Module, Needs, NestReport, Offload, Report, Stmt
 use crate::plan::Plan;
 
 pub use launcher::mark_object;
+pub use own::{lower as lower_own, plain_kernel, replace as use_own_file};
 
 pub fn lower(mark: &Mark, plan: &Plan, options: &Options) -> (Offload, Report) {
-    let mut output = Output {
-        name: mark.name.clone(),
-        call: Var::temporary("call", Type::Named("kernlift_call").pointer()),
-        device: Module::default(),
-        needs: Needs::default(),
-        parts: 0,
-    };
+    let mut output = Output::new(mark);
     let mut report = Report { loops: plan.loops.clone(), nests: Vec::new() };
     let mut nests = Vec::new();
     for nest in &plan.nests {
@@ -71,6 +67,18 @@ struct Output {
     needs: Needs,
     /// How many of the plan's kernels have been lowered. Each may become several.
     parts: usize,
+}
+
+impl Output {
+    fn new(mark: &Mark) -> Output {
+        Output {
+            name: mark.name.clone(),
+            call: Var::temporary("call", Type::Named("kernlift_call").pointer()),
+            device: Module::default(),
+            needs: Needs::default(),
+            parts: 0,
+        }
+    }
 }
 
 fn is_exactly_rounded(stmts: &[Stmt]) -> bool {

@@ -183,7 +183,7 @@ fn names_kernels(project: &Project) -> bool {
     all.any(|mark| matches!(mark.request, Ok(Request::Kernel(clauses)) if clauses.own.kernel.is_some()))
 }
 
-/// A prototype that names a kernel, and that no file defines, counts as a definition whose body is its semicolon.
+/// A prototype that names a kernel, and that no file defines, counts as its definition.
 pub fn define_prototypes(project: &mut Project) -> Result<(), super::Stop> {
     if !names_kernels(project) {
         return Ok(());
@@ -203,9 +203,8 @@ pub fn define_prototypes(project: &mut Project) -> Result<(), super::Stop> {
         }
     }
     for (index, position, is_in_header) in found {
-        let declaration = &mut project.units[index].declarations[position];
-        declaration.body = Some(declaration.span.end - 1);
-        declaration.is_static |= is_in_header;
+        project.units[index].define_by_prototype(position);
+        project.units[index].declarations[position].is_static |= is_in_header;
     }
     Ok(())
 }

@@ -5,9 +5,9 @@
  * moving its arrays; if their number is unknown, once the gain so far would have. It moves back if its rounds lose. */
 #include "region.h"
 
-KERNLIFT_LOCAL void kernlift_charge(kernlift_account *account, double bytes)
+KERNLIFT_INTERNAL void kernlift_charge(kernlift_account *account, double bytes)
 {
-    if (bytes > 0)
+    if (bytes > 0 && account->sizes)
         account->gain_ns -=
             KERNLIFT_CAUTION * (kernlift_link_ns(account->sizes, bytes) + (double)account->sizes->wait_ns);
 }

@@ -149,9 +149,11 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
     run->is_foreseen = !run->forecast.is_late;
     if (!run->tally.launches && !run->forecast.was_steered) {
         KERNLIFT_ADD(run->task.entry->empty_calls, 1);
+        run->is_empty = 1;
         return kernlift_decline(&run->task, "there is nothing to launch");
     }
-    if (process->mode == KERNLIFT_MODE_AUTO && !kernlift_is_worthwhile(run))
+    int weighs = process->mode == KERNLIFT_MODE_AUTO && !(run->mark->program->needs & KERNLIFT_NEEDS_A_DEVICE);
+    if (weighs && !kernlift_is_worthwhile(run))
         return 0;
     if (!kernlift_is_current(run))
         return !run->task.has_failed && kernlift_rehearse(run);
@@ -169,7 +171,7 @@ KERNLIFT_LOCAL int kernlift_decide(kernlift_run *run)
         }
         return 0;
     }
-    if (process->mode == KERNLIFT_MODE_ALWAYS || run->sizes == process->sizes)
+    if (!weighs || run->sizes == process->sizes)
         return kernlift_prepare(run);
     /* The estimate was for an assumed device. */
     kernlift_unlock_device(run);
@@ -232,6 +234,14 @@ KERNLIFT_INTERNAL void kernlift_stop_midway(const kernlift_run *run)
     kernlift_stop();
 }
 
+KERNLIFT_ENTRY void kernlift_run_without_device(const kernlift_mark *mark, const char *reason)
+{
+    if (!kernlift_global.libc.exit)
+        __builtin_abort();
+    kernlift_say("%s (%s) has only a kernel, which cannot run: %s", mark->name, mark->place, reason);
+    kernlift_stop();
+}
+
 KERNLIFT_LOCAL int kernlift_leave_device(kernlift_run *run)
 {
     int is_done = run->is_real && kernlift_is_going(&run->task) && kernlift_deliver(run);
@@ -261,6 +271,8 @@ KERNLIFT_ENTRY int kernlift_run_commit(void *state)
     KERNLIFT_SET(run->task.entry->was_on_device, is_done);
     if (run->region)
         kernlift_settle_call(run, is_done);
+    if (!is_done && !run->is_empty && mark->program->needs & KERNLIFT_NEEDS_A_DEVICE)
+        kernlift_run_without_device(mark, kernlift_string(&run->task.reason));
     if (!is_done && kernlift_global.stats_file)
         KERNLIFT_ADD(run->task.entry->host_calls, 1);
     if (is_done)

@@ -47,6 +47,23 @@ KERNLIFT_LOCAL int kernlift_fits(const kernlift_candidates *list, int index, con
     return kernlift_is_chosen(choice, index, (int)list->count, list->at[index].name);
 }
 
+/* A node's ranks take turns among the devices that fit, and are of the best one's kind and platform. */
+KERNLIFT_LOCAL const kernlift_candidate *kernlift_for_this_rank(const kernlift_candidates *list, const char *choice,
+                                                                const kernlift_candidate *best)
+{
+    const kernlift_process *process = &kernlift_global;
+    const kernlift_candidate *peers[KERNLIFT_MOST_DEVICES];
+    kernlift_int count = 0;
+    for (int i = 0; i < list->count && count < KERNLIFT_MOST_DEVICES; i++) {
+        const kernlift_candidate *each = &list->at[i];
+        if (each->is_usable && (!choice || kernlift_fits(list, i, choice)) && each->platform == best->platform &&
+            kernlift_rank(each) >> 32 == kernlift_rank(best) >> 32)
+            peers[count++] = each;
+    }
+    kernlift_the_device.sharers = kernlift_divide_up(process->local_ranks, count);
+    return process->local_ranks > 1 ? peers[process->local_rank % count] : best;
+}
+
 KERNLIFT_INTERNAL const kernlift_candidate *kernlift_choose_device(kernlift_task *task, kernlift_candidates *list)
 {
     const char *platform = kernlift_setting("KERNLIFT_PLATFORM"), *choice = kernlift_setting("KERNLIFT_DEVICE");
@@ -64,7 +81,9 @@ KERNLIFT_INTERNAL const kernlift_candidate *kernlift_choose_device(kernlift_task
         if (list->at[i].is_usable && (!choice || kernlift_fits(list, i, choice)) &&
             (!best || kernlift_rank(&list->at[i]) > kernlift_rank(best)))
             best = &list->at[i];
-    if (!best)
+    if (best)
+        best = kernlift_for_this_rank(list, choice, best);
+    else
         KERNLIFT_TROUBLE(task, "there is no %s device%s%s%s%s", kernlift_driver_name(),
                          choice ? " for KERNLIFT_DEVICE=" : "", choice ? choice : "",
                          platform ? " on KERNLIFT_PLATFORM=" : "", platform ? platform : "");

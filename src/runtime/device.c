@@ -27,7 +27,7 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     kernlift_default_sizes(sizes, device->facts.kind == KERNLIFT_CPU);
     sizes->units = device->facts.units;
     if (sizes->is_cpu) {
-        sizes->parallel_items = device->facts.units;
+        sizes->parallel_items = kernlift_max(1, device->facts.units / device->sharers);
     } else if (device->facts.is_unified) {
         sizes->parallel_items = 8 * device->facts.units;
         sizes->memory_mb_s = 30000;
@@ -36,8 +36,8 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     } else {
         sizes->parallel_items = 64 * device->facts.units;
     }
-    sizes->pool_mb = kernlift_min(sizes->pool_mb, device->facts.memory_bytes >> 22);
-    sizes->resident_mb = 3 * (device->facts.memory_bytes >> 22);
+    sizes->pool_mb = kernlift_min(sizes->pool_mb, device->facts.memory_bytes / device->sharers >> 22);
+    sizes->resident_mb = 3 * (device->facts.memory_bytes / device->sharers >> 22);
     sizes->copy_threads = kernlift_min(sizes->copy_threads, kernlift_global.cores);
     kernlift_override_sizes(sizes, device->facts.name, 0);
     sizes->device_kb = kernlift_min(sizes->device_kb, device->facts.memory_bytes >> 10);
@@ -46,9 +46,23 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     kernlift_settle_calls(sizes);
 }
 
+KERNLIFT_LOCAL int kernlift_adopt_queue(kernlift_task *task, kernlift_device *device, kernlift_handle queue)
+{
+    const char *missing = kernlift_driver_load();
+    if (missing)
+        return KERNLIFT_TROUBLE(task, "%s", missing);
+    if (!kernlift_ok(task, kernlift_driver_adopt(queue, &device->facts), "taking the program's in-order queue"))
+        return 0;
+    device->sharers = 1;
+    device->queue = queue;
+    return 1;
+}
+
 KERNLIFT_LOCAL int kernlift_open_device(kernlift_task *task, kernlift_device *device)
 {
     kernlift_candidates list = {0};
+    if (kernlift_wishes_1.queue)
+        return kernlift_adopt_queue(task, device, kernlift_wishes_1.queue);
     const kernlift_candidate *chosen = kernlift_choose_device(task, &list);
     int is_timed = kernlift_global.stats_file != 0;
     if (chosen && kernlift_ok(task, kernlift_driver_open(chosen, is_timed, &device->queue), "opening the device"))
@@ -73,6 +87,7 @@ KERNLIFT_INTERNAL int kernlift_start_device(kernlift_task *task)
         return 0;
     }
     kernlift_settle_sizes(device);
+    kernlift_wishes_1.is_device_running = 1;
     process->device_name = device->facts.name;
     kernlift_restore_handlers();
     process->startup_ms = kernlift_now_ms() - start;

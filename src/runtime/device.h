@@ -63,6 +63,8 @@ typedef struct kernlift_timing {
 typedef struct kernlift_device {
     kernlift_candidate facts;
     kernlift_handle queue;
+    kernlift_int sharers; /* the ranks that use it, this one included */
+    struct kernlift_loaded *programs;
     kernlift_sizes sizes;
     KERNLIFT_LIST(kernlift_block) pool;
     kernlift_int pooled_bytes, held_bytes, releases;
@@ -140,6 +142,8 @@ KERNLIFT_INTERNAL void kernlift_append_structure(kernlift_text *key, const char 
 KERNLIFT_INTERNAL int kernlift_cache_path(kernlift_text *path, const kernlift_text *key);
 KERNLIFT_INTERNAL kernlift_handle kernlift_load_cached(const char *path, const kernlift_text *key, unsigned needs);
 KERNLIFT_INTERNAL void kernlift_save_cached(const char *path, const kernlift_text *key, const kernlift_text *binary);
+/* Each is built again if it is needed. */
+KERNLIFT_INTERNAL void kernlift_drop_programs(void);
 /* Builds the program on first use. Null if it or the kernel cannot be had. */
 KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, kernlift_program *program,
                                                         const char *name);

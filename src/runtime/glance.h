@@ -52,6 +52,9 @@ KERNLIFT_ENTRY int kernlift_run_fetch(void *state, void *value, kernlift_scratch
                                       kernlift_int bytes, int use);
 KERNLIFT_ENTRY int kernlift_run_map(void *state, const char *kernel, int dimensions, const kernlift_int *count,
                                     const kernlift_int *group, int args, const kernlift_arg *arg);
+KERNLIFT_ENTRY int kernlift_run_ndrange(void *state, const char *kernel, int dimensions, const kernlift_int *count,
+                                        const kernlift_int *group, int args, const kernlift_arg *arg);
+KERNLIFT_ENTRY void kernlift_run_without_device(const kernlift_mark *mark, const char *reason);
 KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *kernel, kernlift_int wanted,
                                                     kernlift_int local_bytes);
 KERNLIFT_ENTRY int kernlift_run_groups(void *state, const char *kernel, kernlift_int groups, kernlift_int group_size,
@@ -322,6 +325,18 @@ KERNLIFT_INLINE int kernlift_map(kernlift_call *call, const char *kernel, int di
                                  const kernlift_int *group, int args, const kernlift_arg *arg)
 {
     return !call->state || kernlift_run_map(call->state, kernel, dimensions, count, group, args, arg);
+}
+
+KERNLIFT_INLINE int kernlift_ndrange(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
+                                     const kernlift_int *group, int args, const kernlift_arg *arg)
+{
+    return !call->state || kernlift_run_ndrange(call->state, kernel, dimensions, count, group, args, arg);
+}
+
+KERNLIFT_INLINE void kernlift_has_no_original(const kernlift_call *call)
+{
+    if (!call->state)
+        kernlift_run_without_device(call->mark, "this process offloads nothing");
 }
 
 KERNLIFT_INLINE kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted,

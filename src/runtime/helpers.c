@@ -40,6 +40,21 @@ static const char *const kernlift_helper_lines[] = {
     "        packed[item] = buffer[offset + item % run + i0 % count0 * stride0 + i1 % count1 * stride1 +",
     "                              i2 % count2 * stride2 + i3 * stride3];",
     "}",
+    "",
+    "/* Packs or unpacks the bytes of a box that lie from `low` up to `high`. */",
+    "__kernel void sift(__global unsigned char *packed, __global unsigned char *buffer, long low, long high,",
+    "                   long unpacks, long offset, long bytes, long run, long count0, long stride0, long count1,",
+    "                   long stride1, long count2, long stride2 OFFSET)",
+    "{",
+    "    long item = ITEM, i0 = item / run, i1 = i0 / count0, i2 = i1 / count1;",
+    "    long at = offset + item % run + i0 % count0 * stride0 + i1 % count1 * stride1 + i2 % count2 * stride2;",
+    "    if (item >= bytes || at < low || at >= high)",
+    "        return;",
+    "    if (unpacks)",
+    "        buffer[at] = packed[item];",
+    "    else",
+    "        packed[item] = buffer[at];",
+    "}",
     0};
 
 static kernlift_program kernlift_helper_program = {"the runtime's program", 0, kernlift_helper_lines, 0, 0};

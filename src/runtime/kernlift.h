@@ -32,6 +32,8 @@ typedef long kernlift_int;
 
 /* What a program needs of a device. */
 enum {
+    KERNLIFT_NEEDS_A_DEVICE = 256,        /* there is no C to run instead */
+    KERNLIFT_PREFERS_ROUNDED_DIVIDE = 512, /* it needs that only of a device that has it */
     KERNLIFT_NEEDS_DOUBLE = 1,
     KERNLIFT_NEEDS_WIDE_ATOMICS = 2,
     KERNLIFT_NEEDS_FLOAT_DENORMALS = 4,
@@ -79,6 +81,9 @@ KERNLIFT_INLINE int kernlift_commit(kernlift_call *call);
 /* Follows the original. Under KERNLIFT_VERIFY, where kernlift_commit keeps the device's results aside and returns
  * 0, it compares them for this thread's latest call. Otherwise it is empty. */
 KERNLIFT_INLINE void kernlift_compare(void);
+
+/* Stands for the original of a program that needs a device. It returns only if there was nothing to launch. */
+KERNLIFT_INLINE void kernlift_has_no_original(const kernlift_call *call);
 
 /* A run-time check. If it does not hold, the call goes to the host, and the log gives `otherwise`. */
 KERNLIFT_INLINE int kernlift_require(kernlift_call *call, int holds, const char *otherwise);
@@ -213,6 +218,10 @@ KERNLIFT_INLINE kernlift_arg kernlift_local(kernlift_int bytes);
  * is below 1. `group` is null, or the user's sizes for each dimension. */
 KERNLIFT_INLINE int kernlift_map(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
                                  const kernlift_int *group, int args, const kernlift_arg *arg);
+/* The same for a kernel that depends on its groups. With `group`, they have exactly those sizes, and the counts are
+ * rounded up to whole groups. Without it, there are exactly as many work-items as counted. */
+KERNLIFT_INLINE int kernlift_ndrange(kernlift_call *call, const char *kernel, int dimensions, const kernlift_int *count,
+                                     const kernlift_int *group, int args, const kernlift_arg *arg);
 /* The largest power of two up to `wanted` that the kernel allows as its group size, with `local_bytes` of local
  * memory per item. At least 1. 0 wants the device's usual size, which is at most 256, and 1 on a CPU. */
 KERNLIFT_INLINE kernlift_int kernlift_group_size(kernlift_call *call, const char *kernel, kernlift_int wanted,

@@ -124,6 +124,50 @@ KERNLIFT_ENTRY int kernlift_run_map(void *state, const char *name, int dimension
     return kernlift_launch(run, name, dimensions, groups, group, 0, args, arg);
 }
 
+/* The largest size up to `most` that divides `count`. */
+KERNLIFT_LOCAL kernlift_int kernlift_divisor_of(kernlift_int count, kernlift_int most)
+{
+    while (most > 1 && count % most)
+        most--;
+    return most;
+}
+
+KERNLIFT_ENTRY int kernlift_run_ndrange(void *state, const char *name, int dimensions, const kernlift_int *count,
+                                        const kernlift_int *chosen, int args, const kernlift_arg *arg)
+{
+    kernlift_run *run = state;
+    kernlift_int items[3] = {1, 1, 1}, group[3] = {1, 1, 1}, groups[3];
+    if (!run->is_real)
+        return kernlift_run_map(state, name, dimensions, count, chosen, args, arg);
+    for (int d = 0; d < dimensions; d++) {
+        if ((items[d] = count[d]) < 1)
+            return !run->task.has_failed;
+        group[d] = chosen ? chosen[d] : 1;
+    }
+    const kernlift_kernel *kernel = kernlift_kernel_of(run, name);
+    if (!kernel)
+        return 0;
+    if (!chosen)
+        kernlift_choose_group(kernel, items, group);
+    for (kernlift_int d = 0, left = kernel->largest_group; d < 3; left /= group[d++]) {
+        kernlift_int widest = kernlift_min(left, kernlift_the_device.facts.widest_group[d]);
+        if (!chosen)
+            group[d] = kernlift_divisor_of(items[d], kernlift_min(group[d], widest));
+        if (group[d] > widest)
+            return KERNLIFT_TROUBLE(&run->task, "the device cannot run %s in groups of that size", name);
+        groups[d] = kernlift_divide_up(items[d], group[d]);
+        /* A grid in several parts would repeat the group ids. */
+        if (groups[d] > (d ? kernel->sizes.most_groups : KERNLIFT_WIDEST_GRID / group[0]))
+            return KERNLIFT_TROUBLE(&run->task, "%s has too many work-groups", name);
+    }
+    kernlift_int room = kernel->free_local_bytes;
+    for (int i = 0; i < args; i++)
+        if (arg[i].kind == KERNLIFT_ARG_LOCAL && (room -= kernlift_max(arg[i].bytes, 1)) < 0)
+            return KERNLIFT_TROUBLE(&run->task, "%s needs more local memory than the device has", name);
+    return kernlift_announce(run, name, (double)items[0] * (double)items[1] * (double)items[2]) &&
+           kernlift_launch(run, name, dimensions, groups, group, 0, args, arg);
+}
+
 KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *name, kernlift_int wanted,
                                                     kernlift_int local_bytes)
 {

@@ -3,6 +3,8 @@
 //! The header is included in the middle of users' files, so it hides their macros from itself, and leaves no name
 //! behind but those that start with `kernlift_` or `KERNLIFT_`.
 
+pub mod mpi;
+
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -12,6 +14,9 @@ pub const FILE_NAME: &str = "kernlift_runtime.h";
 
 /// The header's first line starts with this, whatever its version.
 pub const SIGNATURE: &str = "/* kernlift runtime, format ";
+
+/// The header through which a program controls the runtime.
+pub const API: &str = include_str!("kernlift_api.h");
 
 const FORMAT: u32 = 1;
 
@@ -24,14 +29,14 @@ const INTERFACE: &[&str] = sources!("kernlift.h" "checks.h" "resident.h" "glance
 
 /// Each header comes after those that it includes.
 const SOURCES: &[&str] = sources!(
-    "system.h" "support.h" "process.h"
+    "kernlift_api.h" "system.h" "support.h" "process.h"
     "driver.h" "device.h" "ledger.h" "run.h" "region.h" "origin.h"
     "memory.c" "text.c" "fingerprint.c" "origin.c" "ranges.c" "box.c" "layout.c"
-    "process.c" "signals.c" "files.c" "sizes.c" "stats.c"
+    "process.c" "signals.c" "files.c" "sizes.c" "stats.c" "ranks.c"
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "porters.c"
     "transfer.c" "mirror.c" "ledger.c" "stores.c" "download.c"
     "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "tiling.c" "cost.c" "call.c" "verify.c" "compare.c"
-    "region.c" "notice.c" "journal.c" "findings.c" "account.c"
+    "region.c" "notice.c" "journal.c" "findings.c" "account.c" "strided.c" "control.c"
     "eviction.c" "hulls.c" "veils.c" "division.c" "pieces.c" "sample.c" "tune.c"
 );
 
@@ -41,7 +46,7 @@ const CUDA: &[&str] = sources!("cuda/api.h" "cuda/devices.c" "cuda/commands.c" "
 
 /// What runs once in a process or for a kernel file. Optimising it would cost each build more than it saves.
 const SET_UP: &[&str] = sources!(
-    "fingerprint.c" "origin.c" "process.c" "signals.c" "files.c" "choice.c" "device.c" "structure.c" "cache.c"
+    "fingerprint.c" "origin.c" "process.c" "signals.c" "files.c" "choice.c" "device.c" "structure.c" "cache.c" "ranks.c" "control.c"
     "opencl/devices.c" "opencl/programs.c" "cuda/devices.c" "cuda/programs.c"
 );
 
@@ -90,7 +95,10 @@ fn join(sources: &[&str]) -> String {
         body.extend(source.lines().filter(|line| !line.starts_with("#include")).flat_map(|line| [line, "\n"]));
         body.extend(effort("").into_iter().chain(["\n".into()]));
     }
-    let names = exposed_names(&body);
+    shielded(&body, &exposed_names(&body))
+}
+
+fn shielded(body: &str, names: &BTreeSet<&str>) -> String {
     let for_each = |directive: fn(&str) -> String| names.iter().map(|name| directive(name)).collect::<String>();
     let hide = for_each(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
     let restore = for_each(|name| format!("#pragma pop_macro(\"{name}\")\n"));

@@ -28,7 +28,7 @@ KERNLIFT_INTERNAL void kernlift_publish(const kernlift_region *region)
     kernlift_here.is_holding = is_holding;
 }
 
-KERNLIFT_LOCAL kernlift_task kernlift_task_of(const kernlift_region *region)
+KERNLIFT_INTERNAL kernlift_task kernlift_task_of(const kernlift_region *region)
 {
     return (kernlift_task){.entry = region->entry, .failed_allocations = KERNLIFT_GET(kernlift_failed_allocations)};
 }
@@ -72,7 +72,7 @@ KERNLIFT_INTERNAL void kernlift_forget_mirrors(kernlift_region *region)
 }
 
 /* A forked child, or a program that is being stopped, must stay out of the driver. */
-KERNLIFT_LOCAL int kernlift_lock_for(kernlift_region *region)
+KERNLIFT_INTERNAL int kernlift_lock_for(kernlift_region *region)
 {
     if (KERNLIFT_GET(kernlift_global.has_ended))
         return 0;
@@ -80,7 +80,7 @@ KERNLIFT_LOCAL int kernlift_lock_for(kernlift_region *region)
     return region->is_busy = 1;
 }
 
-KERNLIFT_LOCAL void kernlift_unlock_for(kernlift_region *region)
+KERNLIFT_INTERNAL void kernlift_unlock_for(kernlift_region *region)
 {
     region->is_busy = 0;
     kernlift_mutex_unlock(&kernlift_global.device_lock);

@@ -8,7 +8,9 @@ enum { KERNLIFT_UNREAD, KERNLIFT_READING, KERNLIFT_READY };
 
 KERNLIFT_INTERNAL const char *kernlift_setting(const char *name)
 {
-    const char *value = kernlift_global.is_privileged ? 0 : kernlift_getenv(name);
+    const char *value = kernlift_wished_setting(name);
+    if (!value && !kernlift_global.is_privileged)
+        value = kernlift_getenv(name);
     return value && *value ? value : 0;
 }
 
@@ -111,32 +113,41 @@ KERNLIFT_LOCAL int kernlift_read_mode(void)
     return KERNLIFT_MODE_AUTO;
 }
 
+KERNLIFT_INTERNAL void kernlift_assume_sizes(kernlift_process *process)
+{
+    const char *choice = kernlift_setting("KERNLIFT_DEVICE");
+    kernlift_default_sizes(&process->assumed_sizes, choice ? kernlift_same(choice, "cpu") : !process->has_gpu_node);
+    kernlift_override_sizes(&process->assumed_sizes, 0, 0);
+    process->sizes = &process->assumed_sizes;
+}
+
 KERNLIFT_LOCAL void kernlift_read_settings(kernlift_process *process)
 {
     process->is_privileged = process->libc.getuid() != process->libc.geteuid();
     process->cores = kernlift_max(1, process->libc.sysconf(KERNLIFT_CORES_ONLINE));
+    kernlift_find_rank(process);
     const char *threads = kernlift_setting("OMP_NUM_THREADS");
     kernlift_int asked = threads ? kernlift_parse_count(&threads) : 0;
     process->host_threads = asked > 0 ? kernlift_min(asked, process->cores) : process->cores;
     process->mode = kernlift_read_mode();
     const char *log = kernlift_setting("KERNLIFT_LOG"), *stats = kernlift_setting("KERNLIFT_STATS");
     process->logs = log && !kernlift_same(log, "0");
+    if (!stats && kernlift_wishes_1.keeps_statistics)
+        stats = "/dev/null";
     if (stats) {
         /* The program may change its working directory before it exits. */
         kernlift_text path = {0};
         char folder[4096];
         if (*stats != '/' && process->libc.getcwd(folder, sizeof folder))
             kernlift_print(&path, "%s/", folder);
-        kernlift_print(&path, "%s", stats);
+        kernlift_print_own_file(&path, stats);
         process->stats_file = path.at;
         kernlift_atexit(kernlift_write_stats);
     }
-    const char *choice = kernlift_setting("KERNLIFT_DEVICE");
     process->has_gpu_node = kernlift_has_gpu_node();
     process->has_server_cores = process->mode == KERNLIFT_MODE_AUTO && kernlift_has_server_cores();
-    kernlift_default_sizes(&process->assumed_sizes, choice ? kernlift_same(choice, "cpu") : !process->has_gpu_node);
-    kernlift_override_sizes(&process->assumed_sizes, 0, 0);
-    process->sizes = &process->assumed_sizes;
+    kernlift_take_wishes();
+    kernlift_assume_sizes(process);
 #ifndef KERNLIFT_VERIFY
     if (process->logs || stats || process->mode == KERNLIFT_MODE_ALWAYS)
         return;
@@ -150,11 +161,12 @@ KERNLIFT_LOCAL void kernlift_read_settings(kernlift_process *process)
 KERNLIFT_INTERNAL int kernlift_allow_glances(void)
 {
     int step = KERNLIFT_STEP_REHEARSE;
+    __atomic_store_n(&kernlift_wishes_1.has_been_called, 1, __ATOMIC_RELAXED);
     if (kernlift_verifying() || KERNLIFT_GET(kernlift_global.readiness) != KERNLIFT_UNREAD)
         return 0;
     const char *mode = kernlift_getenv("KERNLIFT_OFFLOAD");
     return (!mode || kernlift_same(mode, "auto")) && !kernlift_getenv("KERNLIFT_LOG") &&
-           !kernlift_getenv("KERNLIFT_STATS") &&
+           !kernlift_getenv("KERNLIFT_STATS") && !kernlift_wishes_1.keeps_statistics &&
            __atomic_compare_exchange_n(&kernlift_first_step, &step, KERNLIFT_STEP_GLANCE, 0, __ATOMIC_RELAXED,
                                        __ATOMIC_RELAXED);
 }

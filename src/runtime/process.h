@@ -2,6 +2,7 @@
 #ifndef KERNLIFT_PROCESS_H
 #define KERNLIFT_PROCESS_H
 
+#include "kernlift_api.h"
 #include "support.h"
 
 /* Name, value for a GPU, value for a CPU device, least and greatest value. docs/runtime.md says what each means. */
@@ -91,7 +92,9 @@ typedef struct kernlift_process {
     int mode, logs, is_privileged;
     int has_gpu_node, has_server_cores;
     const char *stats_file;
-    kernlift_int cores, host_threads;
+    kernlift_int cores, host_threads; /* this process's share of the node */
+    kernlift_int rank, ranks, local_rank, local_ranks;
+    kernlift_text wished_sizes;
     kernlift_sizes assumed_sizes;
     const kernlift_sizes *sizes; /* the assumed ones, until the device has started */
     kernlift_mutex device_lock;
@@ -114,6 +117,8 @@ extern KERNLIFT_SHARED kernlift_process kernlift_global;
 KERNLIFT_INTERNAL int kernlift_start_process(void);
 /* Lets calls start with a glance before any settings are read, unless one of them forbids it. True once at most. */
 KERNLIFT_INTERNAL int kernlift_allow_glances(void);
+/* Settles the sizes that hold until a device starts. */
+KERNLIFT_INTERNAL void kernlift_assume_sizes(kernlift_process *process);
 /* Null if the variable is unset or empty. */
 KERNLIFT_INTERNAL const char *kernlift_setting(const char *name);
 /* Fills a table of functions from names that each end in a null byte. */
@@ -126,6 +131,15 @@ KERNLIFT_INTERNAL void kernlift_say(const char *format, ...) KERNLIFT_FORMAT(1);
 #define KERNLIFT_LOG(...) (kernlift_global.logs ? kernlift_say(__VA_ARGS__) : (void)0)
 /* Ends the program, after the caller has said why. */
 KERNLIFT_INTERNAL void kernlift_stop(void);
+
+/* ---- ranks.c, control.c ---- */
+
+KERNLIFT_INTERNAL void kernlift_find_rank(kernlift_process *process);
+/* Appends the file's name with this rank in it, if there are several or the name has "%r". */
+KERNLIFT_INTERNAL void kernlift_print_own_file(kernlift_text *path, const char *name);
+/* What the program itself has chosen in place of an environment variable, or null. */
+KERNLIFT_INTERNAL const char *kernlift_wished_setting(const char *name);
+KERNLIFT_INTERNAL void kernlift_take_wishes(void);
 
 /* ---- files.c ---- */
 

@@ -13,6 +13,7 @@ typedef struct kernlift_loaded {
     kernlift_text source;
     kernlift_built *parts;
     kernlift_kernel *kernels;
+    struct kernlift_loaded *next; /* among the device's programs, while it has parts */
 } kernlift_loaded;
 
 KERNLIFT_LOCAL int kernlift_has_interface(const char *source, const char *interface_key)
@@ -148,8 +149,15 @@ KERNLIFT_LOCAL kernlift_built *kernlift_part_with(kernlift_task *task, kernlift_
         kernlift_free(part.at);
     } else {
         built->part = part;
-        built->next = loaded->parts;
-        kernlift_build(task, loaded->parts = built, program, source);
+        if (!(built->next = loaded->parts)) {
+            loaded->next = kernlift_the_device.programs;
+            kernlift_the_device.programs = loaded;
+        }
+        kernlift_program wanted = *program;
+        wanted.needs &= ~(unsigned)(KERNLIFT_NEEDS_A_DEVICE | KERNLIFT_PREFERS_ROUNDED_DIVIDE);
+        if (program->needs & KERNLIFT_PREFERS_ROUNDED_DIVIDE)
+            wanted.needs |= kernlift_the_device.facts.abilities & KERNLIFT_NEEDS_ROUNDED_DIVIDE;
+        kernlift_build(task, loaded->parts = built, &wanted, source);
     }
     if (!kernlift_is_going(task))
         return 0;
@@ -205,4 +213,23 @@ KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, ker
         kernlift_override_sizes(&kernel->sizes, kernlift_the_device.facts.name, name);
     }
     return kernel;
+}
+
+KERNLIFT_INTERNAL void kernlift_drop_programs(void)
+{
+    for (kernlift_loaded *loaded; (loaded = kernlift_the_device.programs);) {
+        kernlift_the_device.programs = loaded->next;
+        for (kernlift_kernel *kernel; (kernel = loaded->kernels); kernlift_free(kernel)) {
+            loaded->kernels = kernel->next;
+            kernlift_driver_drop_kernel(kernel->handle);
+            kernlift_free(kernel->parameters.at);
+        }
+        for (kernlift_built *built; (built = loaded->parts); kernlift_free(built)) {
+            loaded->parts = built->next;
+            if (built->handle)
+                kernlift_driver_drop_program(built->handle);
+            kernlift_free(built->part.at);
+            kernlift_free(built->failure.at);
+        }
+    }
 }

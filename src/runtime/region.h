@@ -113,6 +113,10 @@ KERNLIFT_INTERNAL void kernlift_unveil(kernlift_region *region, kernlift_range r
 
 /* The device no longer has the range, which must not be written there. */
 KERNLIFT_INTERNAL void kernlift_forget_range(kernlift_region *region, kernlift_range range);
+/* For device work between calls. The lock cannot be had in a forked child, or while the program is being stopped. */
+KERNLIFT_INTERNAL kernlift_task kernlift_task_of(const kernlift_region *region);
+KERNLIFT_INTERNAL int kernlift_lock_for(kernlift_region *region);
+KERNLIFT_INTERNAL void kernlift_unlock_for(kernlift_region *region);
 /* Under the device lock. It stops the program if the device has lost the data. */
 KERNLIFT_INTERNAL void kernlift_bring_back(kernlift_region *region, kernlift_range range);
 /* Under the device lock, once nothing is left to bring back. */
@@ -136,6 +140,8 @@ KERNLIFT_INTERNAL void kernlift_close_journal(kernlift_journal *journal);
 
 /* Books the rehearsed call, and says whether it should run on the device for the region's sake. */
 KERNLIFT_INTERNAL int kernlift_region_gains(kernlift_run *run, double host_ns, double device_ns);
+/* Books a transfer that the host waits for. */
+KERNLIFT_INTERNAL void kernlift_charge(kernlift_account *account, double bytes);
 KERNLIFT_INTERNAL void kernlift_account_notice(kernlift_account *account, kernlift_range range, int is_write);
 KERNLIFT_INTERNAL void kernlift_account_unknown(kernlift_account *account);
 /* Books the windows that a call turned out to have. */

@@ -34,6 +34,10 @@ KERNLIFT_ENTRY void kernlift_run_leave(void);
 KERNLIFT_ENTRY void kernlift_run_notice(kernlift_int first, kernlift_int bytes, int is_write);
 KERNLIFT_ENTRY void kernlift_run_overwritten(kernlift_int first, kernlift_int bytes);
 KERNLIFT_ENTRY void kernlift_run_notice_object(kernlift_int inside, int is_write);
+enum { KERNLIFT_WILL_READ, KERNLIFT_WILL_WRITE, KERNLIFT_HAS_WRITTEN };
+/* For the bytes at first + i0 * stride0 + ... A write needs both of its events, and kernels between them must not
+ * touch those bytes. */
+KERNLIFT_ENTRY void kernlift_run_notice_box(kernlift_int first, int axes, const kernlift_axis *axis, int event);
 KERNLIFT_ENTRY void kernlift_run_notice_all(int is_write);
 KERNLIFT_ENTRY void kernlift_run_wait(void);
 

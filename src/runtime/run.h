@@ -107,6 +107,7 @@ struct kernlift_run {
     kernlift_mark *mark;
     const kernlift_sizes *sizes;
     int is_real, holds_device, has_committed, saved_errno;
+    int is_empty; /* there is nothing to launch */
     kernlift_region *region; /* null outside one */
     int is_foreseen;         /* the rehearsal has seen all the memory that the call touches */
     int goes_in_pieces, may_commit_early;

@@ -11,6 +11,7 @@ mod files;
 mod frozen;
 mod launcher;
 mod marks;
+mod own;
 mod patches;
 mod projects;
 mod regions;
