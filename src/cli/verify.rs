@@ -13,7 +13,7 @@ use super::args::{Analysis, not_negative};
 use super::console::Console;
 use super::running::{Running, or_working_folder};
 use super::show_diagnostics;
-use crate::base::{Code, Severity};
+use crate::base::{Code, Severity, Target};
 use crate::pipeline::{self, Outcome, Request, Stop};
 use crate::verify::{Driver, Extras, KernelResult, Races, Trial, Verdict};
 use crate::workspace::sources::Sources;
@@ -76,6 +76,9 @@ fn run(args: &Verify, cases: &mut Vec<Case>, console: &mut Console) -> Result<bo
     let settings = if args.running.build.is_some() { or_working_folder(settings) } else { settings };
     let Sources { sources, link_flags } = settings.sources()?;
     let request = Request { for_verification: true, ..settings.request(sources) };
+    if args.races && request.target != Target::OpenCl {
+        return Err(Stop::Usage("--races needs --target opencl, which is what Oclgrind runs".into()));
+    }
     let mut outcome = pipeline::rewrite(&Disk::default(), &request)?;
     // An object may bring the `main`.
     let is_program = args.running.run.is_some()

@@ -52,8 +52,7 @@ KERNLIFT_INTERNAL int kernlift_spells(const char *start, const char *end, const 
            __builtin_memcmp(start, word, (kernlift_size_t)(end - start)) == 0;
 }
 
-/* `entry` is NAME=VALUE or KERNEL.NAME=VALUE, and each applies only when
- * `kernel` is null, or that one. */
+/* `entry` is NAME=VALUE or KERNEL.NAME=VALUE, and each applies only when `kernel` is null, or that one. */
 KERNLIFT_LOCAL int kernlift_apply_size(kernlift_sizes *sizes, const char *entry, const char *end, const char *kernel)
 {
     const char *name = entry, *equals = entry;
@@ -132,18 +131,16 @@ KERNLIFT_INTERNAL void kernlift_settle_calls(const kernlift_sizes *sizes)
 
 KERNLIFT_INTERNAL void kernlift_list_sizes(kernlift_text *json, const kernlift_sizes *sizes)
 {
-    /* The table starts with the sizes of launches, and has those of transfers
-     * before those of the estimate. */
+    /* The table starts with the sizes of launches, and has those of transfers before those of the estimate. */
     enum {
         launch = KERNLIFT_POSITION(share_memory),
-        transfer = KERNLIFT_POSITION(staged_kb),
+        transfer = KERNLIFT_POSITION(piece_kb),
         all = KERNLIFT_POSITION(host_op_ps)
     };
     for (int i = 0; i < all; i = i + 1 == launch ? transfer : i + 1) {
         const kernlift_size_row *row = &kernlift_size_rows[i];
         kernlift_print(json,
-                       "%s{\"name\": \"%s\", \"is_transfer\": %s, \"value\": %ld, "
-                       "\"least\": %ld, \"most\": %ld}",
+                       "%s{\"name\": \"%s\", \"is_transfer\": %s, \"value\": %ld, \"least\": %ld, \"most\": %ld}",
                        i ? ", " : "[", row->name, i < launch ? "false" : "true", kernlift_size_named(sizes, row->name),
                        row->least, row->most);
     }

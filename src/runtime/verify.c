@@ -76,6 +76,9 @@ KERNLIFT_INTERNAL void kernlift_open_trial(kernlift_run *run)
         kernlift_take_turn();
     if (!__atomic_exchange_n(&kernlift_will_report, 1, __ATOMIC_RELAXED))
         kernlift_atexit(kernlift_report_all);
+    /* A simulator is too slow for all calls of a program. */
+    if (run->task.entry->device_calls >= 3 && kernlift_setting("KERNLIFT_VERIFY_FIRST_CALLS"))
+        kernlift_decline(&run->task, "its first calls are enough");
     run->trial->run = run;
     run->trial->outer = kernlift_latest_trial;
     kernlift_latest_trial = run->trial;

@@ -23,8 +23,10 @@ use crate::workspace::mirror::scratch_folder;
 use channel::{Channel, Offer, Said, Size};
 use search::{Choice, Failure};
 
-/// Each run after the second follows one that a candidate has ended.
+/// Each run after the second follows one that a candidate has ended, or that left time over.
 const MOST_RUNS: usize = 8;
+/// The first run gets a quarter of the budget, and at least this, from its first call on.
+const LEAST_LISTING: Duration = Duration::from_secs(15);
 /// Smaller transfers do not show what the sizes for them do.
 const LEAST_TRANSFER_BYTES: u64 = 16 << 20;
 
@@ -95,11 +97,23 @@ impl Tuner<'_> {
         }
         let mut spent = Duration::ZERO;
         for number in 1..MOST_RUNS {
-            let mut was_ended = false;
+            let (mut was_ended, earlier) = (false, spent);
             let folder = scratch.path().join(format!("run{number}"));
             self.run(&program, &folder, |channel| was_ended = self.search(channel, &mut tuning, &mut spent).is_err())?;
             if !was_ended {
-                break;
+                // A search that ends early leaves time for those that were cut off before it.
+                let is_cut_off = |class: &&mut Class| {
+                    !class.search.is_complete && class.search.rejected.iter().all(|(choice, _)| !choice.is_empty())
+                };
+                let has_time = spent < self.budget.mul_f64(0.9);
+                tuning
+                    .classes
+                    .iter_mut()
+                    .filter(|class| has_time && is_cut_off(class))
+                    .for_each(|class| class.is_settled = false);
+                if tuning.classes.iter().all(|class| class.is_settled) || spent == earlier {
+                    break;
+                }
             }
         }
         Ok(tuning)
@@ -137,7 +151,8 @@ impl Tuner<'_> {
             });
             classes[position].calls += 1;
             (tuning.device, is_cpu) = (offer.device, offer.is_cpu);
-            tuning.is_cut_short = start.get_or_insert_with(Instant::now).elapsed() > self.budget / 4;
+            tuning.is_cut_short =
+                start.get_or_insert_with(Instant::now).elapsed() > (self.budget / 4).max(LEAST_LISTING);
             channel.tell(if tuning.is_cut_short { "stop" } else { "go" });
         }
         let bytes = |class: &&Class| class.shape.read.saturating_add(class.shape.written);
@@ -159,6 +174,9 @@ impl Tuner<'_> {
             channel.tell("hold");
             let Said::Sizes(mut sizes) = channel.listen() else { return Err(Failure::Ended) };
             sizes.retain(|size| size.is_transfer == class.is_transfer && !is_switched_off(size, &offer));
+            // Thresholds have wide ranges, and mostly repeat what a switch does.
+            sizes.sort_by_key(|size| size.most > 1 << 16);
+            class.search.needs_warming = offer.is_cpu || class.is_transfer;
             class.names = sizes.iter().map(|size| size.name.clone()).collect();
 
             let (order, mark) = (if class.is_transfer { "send" } else { "try" }, class.mark.clone());
@@ -182,7 +200,8 @@ impl Tuner<'_> {
             match result {
                 Err(Failure::Ended) => return result,
                 Err(Failure::Rejected(reason)) => {
-                    class.search.rejected.push((std::mem::take(&mut class.search.best), reason));
+                    class.search.best.clear();
+                    class.search.rejected.push((Choice::new(), reason));
                     class.search.times = None;
                 }
                 _ => {}

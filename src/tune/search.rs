@@ -26,6 +26,8 @@ pub enum Failure {
 /// It can go on after any failure.
 #[derive(Default)]
 pub struct Search {
+    /// A first run may compile the kernel for its shape, or pin memory, and times drift with the host's load.
+    pub needs_warming: bool,
     pub best: Choice,
     /// The milliseconds of the defaults and of the best choice.
     pub times: Option<(f64, f64)>,
@@ -66,18 +68,18 @@ impl Search {
             return Ok(());
         }
         let mut challenge = || {
-            // The first run may compile the kernel for its shape, or pin memory.
-            let first = measure(&choice)?.min(measure(&choice)?);
-            if first < measure(&self.best)? * (1.0 - LEAST_GAIN) {
-                duel(&self.best, &choice, measure)
-            } else {
-                Ok(None)
+            let mut first = measure(&choice)?;
+            if self.needs_warming {
+                first = first.min(measure(&choice)?);
             }
+            let held =
+                if self.needs_warming { measure(&self.best)? } else { self.times.map_or(first, |(_, best)| best) };
+            if first < held * (1.0 - LEAST_GAIN) { duel(&self.best, &choice, measure) } else { Ok(None) }
         };
         match challenge() {
             Ok(Some((old, new))) => {
                 let (usual, best) = self.times.unwrap_or((old, old));
-                (self.times, self.best) = (Some((usual, best * new / old)), choice);
+                (self.times, self.best) = (Some((usual * old / best.max(1e-9), new)), choice);
             }
             Ok(None) => {}
             Err(Failure::Rejected(reason)) => self.rejected.push((choice, reason)),

@@ -50,7 +50,7 @@ static const long ARENA_BYTES = 1L << 28, MOST_BYTES = 1L << 29;
 struct input {
     const struct subject *subject;
     long size;
-    int has_equal_sizes, is_valid;
+    int has_equal_sizes, has_no_member_sizes, is_valid;
     enum data data;
     long fault_count;
     char *faults[MOST_FAULTS];
@@ -168,6 +168,7 @@ static void reach(char *address)
     const struct shape *shape = &kernlift_shapes[arena->shape];
     long bytes = shape->bytes, before = arena->end - arena->first, ahead = floor_to(before / 2, page);
     char *base = middle(number);
+    int has_sizes = shape->kind == RECORD && !input->has_no_member_sizes;
     if (at < arena->first)
         arena->first = at;
     if (at >= arena->end)
@@ -179,7 +180,7 @@ static void reach(char *address)
         give_up();
     protect(base, first, end, PROT_READ | PROT_WRITE);
     for (; arena->high < high; arena->high++)
-        fill(base + arena->high * bytes, arena->shape, arena->high, !arena->high && shape->kind == RECORD ? "" : NULL);
+        fill(base + arena->high * bytes, arena->shape, arena->high, !arena->high && has_sizes ? "" : NULL);
     for (; arena->low > low; arena->low--)
         fill(base + (arena->low - 1) * bytes, arena->shape, arena->low - 1, NULL);
     protect(base, first, arena->first, PROT_NONE);
@@ -307,8 +308,9 @@ __attribute__((constructor)) static void run(void)
         input = &inputs[i];
         screen(i);
         /* Small integers are valid as subscripts, kinds and counts. */
-        for (int retry = 0; retry < 2 && !input->is_valid && !input->subject->has_claims; retry++) {
+        for (int retry = 0; retry < 3 && !input->is_valid && !input->subject->has_claims; retry++) {
             input->data = retry ? ZERO_OR_ONE : DIGITS;
+            input->has_no_member_sizes = retry == 2;
             screen(i);
         }
     }

@@ -14,6 +14,8 @@ use wait_timeout::ChildExt;
 use crate::pipeline::Stop;
 use crate::workspace::failed;
 
+pub const TOO_SLOW: &str = "did not end in";
+
 pub struct Run {
     pub succeeded: bool,
     /// "exit status 0" or "signal 11".
@@ -94,7 +96,7 @@ pub fn run(what: &str, mut command: Command, input: &Input, limit: Duration) -> 
     let cannot_run = |error| Stop::Usage(format!("cannot run {what}: {error}"));
     match attempt().map_err(cannot_run)? {
         (_, true, ..) => Err(Stop::Refused("interrupted".into())),
-        (None, ..) => Err(Stop::Refused(format!("{what} did not end in {limit:?}; --timeout sets the limit"))),
+        (None, ..) => Err(Stop::Refused(format!("{what} {TOO_SLOW} {limit:?}; --timeout sets the limit"))),
         (Some(status), _, stdout, stderr) => {
             let time = start.elapsed();
             let (stdout, stderr) = (lines(stdout).map_err(cannot_run)?, lines(stderr).map_err(cannot_run)?);

@@ -48,12 +48,18 @@ impl Bench<'_> {
         let settings = [
             ("OCLGRIND_DATA_RACES", "1"),
             ("OCLGRIND_MAX_ERRORS", "10"),
-            ("KERNLIFT_VERIFY_SIMULATED", "1"),
+            (if self.driver.is_some() { "KERNLIFT_VERIFY_SIMULATED" } else { "KERNLIFT_VERIFY_FIRST_CALLS" }, "1"),
             ("KERNLIFT_PLATFORM", ""),
             ("KERNLIFT_DEVICE", "Oclgrind"),
         ];
         environment.extend(settings.map(|(name, value)| (name, value.into())));
-        let checked = self.run_rewritten("simulated", request, outcome, WITHOUT_EXACT_FLOATS, environment)?;
+        let checked = match self.run_rewritten("simulated", request, outcome, WITHOUT_EXACT_FLOATS, environment) {
+            Err(Stop::Refused(why)) if why.contains(process::TOO_SLOW) => {
+                let help = "Oclgrind is slow, so give a small input, or --generate";
+                return Ok(Races { findings: Vec::new(), unchecked: vec![format!("{why}. {help}")] });
+            }
+            other => other?,
+        };
         let log = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
         let missed = results
             .iter()
