@@ -14,7 +14,7 @@ use crate::ir::{Expr, Stmt, StmtKind, Type, Var, rewrite_stmts};
 use crate::plan::Kernel;
 
 /// The most bytes of scratch memory that one array may take for all items together.
-const SCRATCH_BUDGET: i32 = 1 << 30;
+pub const SCRATCH_BUDGET: i32 = 1 << 30;
 const MOST_UNROLLED: u32 = 4;
 
 /// A kernel's iterations, in values that the host has and the device can be given.
@@ -182,9 +182,8 @@ pub fn own_scratch(builder: &mut Builder, kernel: &Kernel, code: &mut Vec<Stmt>,
     for (var, length) in kernel.scratch.iter().filter(|(var, _)| declared.contains(var)) {
         let element = var.ty.element().cloned().unwrap_or(Type::UCHAR);
         let each = Var::temporary(format!("{}_length", var.name), Type::LONG);
-        let (pool, allocation, _) =
-            builder.scratch(&format!("{}_pool", var.name), element, items.clone() * &each, false);
-        host.extend([Stmt::declare(&each, host_max(length, 1)), allocation]);
+        host.push(Stmt::declare(&each, host_max(length, 1)));
+        let pool = builder.room(&format!("{}_pool", var.name), &element, items.clone() * &each, &mut host);
         rewrite_stmts(code, &mut |stmt| match &stmt.kind {
             StmtKind::DeclareArray(own, _) if own == var => {
                 vec![Stmt::declare(var, pool.get().offset(id("global_id", 0, Type::LONG) * &each))]
@@ -193,4 +192,27 @@ pub fn own_scratch(builder: &mut Builder, kernel: &Kernel, code: &mut Vec<Stmt>,
         });
     }
     host
+}
+
+impl Builder<'_> {
+    /// Device memory that one launch needs. It lasts as long as the nest, so the launches of a host loop share it, and
+    /// it grows by doubling.
+    pub fn room(&mut self, name: &str, element: &Type, count: Expr, host: &mut Vec<Stmt>) -> Var {
+        let first = if self.is_repeated { 1.into() } else { count.clone() };
+        let (pointer, allocation, handle) = self.scratch(name, element.clone(), first, false);
+        if !self.is_repeated {
+            host.push(allocation);
+            return pointer;
+        }
+        let held = Var::temporary(format!("{name}_held"), Type::LONG);
+        self.allocations.extend([allocation, Stmt::declare(&held, 1)]);
+        let larger = self.output.runtime(
+            "kernlift_scratch_of",
+            vec![held.get() * size_of(element), 0.into()],
+            handle.ty.clone(),
+        );
+        let grow = vec![Stmt::assign(&held, host_max(&count, held.get() * 2)), Stmt::assign(&handle, larger)];
+        host.push(Stmt::when(count.above(&held), grow));
+        pointer
+    }
 }

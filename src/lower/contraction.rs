@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::device::id;
-use super::launch::{Builder, host_max, list, size_of};
+use super::launch::{Builder, host_max, list};
 use super::private::for_iteration;
 use super::{blocks, pairs, tiles};
 use crate::analysis::Array;
@@ -42,8 +42,9 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, otherwise: Vec<Stmt>) -
     let mut host: Vec<Stmt> =
         counts.iter().zip(levels).map(|(count, levels)| Stmt::declare(count, product(levels))).collect();
     let cells = counts.iter().fold(parts.get(), |all, count| all * count);
-    let partial_sums =
-        tiles.sums.iter().map(|sum| room_for(builder, sum, &parts, cells.clone(), &mut chosen)).collect();
+    let cells = Expr::select(parts.get().above(1), cells, 1.into());
+    let room = |sum: &Var| builder.room(&format!("{}_parts", sum.name), &sum.ty, cells.clone(), &mut chosen);
+    let partial_sums = tiles.sums.iter().map(room).collect();
     let contraction = Contraction { tiles, counts, steps, parts, partial_sums, windows };
 
     host.extend([Stmt::declare(&contraction.steps, &tiles.walk.length), Stmt::declare(&contraction.parts, 1)]);
@@ -92,19 +93,6 @@ fn windows(builder: &Builder, tiles: &Tiles, host: &mut Vec<Stmt>) -> Option<BTr
         Some((operand.var.clone(), [base.clone(), first, end]))
     };
     tiles.operands.iter().filter(|operand| operand.is_speculative).map(window).collect()
-}
-
-/// Device memory for the parts of a sum. It grows by doubling, since it lasts as long as the nest.
-fn room_for(builder: &mut Builder, sum: &Var, parts: &Var, cells: Expr, host: &mut Vec<Stmt>) -> Var {
-    let (pointer, allocation, handle) =
-        builder.scratch(&format!("{}_parts", sum.name), sum.ty.clone(), 1.into(), false);
-    let room = Var::temporary(format!("{}_room", sum.name), Type::LONG);
-    builder.allocations.extend([allocation, Stmt::declare(&room, 0)]);
-    let larger =
-        builder.output.runtime("kernlift_scratch_of", vec![room.get() * size_of(&sum.ty), 0.into()], handle.ty.clone());
-    let grow = vec![Stmt::assign(&room, host_max(&cells, room.get() * 2)), Stmt::assign(&handle, larger)];
-    host.push(Stmt::when(parts.get().above(1).and(cells.above(&room)), grow));
-    pointer
 }
 
 impl Contraction<'_> {

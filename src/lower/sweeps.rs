@@ -3,10 +3,10 @@
 
 use std::collections::HashMap;
 
-use super::chunks::Space;
+use super::chunks::{SCRATCH_BUDGET, Space};
 use super::device::{group_array, id, least, unrolled};
 use super::lanes::guarded;
-use super::launch::Builder;
+use super::launch::{Builder, host_max, size_of};
 use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration, settle};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Stream, Sweep, Sweeps};
@@ -25,18 +25,30 @@ pub fn launch_or(
     sweeps: &Sweeps,
     otherwise: Vec<Stmt>,
 ) -> Vec<Stmt> {
+    let (rows, mut launch, mut slices) = (space.items(), Vec::new(), Vec::new());
+    let mut scratch_bytes = Expr::from(0);
+    for (var, length) in &kernel.scratch {
+        let (element, length) = (var.ty.element().cloned().unwrap_or(Type::UCHAR), host_max(length, 1));
+        let each = Var::temporary(format!("{}_length", var.name), Type::LONG);
+        scratch_bytes = scratch_bytes + length.clone() * size_of(&element);
+        launch.push(Stmt::declare(&each, length));
+        let pool = builder.room(&format!("{}_pool", var.name), &element, each.get() * &rows, &mut launch);
+        slices.push([var.clone(), pool, each]);
+    }
     let summary = "each group walks a few rows, in slabs through local memory";
-    let compiled = builder.compile(ROLE, summary, kernel.span, &[], Sweeper::new(kernel, space, sweeps).body());
-    let rows = space.items();
+    let compiled = builder.compile(ROLE, summary, kernel.span, &[], Sweeper::new(kernel, space, sweeps, slices).body());
     let mut suits = sweeps.loops[0].1.trips.clone().at_least(builder.size("sweep_shortest"));
     if !sweeps.is_scattered {
         suits = suits.and(rows.clone().at_most(builder.size("sweep_rows")));
     }
     let counts = sweeps.loops.iter().map(|(_, sweep)| &sweep.trips).chain([&rows]);
-    let fits = counts.fold(rows.clone().above(0), |all, count| all.and(count.clone().below(1 << 30)));
+    let mut fits = counts.fold(rows.clone().above(0), |all, count| all.and(count.clone().below(1 << 30)));
+    if !kernel.scratch.is_empty() {
+        fits = fits.and(scratch_bytes.at_most(Expr::from(SCRATCH_BUDGET) / &rows));
+    }
     let chosen = builder.wants(ROLE, suits).and(fits).and(builder.group_size(ROLE, GROUP).equals(GROUP));
-    let launch = builder.launch_groups(compiled, (rows - 1) / ROWS + 1, GROUP.into());
-    vec![StmtKind::If(chosen, vec![launch], otherwise).into()]
+    launch.push(builder.launch_groups(compiled, (rows - 1) / ROWS + 1, GROUP.into()));
+    vec![StmtKind::If(chosen, launch, otherwise).into()]
 }
 
 fn depth(sweep: &Sweep, room: i32) -> i32 {
@@ -64,13 +76,15 @@ struct Sweeper<'s> {
     /// The loops take turns with one array for each type.
     slabs: HashMap<&'s Type, Var>,
     room: i32,
+    /// Each scratch array, the memory that holds it for all rows, and its length.
+    slices: Vec<[Var; 3]>,
     item: Var,
     first_row: Var,
     rows: Var,
 }
 
 impl<'s> Sweeper<'s> {
-    fn new(kernel: &'s Kernel, space: &'s Space, sweeps: &'s Sweeps) -> Self {
+    fn new(kernel: &'s Kernel, space: &'s Space, sweeps: &'s Sweeps, slices: Vec<[Var; 3]>) -> Self {
         let total =
             |room| lengths(sweeps, room).iter().map(|(ty, length)| ty.size().unwrap_or(8) as i32 * length).sum::<i32>();
         let room = [1, 2, 4]
@@ -83,11 +97,14 @@ impl<'s> Sweeper<'s> {
             slabs.entry(ty).or_insert_with(|| group_array("slabs".into(), ty, lengths[ty] as u64));
         }
         let [item, first_row, rows] = ["item", "first_row", "group_rows"].map(|name| Var::temporary(name, Type::INT));
-        Sweeper { kernel, space, sweeps, slabs, room, item, first_row, rows }
+        Sweeper { kernel, space, sweeps, slabs, room, slices, item, first_row, rows }
     }
 
     fn numbers(&self, row: Expr) -> Vec<Stmt> {
-        self.space.numbers(self.kernel, &self.kernel.order, self.first_row.get() + row)
+        let row = self.first_row.get() + row;
+        let slices =
+            self.slices.iter().map(|[var, pool, each]| Stmt::declare(var, pool.get().offset(each.get() * &row)));
+        self.space.numbers(self.kernel, &self.kernel.order, row.clone()).into_iter().chain(slices).collect()
     }
 
     fn has_row(&self) -> Expr {
@@ -102,12 +119,17 @@ impl<'s> Sweeper<'s> {
         ];
         body.extend(self.numbers(self.item.get()));
         let (code, mut done) = (&self.kernel.code, 0);
+        let alone = |part: &[Stmt], later: &[Stmt]| {
+            let part: Vec<Stmt> =
+                part.iter().filter(|stmt| !matches!(stmt.kind, StmtKind::DeclareArray(..))).cloned().collect();
+            guarded(self.has_row(), &part, later)
+        };
         for (at, sweep) in &self.sweeps.loops {
-            body.extend(guarded(self.has_row(), &code[done..*at], &code[*at..]));
+            body.extend(alone(&code[done..*at], &code[*at..]));
             body.extend([settle(), StmtKind::Block(None, self.sweep(sweep)).into(), settle()]);
             done = at + 1;
         }
-        body.extend(guarded(self.has_row(), &code[done..], &[]));
+        body.extend(alone(&code[done..], &[]));
         body
     }
 

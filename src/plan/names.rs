@@ -120,7 +120,6 @@ pub fn is_repeatable(scheduler: &Scheduler, kernel: &Kernel) -> bool {
     let pointers = scheduler.judge.pointers;
     kernel.folds.is_empty()
         && kernel.scatters.is_empty()
-        && kernel.scratch.is_empty()
         && declared_vars(&kernel.code).iter().all(|var| pointers.space(&pointers.behind(&var.get())) == Space::Global)
 }
 

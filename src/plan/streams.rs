@@ -6,7 +6,7 @@
 use super::names::{Names, elements, is_element};
 use super::schedule::Scheduler;
 use crate::analysis::{Access, Array, Checks, LoopId, Order, Poly, loop_set};
-use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var};
+use crate::ir::{Expr, ExprKind, Space, Stmt, StmtKind, Var};
 use crate::normalise::effects::{address_loads, unconditional_loads};
 use crate::normalise::{liveness, zero};
 
@@ -81,7 +81,7 @@ pub fn streams(
         .filter(|stmt| !stmt.is_loop())
         .flat_map(Stmt::exprs)
         .for_each(|expr| unconditional_loads(expr, &mut sure));
-    for array in trace.shared_arrays() {
+    for array in (0..trace.arrays.len()).filter(|&array| trace.arrays[array].space() == Space::Global) {
         let own: Vec<usize> = accesses.clone().filter(|&at| trace.accesses[at].array == array).collect();
         finder.delay_stores(&own, &body);
         own.iter()
@@ -264,7 +264,7 @@ impl Streamed {
         for stream in self.loads.iter_mut().chain(&mut self.stores) {
             let access = &scheduler.trace().accesses[stream.access..=stream.access];
             let [along, across] = [along, fastest].map(|id| super::band::stride_cost(scheduler, access, id));
-            stream.is_crosswise = along > 0 && along * 4 <= across;
+            stream.is_crosswise = is_private(scheduler, &access[0]) || (along > 0 && along * 4 <= across);
         }
     }
 }

@@ -5,6 +5,8 @@
 //! range may depend on the iteration, as long as the ranges in any one row or column share their start or their end:
 //! together they are then one range, and a load for all of them reads nothing that the original does not.
 
+mod held;
+
 use super::band::stride_cost;
 use super::hull::{Boxed, Hull, boxed};
 use super::names::{Names, Roots, elements, is_repeatable, numbers_at, runs_through, stores, unguard};
@@ -14,7 +16,7 @@ use super::verdict::is_short;
 use super::{Kernel, Level, advanced};
 use crate::analysis::{Access, Array, LoopId, Operator, Rule, folds, trip_count};
 use crate::base::FloatMode;
-use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, each_stmt, free_vars, rewrite_exprs};
+use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var, each_stmt, free_vars};
 use crate::normalise::effects::{address_loads, unconditional_loads};
 
 /// The operands and the carried variables that a work-item has registers for.
@@ -109,13 +111,16 @@ impl<'c> Parted<'c> {
 }
 
 pub fn tiles(scheduler: &Scheduler, kernel: &Kernel, loops: &[LoopId]) -> Option<Tiles> {
-    if !is_repeatable(scheduler, kernel) {
+    if !is_repeatable(scheduler, kernel) || !kernel.scratch.is_empty() {
         return None;
     }
     let mut code = kernel.code.clone();
     let fixed = Names::of(&code, &kernel.band);
-    let (conditions, own_guards): (Vec<_>, Vec<_>) =
+    let (mut conditions, own_guards): (Vec<_>, Vec<_>) =
         unguard(&mut code, &kernel.band).into_iter().partition(|guard| fixed.is_fixed(guard));
+    let loops_run = held::assume_loops_run(&mut code, &fixed);
+    held::hold_outside(&mut code, scheduler.judge.pointers, &loops_run);
+    conditions.extend(loops_run);
     let Boxed { levels, guards, holds } = boxed(scheduler, &kernel.band, loops, &mut code)?;
     let at = code.iter().position(Stmt::is_loop).filter(|_| runs_through(&code))?;
     let whole = Parted::of(&code, at, &levels, &|_| true)?;
@@ -139,13 +144,7 @@ pub fn tiles(scheduler: &Scheduler, kernel: &Kernel, loops: &[LoopId]) -> Option
         operand.runs_along_loop = cost(*walk.loops.last()?) < cost(loops[[&across, &down][operand.side][0]]);
     }
 
-    let runs = parted.loops.first().filter(|_| walk.range.is_none()).map(|(counted, _)| counted.first_test());
-    let Parted { names, outer_names, mut before, .. } = parted;
-    // A load that nothing waits for can stay under way while the walk begins.
-    rewrite_exprs(&mut before, &mut |part| match &part.kind {
-        ExprKind::Select(condition, yes, _) if runs.as_ref() == Some(condition) => *part = (**yes).clone(),
-        _ => {}
-    });
+    let Parted { names, outer_names, before, .. } = parted;
     let later = free_vars(&[&body, &code[at + 1..]].concat());
     let carried: Vec<Var> =
         before.iter().filter_map(Stmt::declared).filter(|var| later.contains(var)).cloned().collect();
@@ -231,7 +230,7 @@ fn walk(scheduler: &Scheduler, band: &[LoopId], parted: &Parted, sides: &[Roots;
     }
     let position = Var::temporary("position", Type::INT);
     let is_fixed = |((counted, _), trips): (&(&Counted, _), &Expr)| {
-        [&counted.start, &counted.step, trips].into_iter().all(|part| names.is_fixed(part))
+        [&counted.start, &counted.step, &counted.first_test(), trips].into_iter().all(|part| names.is_fixed(part))
     };
     if parted.loops.iter().zip(&trips).all(is_fixed) {
         let (mut levels, mut declared) = (Vec::new(), Vec::new());
@@ -242,10 +241,9 @@ fn walk(scheduler: &Scheduler, band: &[LoopId], parted: &Parted, sides: &[Roots;
             declared.extend(own.iter().cloned());
             levels.insert(0, Level { number, count: trips.clone() });
         }
-        let holds = trips.iter().fold(1.into(), |all: Expr, trips| all.and(trips.clone().above(0)));
         let length = trips.into_iter().reduce(|all, trips| all.cast(&Type::LONG) * trips)?;
         let names = [numbers_at(&levels, position.get()), declared].concat();
-        return Some((Walk { loops, position, names, length, range: None }, holds));
+        return Some((Walk { loops, position, names, length, range: None }, 1.into()));
     }
 
     let ([(counted, own)], [trips]) = (&parted.loops[..], &trips[..]) else { return None };

@@ -103,6 +103,10 @@ fn sweeps(scheduler: &Scheduler, kernel: &Kernel, band: &[LoopId], long: &[LoopI
         return None;
     }
     let mut names = Names::of(&kernel.code, &kernel.band);
+    // Each row has its own slice of a scratch array.
+    for (var, _) in &kernel.scratch {
+        kernel.code.iter().any(|stmt| stmt.declared() == Some(var)).then(|| names.add_root(var))?;
+    }
     let (outer_names, _) = names.take(&kernel.code, &|_, value, _| is_steady(scheduler, value));
     let mut loops = Vec::new();
     for &id in long {
@@ -130,7 +134,7 @@ fn sweeps(scheduler: &Scheduler, kernel: &Kernel, band: &[LoopId], long: &[LoopI
 
 fn cells(scheduler: &Scheduler, kernel: &Kernel, band: &[LoopId]) -> Option<Traffic> {
     let trace = scheduler.trace();
-    let mut code = kernel.code.clone();
+    let mut code = Some(kernel.code.clone()).filter(|_| kernel.scratch.is_empty())?;
     let guard = unguard(&mut code, &kernel.band).into_iter().reduce(Expr::and);
     let mut names = Names::of(&code, &kernel.band);
     let (safe_names, code) = names.take(&code, &|_, _, _| false);
