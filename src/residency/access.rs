@@ -199,7 +199,12 @@ impl Reader<'_> {
 
     fn external(&mut self, name: &str, args: &[Expr]) {
         let exposure = &self.analysis.exposure;
-        let known = library::find(name).filter(|_| !exposure.defines(name));
+        let known = exposure.library(name, args);
+        if let (Some((function, _)), Some(unknown)) = (exposure.comparison(name, args), args.last()) {
+            // It is given any of the elements, so no address can be computed from its arguments.
+            let args = vec![unknown.without_casts().clone(); function.params.len()];
+            self.steps.push(Step::Call { function: function.clone(), args, is_conditional: true });
+        }
         match known.filter(|known| known.role != Role::Exit || !exposure.has_exit_handlers) {
             Some(known) => self.library(known, args),
             None if self.analysis.program.trusted.contains(name) && !exposure.is_launching(name) => {

@@ -87,7 +87,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn walk(&self, at: Span, opens_callees: bool) -> Walk<'a> {
-        Walk::new(self.coverer.analysis, self.coverer.source, at, opens_callees)
+        Walk::new(self.coverer.analysis, self.coverer.source, at, opens_callees).after_start_of(self.function)
     }
 
     /// The statement without those inside it.

@@ -1,10 +1,12 @@
 //! What code that kernlift does not see can do to the project: which functions it can call, and with what result.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use super::library::Known;
 use super::{Definition, Mention, Program, library, wrappers};
 use crate::base::Span;
-use crate::ir::{Callee, Function, StmtKind, Unsupported, each_stmt};
+use crate::ir::{Callee, Expr, ExprKind, Function, Stmt, StmtKind, Unsupported, each_stmt};
 
 pub struct Exposure<'a> {
     program: &'a Program<'a>,
@@ -124,6 +126,33 @@ impl<'a> Exposure<'a> {
 
     pub fn defines(&self, name: &str) -> bool {
         self.defined.contains(name)
+    }
+
+    /// What a call of a library function does, unless it calls back into code that is not known.
+    pub fn library(&self, name: &str, args: &[Expr]) -> Option<Known> {
+        let is_seen = library::compared(name).is_none() || self.comparison(name, args).is_some();
+        library::find(name).filter(|_| is_seen && !self.defines(name))
+    }
+
+    /// The project's function by which this call sorts or searches, and pointers into what that one is given.
+    pub fn comparison(&self, name: &str, args: &[Expr]) -> Option<(&'a Arc<Function>, [Expr; 2])> {
+        let ([first, second], last) =
+            (library::compared(name).filter(|_| !self.defines(name))?, args.last()?.without_casts());
+        let is_name = matches!(&last.kind, ExprKind::Unsupported(_, operands) if operands.is_empty());
+        let [mention] = self.mentions_in(last.span).collect::<Vec<_>>()[..] else { return None };
+        let [definition] =
+            self.program.definitions.iter().filter(|each| each.name == mention.name).collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let calls_on = |stmt: &Stmt| match &stmt.kind {
+            StmtKind::Call { callee: Callee::External(name), .. } => library::compared(name).is_some(),
+            kind => matches!(kind, StmtKind::Call { .. }),
+        };
+        let function =
+            definition.function.as_ref().filter(|function| !function.body.iter().any(|stmt| stmt.any(&calls_on)))?;
+        (is_name && !mention.is_call && !self.is_launching(&mention.name))
+            .then_some((function, [args.get(first)?.clone(), args.get(second)?.clone()]))
     }
 
     pub fn is_system(&self, name: &str) -> bool {

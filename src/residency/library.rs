@@ -20,6 +20,8 @@ pub enum Flow {
     Returns,
     /// It returns memory that other code may reach too.
     Shares,
+    /// It returns a pointer into the second argument's object.
+    Searches,
     /// It copies the second argument's contents to the first.
     Copies,
     /// It stores a pointer to new memory through the first argument.
@@ -61,7 +63,9 @@ const TABLE: &[(&str, Flow, Role, &str)] = &[
     ("wr", Flow::Returns, Role::Plain, "strcpy strncpy strcat strncat"),
     ("ro-", Flow::Advances, Role::Plain, "strtol strtoul strtoll strtoull strtod strtof strtold"),
     ("r", Flow::Shares, Role::Plain, "getenv strerror"),
-    ("f-", Flow::Returns, Role::Plain, "free realloc reallocarray"),
+    ("f-", Flow::Returns, Role::Plain, "free realloc reallocarray munmap"),
+    ("Wnn-", Flow::Returns, Role::Plain, "qsort"),
+    ("rRnn-", Flow::Searches, Role::Plain, "bsearch"),
     ("o-", Flow::Allocates, Role::Plain, "posix_memalign"),
     ("o", Flow::Returns, Role::Plain, "frexp frexpf modf modff sincos sincosf rand_r"),
     ("o", Flow::Returns, Role::Clock, "clock time clock_gettime gettimeofday timespec_get times getrusage"),
@@ -76,14 +80,14 @@ const TABLE: &[(&str, Flow, Role, &str)] = &[
         "r",
         Flow::Returns,
         Role::Plain,
-        "puts perror fopen remove rename strlen strnlen strcmp strncmp strcasecmp strchr strrchr strstr strspn strcspn \
+        "puts perror fopen open remove rename strlen strnlen strcmp strncmp strcasecmp strchr strrchr strstr strspn strcspn \
          strdup memchr atoi atol atoll atof",
     ),
     (
         "-",
         Flow::Returns,
         Role::Plain,
-        "malloc calloc aligned_alloc memalign valloc fclose fflush fputc putc putchar fgetc getc \
+        "malloc calloc aligned_alloc memalign valloc mmap close fclose fflush fputc putc putchar fgetc getc \
          getchar feof ferror fseek ftell rewind rand srand random srandom drand48 lrand48 mrand48 srand48 difftime div \
          ldiv tolower toupper isalnum isalpha isdigit isspace islower isupper isprint __errno_location __error \
          __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc omp_get_thread_num omp_get_num_threads \
@@ -104,6 +108,15 @@ pub fn find(name: &str) -> Option<Known> {
 impl Known {
     pub fn argument(&self, position: usize) -> u8 {
         self.arguments.as_bytes()[position.min(self.arguments.len() - 1)]
+    }
+}
+
+/// For a function that calls its last argument to compare, the positions of the arguments that it passes pointers into.
+pub fn compared(name: &str) -> Option<[usize; 2]> {
+    match name {
+        "qsort" => Some([0, 0]),
+        "bsearch" => Some([0, 1]),
+        _ => None,
     }
 }
 

@@ -1,13 +1,13 @@
 //! What each pointer may point to, for the whole program, whatever the order of statements.
 //!
-//! An object is a variable or all that one call of an allocator gives. Members and elements are not told apart. All
-//! objects that unseen code can reach count as one.
+//! An object is a variable or all that one call of an allocator gives. Its elements are not told apart, and its members
+//! only from the others of the same struct type. All objects that unseen code can reach count as one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Program;
 use super::exposure::Exposure;
-use super::library::{self, Flow, Role};
+use super::library::{Flow, Role};
 use crate::base::Span;
 use crate::ir::{Callee, Expr, ExprKind, Function, Stmt, StmtKind, Storage, Type, Var, each_stmt};
 
@@ -30,10 +30,13 @@ pub const STRINGS: Object = Object::Block(Span::NONE);
 
 pub type Objects = BTreeSet<Object>;
 
+/// A struct's name and size, and a position in it.
+type Member = (String, Option<u64>, usize);
+
 #[derive(Default)]
 pub struct Pointers {
-    /// What the pointers stored in each object point to.
-    contents: BTreeMap<Object, Objects>,
+    /// What the pointers stored in each object point to, by the member that they were stored as.
+    contents: BTreeMap<Object, BTreeMap<Option<Member>, Objects>>,
     escaped: Objects,
     addressed: BTreeSet<Var>,
     /// The variables that are declared without a value.
@@ -89,7 +92,7 @@ impl Pointers {
             StmtKind::Declare(var, Some(value)) => self.store(self.variable(var), self.value(value)),
             StmtKind::Declare(var, None) => _ = self.unset.insert(var.clone()),
             StmtKind::DeclareArray(var, _) => self.store(self.variable(var), [Object::Elements(var.clone())].into()),
-            StmtKind::Assign(place, value) => self.store(self.place(place), self.value(value)),
+            StmtKind::Assign(place, value) => self.store_as(self.place(place), member(place), self.value(value)),
             StmtKind::Return(Some(value)) => self.store([Object::Result(function.span)].into(), self.value(value)),
             StmtKind::Unsupported(why, operands) if !exposure.calls_logger(why) => self.hand_over(operands),
             StmtKind::Call { result, callee, args } => {
@@ -109,7 +112,10 @@ impl Pointers {
                         self.load([Object::Result(callee.span)].into())
                     }
                     Callee::External(name) => {
-                        let known = library::find(name).filter(|_| !exposure.defines(name));
+                        let known = exposure.library(name, args);
+                        if let Some((comparator, arrays)) = exposure.comparison(name, args) {
+                            self.pass(comparator, &arrays);
+                        }
                         let is_named =
                             known.is_some_and(|known| known.flow == Flow::Returns && known.role != Role::Stack);
                         self.library_call(
@@ -164,6 +170,7 @@ impl Pointers {
             Some(Flow::Copies) => self.store(first.clone(), self.load(second)),
             Some(Flow::Allocates) => self.store(first.clone(), self.resolved([new.clone()])),
             Some(Flow::Advances) => self.store(second, first.clone()),
+            Some(Flow::Searches) => return second,
             Some(Flow::Returns | Flow::Shares) => {}
         }
         first.insert(if matches!(flow, None | Some(Flow::Shares)) { Object::Unknown } else { new });
@@ -181,12 +188,16 @@ impl Pointers {
         while let Some(object) = pending.pop() {
             if object != Object::Unknown && self.escaped.insert(object.clone()) {
                 self.has_changed = true;
-                pending.extend(self.contents.remove(&object).into_iter().flatten());
+                pending.extend(self.contents.remove(&object).into_iter().flat_map(BTreeMap::into_values).flatten());
             }
         }
     }
 
     fn store(&mut self, places: Objects, targets: Objects) {
+        self.store_as(places, None, targets);
+    }
+
+    fn store_as(&mut self, places: Objects, member: Option<Member>, targets: Objects) {
         if targets.is_empty() {
             return;
         }
@@ -195,7 +206,7 @@ impl Pointers {
                 self.escape(targets.clone());
                 continue;
             }
-            let contents = self.contents.entry(place).or_default();
+            let contents = self.contents.entry(place).or_default().entry(member.clone()).or_default();
             let known = contents.len();
             contents.extend(targets.iter().cloned());
             self.has_changed |= contents.len() > known;
@@ -203,9 +214,17 @@ impl Pointers {
     }
 
     fn load(&self, places: Objects) -> Objects {
+        self.load_as(places, None)
+    }
+
+    fn load_as(&self, places: Objects, member: Option<Member>) -> Objects {
+        let is_sibling = |other: &Option<Member>| {
+            member.as_ref().zip(other.as_ref()).is_some_and(|(a, b)| (&a.0, a.1) == (&b.0, b.1) && a.2 != b.2)
+        };
         let mut targets = Objects::new();
         for place in self.resolved(places) {
-            targets.extend(self.contents.get(&place).into_iter().flatten().cloned());
+            let stored = self.contents.get(&place).into_iter().flatten().filter(|(other, _)| !is_sibling(other));
+            targets.extend(stored.flat_map(|(_, objects)| objects).cloned());
             targets.extend((place == Object::Unknown).then_some(place));
         }
         self.resolved(targets)
@@ -220,8 +239,9 @@ impl Pointers {
     fn value(&self, expr: &Expr) -> Objects {
         match &expr.kind {
             _ if expr.ty.is_float() => Objects::new(),
+            _ if member(expr).is_some() && expr.ty.is_int() && matches!(expr.ty.size(), Some(2 | 4)) => Objects::new(),
             ExprKind::Var(_) | ExprKind::Index(..) | ExprKind::Field(..) if is_place(expr) => {
-                let mut targets = self.load(self.place(expr));
+                let mut targets = self.load_as(self.place(expr), member(expr));
                 // Any number in an escaped object would otherwise count as a pointer.
                 if expr.ty.is_int() && expr.ty.size() != Some(1) {
                     targets.remove(&Object::Unknown);
@@ -277,6 +297,14 @@ impl Pointers {
     pub fn is_private(&self, var: &Var) -> bool {
         !var.is_static() && var.ty.is_scalar() && !self.addressed.contains(var)
     }
+}
+
+/// The scalar member that this place is, unless a union may give it other names.
+fn member(place: &Expr) -> Option<Member> {
+    let ExprKind::Field(base, position) = &place.kind else { return None };
+    let Type::Record(record) = &base.ty else { return None };
+    let is_union = |part: &Expr| matches!(&part.ty, Type::Record(record) if record.is_union);
+    (place.ty.is_scalar() && !place.any(&is_union)).then(|| (record.name.clone(), base.ty.size(), *position))
 }
 
 pub fn is_place(expr: &Expr) -> bool {

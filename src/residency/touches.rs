@@ -13,10 +13,12 @@ use self::addresses::addressed;
 use super::access::{Access, Step, Target};
 use super::counted::{self, Sweep, assigned};
 use super::facts::{Analysis, Facts};
-use super::objects::Objects;
+use super::objects::{Objects, pointer_of};
 use super::{Action, Extent, Source};
 use crate::base::Span;
 use crate::ir::{Expr, ExprKind, Function, Jump, Loop, Stmt, StmtKind, Var, each_stmt, escaping_jumps};
+use crate::normalise::effects::unconditional_loads;
+use crate::normalise::liveness;
 
 /// Past this many statements, called functions are not entered.
 const MOST_STATEMENTS: usize = 4000;
@@ -56,6 +58,8 @@ pub struct Walk<'a> {
     opens_callees: bool,
     /// The variables that have changed or come to be, with their values where those are known.
     values: HashMap<Var, Option<Expr>>,
+    /// What the parameters of the functions that are being followed point to in these very calls.
+    given: HashMap<Var, Objects>,
     /// What has happened so far.
     past: Facts,
     /// The counters of the loops around.
@@ -76,13 +80,14 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(analysis: &'a Analysis<'a>, source: &'a dyn Source, at: Span, opens_callees: bool) -> Self {
         let (values, past, counters, followed, touches, opened, launches) = Default::default();
-        let (may_be_skipped, is_rare, is_unordered, walked) = Default::default();
+        let (given, may_be_skipped, is_rare, is_unordered, walked) = Default::default();
         Walk {
             analysis,
             source,
             at,
             opens_callees,
             values,
+            given,
             past,
             counters,
             followed,
@@ -94,6 +99,26 @@ impl<'a> Walk<'a> {
             opened,
             launches,
         }
+    }
+
+    /// Notes the parameters that the function has surely followed before the walk's statements.
+    pub fn after_start_of(mut self, function: &Function) -> Self {
+        let (mut earlier, changing) = (Vec::new(), liveness::reassigned(&function.body));
+        let before =
+            function.body.iter().filter(|stmt| !function.has_goto && stmt.span.end <= self.at.start && !stmt.is_loop());
+        before.flat_map(Stmt::exprs).for_each(|expr| unconditional_loads(expr, &mut earlier));
+        for param in function.params.iter().filter(|param| !changing.contains(param)) {
+            let may_free = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Call { args, .. } if args.iter().any(|arg| arg.without_casts().as_var() == Some(param)));
+            let record = param.get().index(0);
+            let is_followed = earlier.iter().any(|place| {
+                matches!(place.kind, ExprKind::Field(..))
+                    && pointer_of(place) == Some(&param.get())
+                    && place.any(&|part| *part == record)
+            });
+            self.followed
+                .extend((is_followed && !function.body.iter().any(|stmt| stmt.any(&may_free))).then_some(record));
+        }
+        self
     }
 
     /// Makes all addresses valid after these statements as well as before them.
@@ -224,10 +249,28 @@ impl<'a> Walk<'a> {
         for (param, value) in function.params.iter().zip(values) {
             self.values.insert(param.clone(), value.filter(|_| self.analysis.pointers.is_private(param)));
         }
+        let changing = liveness::reassigned(&function.body);
+        let given: Vec<_> = args
+            .iter()
+            .map(|arg| self.given_to(arg).cloned().unwrap_or_else(|| self.analysis.pointers.targets(arg)))
+            .collect();
+        for ((param, arg), objects) in function.params.iter().zip(args).zip(given) {
+            let is_told =
+                arg.ty.is_pointer() && !changing.contains(param) && !matches!(arg.kind, ExprKind::Unsupported(..));
+            _ = if is_told { self.given.insert(param.clone(), objects) } else { self.given.remove(param) };
+        }
         let outer = (self.may_be_skipped, self.is_rare);
         self.may_be_skipped |= is_conditional;
         self.body(&function.body, function.has_goto);
         (self.may_be_skipped, self.is_rare) = outer;
+    }
+
+    /// What a pointer points to, if it comes straight from a parameter.
+    fn given_to(&self, pointer: &Expr) -> Option<&Objects> {
+        match addressed(pointer) {
+            Some(place) => self.given_to(pointer_of(place)?),
+            None => self.given.get(pointer.without_casts().as_var()?),
+        }
     }
 
     fn push(&mut self, touch: Touch) {
@@ -255,7 +298,12 @@ impl<'a> Walk<'a> {
         }
         // What the statements declare themselves is new, so no copy of it exists.
         let is_new = named.and_then(Expr::root_var).is_some_and(|var| self.values.contains_key(var));
-        if is_new || !self.analysis.kernels.conflicts_with(access) {
+        let given = match &access.target {
+            Target::Place(place) => pointer_of(place).and_then(|pointer| self.given_to(pointer)),
+            Target::Bytes(pointer, _) | Target::Freed(pointer) => self.given_to(pointer),
+        };
+        let is_elsewhere = given.is_some_and(|objects| !self.analysis.kernels.holds(objects));
+        if is_new || is_elsewhere || !self.analysis.kernels.conflicts_with(access) {
             return;
         }
         let extent = match &access.target {
