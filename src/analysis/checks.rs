@@ -59,6 +59,15 @@ impl Checks {
         other.checks.into_iter().for_each(|check| self.push(check));
     }
 
+    /// Checks that pass if either set does.
+    pub fn or(self, other: Checks) -> Checks {
+        let Some(otherwise) = self.checks.first().map(|check| check.otherwise.clone()) else { return self };
+        let mut either = Checks::default();
+        let holds = either.absorb(self).or(either.absorb(other));
+        either.push(Check { holds, otherwise });
+        either
+    }
+
     /// One condition for what `other` requires. The range of its arithmetic becomes a check of this set's.
     pub fn absorb(&mut self, other: Checks) -> Expr {
         self.products.extend(other.products);

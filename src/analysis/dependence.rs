@@ -70,21 +70,31 @@ impl<'t, 'a> Prover<'t, 'a> {
         let firsts: Vec<_> = firsts.into_iter().filter(|a| seconds.iter().any(|b| meets(a, b))).collect();
         let seconds: Vec<_> = seconds.into_iter().filter(|b| firsts.iter().any(|a| meets(a, b))).collect();
         let all = [&firsts[..], &seconds[..]].concat();
-        let mut checks = Checks::default();
-        let subscripts = self.subscripts(&all, same, &mut checks);
-        let mut uncertain = None;
-        for (first, a) in firsts.iter().zip(&subscripts) {
-            for (second, b) in seconds.iter().zip(&subscripts[firsts.len()..]) {
-                if !meets(first, second) || self.plainly_apart(a, b, same, order) {
-                    continue;
-                }
+        let prove = |by_planes| {
+            let (mut checks, mut uncertain) = (Checks::default(), None);
+            let (subscripts, has_planes) = self.subscripts(&all, same, by_planes, &mut checks);
+            let pairs = firsts
+                .iter()
+                .zip(&subscripts)
+                .flat_map(|a| seconds.iter().zip(&subscripts[firsts.len()..]).map(move |b| (a, b)));
+            for ((first, a), (second, b)) in
+                pairs.filter(|((first, a), (second, b))| meets(first, second) && !self.plainly_apart(a, b, same, order))
+            {
                 match self.ask((first, a), (second, b), same, order, &mut checks) {
-                    Err(conflict) if conflict.is_certain => return Err(conflict),
+                    Err(conflict) if conflict.is_certain => return (Err(conflict), has_planes),
                     answer => uncertain = uncertain.or(answer.err()),
                 }
             }
+            (uncertain.map_or(Ok(checks), Err), has_planes)
+        };
+        // Only the sizes at run time tell whether an offset leads along a row or to another plane.
+        match prove(false) {
+            (by_rows, false) => by_rows,
+            (by_rows, true) => match (by_rows, prove(true).0) {
+                (Ok(by_rows), Ok(by_planes)) => Ok(by_rows.or(by_planes)),
+                (by_rows, by_planes) => by_planes.or(by_rows),
+            },
         }
-        uncertain.map_or(Ok(checks), Err)
     }
 
     /// Whether, within one iteration of the first `depth` loops, `read` never sees what `write` stores.
@@ -105,9 +115,16 @@ impl<'t, 'a> Prover<'t, 'a> {
         })
     }
 
-    pub fn subscripts(&self, accesses: &[&Access], same: Loops, checks: &mut Checks) -> Vec<Subscripts> {
-        let mut found = vec![Vec::new(); accesses.len()];
-        let Some(model) = accesses.first() else { return found };
+    /// Also says whether the accesses could be taken `by_planes`, as in `a[y * n + x]` and `a[y * n + x + plane]`.
+    pub fn subscripts(
+        &self,
+        accesses: &[&Access],
+        same: Loops,
+        by_planes: bool,
+        checks: &mut Checks,
+    ) -> (Vec<Subscripts>, bool) {
+        let (mut found, mut has_planes) = (vec![Vec::new(); accesses.len()], false);
+        let Some(model) = accesses.first() else { return (found, false) };
         for level in 0..=model.rows.len() {
             let reach = |access: &&'_ Access| match access.rows.get(level) {
                 Some(slot) => (slot.clone(), 8),
@@ -124,17 +141,20 @@ impl<'t, 'a> Prover<'t, 'a> {
             let reaches: Vec<Reach> = (offsets.iter().zip(accesses))
                 .map(|((offset, size), access)| Reach { offset: offset - &common, size: *size, ..Reach::of(access) })
                 .collect();
-            let shape = self.checked_shape(&reaches, accesses, checks);
+            let mut shape = Shape::recover(&reaches);
+            let plane = shape.plane_stride().filter(|_| shape.strides.len() > 1 || !common.is_zero());
+            has_planes |= plane.is_some();
+            plane.into_iter().filter(|_| by_planes).for_each(|stride| shape.split_planes(stride));
+            let shape = self.checked_shape(shape, &reaches, accesses, checks);
             for (all, own) in found.iter_mut().zip(shape.subscripts.into_iter().zip(shape.lengths)) {
                 all.push(own);
             }
         }
-        found
+        (found, has_planes)
     }
 
     /// The recovered dimensions with the check that keeps them apart, or none if that check could never pass.
-    fn checked_shape(&self, reaches: &[Reach], accesses: &[&Access], checks: &mut Checks) -> Shape {
-        let shape = Shape::recover(reaches);
+    fn checked_shape(&self, shape: Shape, reaches: &[Reach], accesses: &[&Access], checks: &mut Checks) -> Shape {
         if shape.strides.len() == 1 {
             return shape;
         }

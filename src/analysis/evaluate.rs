@@ -85,12 +85,16 @@ impl<'a> Executor<'a> {
                 let value = self.observed(&args[0], state);
                 Value::Int(Int { poly: self.trace.symbols.max(&value.poly, &-&value.poly), ..value })
             }
-            ExprKind::Intrinsic(name @ ("kernlift_min" | "kernlift_max" | "kernlift_floor"), args) => {
+            ExprKind::Intrinsic(
+                name @ ("kernlift_min" | "kernlift_max" | "kernlift_floor" | "kernlift_quotient"),
+                args,
+            ) => {
                 let (a, b) = (self.observed(&args[0], state), self.observed(&args[1], state));
                 let symbols = &self.trace.symbols;
                 let poly = match *name {
                     "kernlift_min" => symbols.min(&a.poly, &b.poly),
                     "kernlift_max" => symbols.max(&a.poly, &b.poly),
+                    "kernlift_quotient" => symbols.quotient(&a.poly, &b.poly),
                     _ => symbols.floor(&a.poly, &b.poly),
                 };
                 Value::Int(a.with(&b, poly, true))

@@ -214,14 +214,12 @@ impl<'a> Executor<'a> {
         let counted = if let StmtKind::Counted(counted) = &stmt.kind { Some(counted) } else { None };
         let start = counted.map(|counted| self.first_test(counted, &before));
         let counter = self.trace.symbols.counter(1 << id);
-        let by_one = counted.filter(|counted| counted.step.as_int() == Some(1)).zip(start.as_ref());
-        let unit_count = by_one.map(|(counted, start)| (start.poly.clone(), if counted.down { -1 } else { 1 }));
         let first_access = self.trace.accesses.len();
         self.trace.loops.push(LoopInfo {
             stmt,
             outer: self.open_loops.clone(),
             counter: counter.clone(),
-            unit_count,
+            course: None,
             path: before.path.clone(),
             early_exit: None,
             accesses: 0..0,
@@ -308,7 +306,8 @@ impl<'a> Executor<'a> {
         let recorded = self.trace.accesses.len();
         let step = self.exact(&counted.step, state);
         let step = if counted.down { -step } else { step };
-        let value = Int { poly: &start.poly + &step * counter, ..start };
+        let first = start.poly.clone();
+        let value = Int { poly: &first + &step * counter, ..start };
         state.values.insert(counted.counter.clone(), Value::Int(value.clone()));
         let overflow = std::mem::replace(&mut self.overflow, Overflow::Never);
         let hoped = self.condition(&counted.test, state);
@@ -338,7 +337,10 @@ impl<'a> Executor<'a> {
         self.trace.accesses.truncate(recorded);
         self.evaluate(&counted.step, state);
         match count.filter(|_| is_counted) {
-            Some(count) => counter.trips.set(count.trips).is_ok() && count.is_whole_test,
+            Some(count) => {
+                self.trace.loops[counter.varies.trailing_zeros() as usize].course = Some((first, step));
+                counter.trips.set(count.trips).is_ok() && count.is_whole_test
+            }
             None => {
                 let unknown = self.unknown(&counted.counter.ty);
                 state.values.insert(counted.counter.clone(), unknown);

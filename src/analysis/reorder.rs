@@ -33,7 +33,7 @@ pub fn is_affine_loop(trace: &Trace, id: LoopId) -> bool {
     let (info, mut text) = (&trace.loops[id], Text::default());
     info.trips().is_some()
         && trace.running(&[id]).all(|cond| text.condition(&cond).is_some())
-        && info.unit_count.as_ref().is_none_or(|(start, _)| text.value(start).is_some())
+        && info.unit_count().is_none_or(|(start, _)| text.value(start).is_some())
 }
 
 impl Prover<'_, '_> {
@@ -84,7 +84,7 @@ impl Prover<'_, '_> {
         }
         for (array, uses) in by_array {
             let accesses: Vec<&Access> = uses.iter().map(|(_, access)| *access).collect();
-            for ((at, access), levels) in uses.iter().zip(self.subscripts(&accesses, 0, checks)) {
+            for ((at, access), levels) in uses.iter().zip(self.subscripts(&accesses, 0, true, checks).0) {
                 let known = trace.domain(access).into_iter().flat_map(Cond::conjuncts);
                 let mut constraints: Vec<String> = known.filter_map(|cond| text.condition(&cond)).collect();
                 let mut element = Vec::new();
@@ -166,7 +166,7 @@ impl Text {
         mut constraints: Vec<String>,
     ) -> Option<String> {
         for &id in outer {
-            let first = trace.loops[id].unit_count.as_ref().map_or(Poly::default(), |(start, step)| start * *step);
+            let first = trace.loops[id].unit_count().map_or(Poly::default(), |(start, step)| start * step);
             constraints.push(format!("x{id} = n{id} + {}", self.value(&first)?));
         }
         let numbers: Vec<String> = loops.iter().map(|id| format!("n{id}")).collect();

@@ -99,6 +99,23 @@ impl Shape {
         }
     }
 
+    /// The run-time distance between accesses that walk along rows alike.
+    pub fn plane_stride(&self) -> Option<Poly> {
+        let columns = || self.subscripts.iter().filter_map(|all| all.last()).filter(|column| !column.is_invariant());
+        let mut gaps = columns().flat_map(|a| columns().map(move |b| a - b)).map(|gap| &gap - gap.constant_part());
+        let gap = gaps.find(|gap| gap.is_invariant() && !gap.is_zero())?;
+        gap.divide_exactly(gap.content() * gap.leading()?.1.signum()).filter(|stride| !self.strides.contains(stride))
+    }
+
+    pub fn split_planes(&mut self, stride: Poly) {
+        for subscripts in &mut self.subscripts {
+            let offset = subscripts.pop().unwrap_or_default();
+            let plane = offset.divide(&stride).0.constant_part();
+            subscripts.extend([plane.into(), offset - &stride * plane]);
+        }
+        self.strides.insert(self.strides.len() - 1, stride);
+    }
+
     /// The shape of the first access alone, without the dimensions that it does not use.
     pub fn first(mut self) -> Shape {
         self.subscripts.truncate(1);

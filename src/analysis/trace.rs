@@ -35,8 +35,8 @@ pub struct LoopInfo<'a> {
     /// The loops around it, outermost first.
     pub outer: Vec<LoopId>,
     pub counter: Atom,
-    /// If it counts by one, up or down: the user's counter at first, and 1 or -1.
-    pub unit_count: Option<(Poly, i128)>,
+    /// The first value of the user's counter, and its signed step.
+    pub course: Option<(Poly, Poly)>,
     pub path: Path,
     /// What may end it before its count is reached.
     pub early_exit: Option<Span>,
@@ -114,14 +114,15 @@ impl<'a> Trace<'a> {
         reads_from(array, self.accesses.iter().flat_map(|access| &access.path).flat_map(Cond::polys))
     }
 
-    /// The value in terms of the variables that are in scope within these loops, if they all count by one.
+    /// The value in terms of the variables that are in scope within these loops.
     pub fn in_variables(&self, value: &Poly, loops: &[LoopId]) -> Option<Poly> {
         let mut value = value.clone();
         for info in loops.iter().rev().map(|&id| &self.loops[id]) {
             let (slope, rest) = value.linear_in(&info.counter)?;
             if !slope.is_zero() {
-                let ((start, step), counter) = (info.unit_count.as_ref()?, &info.counted()?.counter);
-                value = rest + slope * *step * (self.symbols.host(counter.get(), counter.ty.as_int()?.range()) - start);
+                let ((start, step), counter) = (info.course.as_ref()?, &info.counted()?.counter);
+                let gone = self.symbols.host(counter.get(), counter.ty.as_int()?.range()) - start;
+                value = rest + slope * self.symbols.quotient(&gone, step);
             }
         }
         value.is_invariant().then_some(value)
@@ -164,6 +165,12 @@ fn is_below(value: &Poly, limit: &Poly) -> Cond {
 impl<'a> LoopInfo<'a> {
     pub fn counted(&self) -> Option<&'a Counted> {
         if let StmtKind::Counted(counted) = &self.stmt.kind { Some(counted) } else { None }
+    }
+
+    /// The course of a loop that counts by one, up or down.
+    pub fn unit_count(&self) -> Option<(&Poly, i128)> {
+        let (start, step) = self.course.as_ref()?;
+        Some((start, step.as_constant().filter(|step| step.abs() == 1)?))
     }
 
     /// How many iterations run, if that is fixed when the loop starts. Below 1 means none.

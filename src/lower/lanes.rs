@@ -6,10 +6,10 @@
 use super::accumulate::{Accumulators, Team};
 use super::device::{strided, unrolled};
 use super::launch::Builder;
-use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var, declared_vars, each_expr, rewrite_exprs};
+use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars, each_expr, rewrite_exprs};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::{liveness, zero};
-use crate::plan::{Pointers, Rows, SharedLoop, advanced, has_effect};
+use crate::plan::{ONLY_IF, Pointers, Rows, SharedLoop, advanced, has_effect};
 
 pub const HELD_PER_LANE: i32 = 32;
 /// Among rows of uneven length, one with more than this for each lane gets a whole group.
@@ -49,12 +49,19 @@ impl Sharer<'_> {
             |stmt: &Stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect()));
         let (mut rest, mut has_read, mut has_written) = (&code[..], false, false);
         while let Some(first) = rest.first() {
+            if let Some(condition) = only_if(first) {
+                shared.push(Stmt::assign(self.is_active, self.is_active.get().and(condition)));
+                rest = &rest[1..];
+                continue;
+            }
             let is_effect = has_effect(first, &own);
             let length = match self.shared(first) {
                 Some(_) => 1,
                 None => rest
                     .iter()
-                    .take_while(|stmt| self.shared(stmt).is_none() && (is_effect || !has_effect(stmt, &own)))
+                    .take_while(|stmt| {
+                        self.shared(stmt).is_none() && only_if(stmt).is_none() && (is_effect || !has_effect(stmt, &own))
+                    })
                     .count(),
             };
             let (part, later) = rest.split_at(length);
@@ -119,6 +126,14 @@ impl Sharer<'_> {
         code.extend(accumulators.tree(&self.team, true));
         code.extend(accumulators.include_initial());
         code
+    }
+}
+
+fn only_if(stmt: &Stmt) -> Option<&Expr> {
+    if let StmtKind::Run(Expr { kind: ExprKind::Intrinsic(ONLY_IF, args), .. }) = &stmt.kind {
+        args.first()
+    } else {
+        None
     }
 }
 

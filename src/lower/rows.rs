@@ -6,7 +6,7 @@ use super::device::id;
 use super::lanes::{Deferral, HELD_PER_LANE, Sharer};
 use super::launch::{Builder, Compiled, host_max, host_min, size_of};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
-use crate::plan::{Kernel, RowLength, Rows, has_effect};
+use crate::plan::{Kernel, RowLength, Rows, flattened, has_effect};
 
 /// The groups that take the long rows, and the most that take the others.
 const LONG_ROW_GROUPS: i32 = 1024;
@@ -115,7 +115,7 @@ impl Variant<'_> {
             true => (item.get() % &lanes, item.get() / &lanes, 1.into()),
             false => (item.get() / &slots, item.get() % &slots, slots.get()),
         };
-        let mut code = kernel.code.clone();
+        let mut code = flattened(kernel.code.clone());
         accumulators.instrument(builder, &mut code, &row);
         let team = Team { item: item.get(), lane: lane.get(), count: lanes.get(), step };
         let sharer = Sharer { rows, team, row: &row, is_active: &is_active, holds: self.holds, deferral };

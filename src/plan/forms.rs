@@ -46,7 +46,7 @@ pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<
         base = expanded;
         planner.consider(&mut best, base.clone(), true);
     }
-    for change in [Prepared::read_copies, Prepared::split_ranges] {
+    for change in [Prepared::split_ranges, Prepared::read_copies] {
         let mut form = base.clone();
         if !sequential(&best, &base).is_empty() && change(&mut form) {
             planner.consider(&mut best, form, true);

@@ -15,6 +15,7 @@ pub fn localise(function: &mut Function) {
         return;
     }
     make_tables(function);
+    spell_out_constants(function);
     let mut owners: BTreeMap<*const Stmt, Vec<Var>> = BTreeMap::new();
     find_scalar_owners(function, &mut owners);
     move_into(&mut function.body, &owners);
@@ -27,6 +28,22 @@ pub fn localise(function: &mut Function) {
         }
     }
     move_into(&mut function.body, &owners);
+}
+
+/// A `const` integer that is given a small number is that number, so that the loops that it bounds are seen to be short.
+fn spell_out_constants(function: &mut Function) {
+    let (mut values, in_memory) = (BTreeMap::new(), liveness::address_taken(&function.body));
+    each_stmt(&function.body, &mut |stmt| {
+        if let StmtKind::Declare(var, Some(value)) = &stmt.kind
+            && var.is_const
+            && !in_memory.contains(var)
+            && var.ty.is_int()
+            && value.as_int().is_some_and(|value| (1..=16).contains(&value))
+        {
+            values.insert(var.clone(), value.clone());
+        }
+    });
+    substitute(&mut function.body, &values);
 }
 
 /// A local array of numbers that nothing changes is a constant table.

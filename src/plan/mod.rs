@@ -31,6 +31,7 @@ pub use operands::Operand;
 pub use own::{OwnPlan, plan as plan_own};
 pub use prepare::{advanced, member_name, reach_by_pointer};
 pub use region::plan;
+pub use rows::flattened;
 pub use streams::Stream;
 pub use tiles::Tiles;
 pub use traffic::{Cells, Sweep, Sweeps, Traffic};

@@ -31,6 +31,8 @@ pub struct Region {
 
 /// An intrinsic whose argument is a position in [`Plan::nests`].
 pub const NEST: &str = "nest";
+/// In [flattened](super::flattened) code, an intrinsic which says that the rest runs only if its argument holds.
+pub const ONLY_IF: &str = "only_if";
 /// In a probe, an intrinsic whose argument is the address of a place that the kernel would touch.
 /// It is true if the place is on the device.
 pub const TOUCH: &str = "touch";

@@ -3,10 +3,10 @@
 use super::band::stride_cost;
 use super::schedule::Scheduler;
 use super::verdict::is_short;
-use super::{Kernel, RowLength, Rows, SharedLoop};
+use super::{Kernel, ONLY_IF, RowLength, Rows, SharedLoop};
 use crate::analysis::Array;
 use crate::analysis::{Access, ArrayId, Fold, LoopId, Poly, Rule, choice, trip_count};
-use crate::ir::{ExprKind, StmtKind, Var, declared_vars, each_stmt, jumps_out};
+use crate::ir::{ExprKind, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, jumps_out};
 use crate::normalise::liveness;
 
 /// The loops at the top of one iteration that several items can share, and their numbers in the trace.
@@ -25,8 +25,9 @@ pub fn shared_loops(
     if !is_plain || holds_memory || asserts || !jumps_out(&kernel.code).is_empty() {
         return None;
     }
+    let code = flattened(kernel.code.clone());
     let (mut loops, mut ids, mut lengths, mut costs) = (Vec::new(), Vec::new(), Vec::new(), (0, 0));
-    for stmt in &kernel.code {
+    for stmt in &code {
         let StmtKind::Counted(counted) = &stmt.kind else { continue };
         let is_this = |id: &LoopId| {
             trace.loops[*id].outer.last() == Some(&innermost)
@@ -69,12 +70,12 @@ pub fn shared_loops(
         ids.push(id);
     }
     // Code between the loops that has effects runs in one item, which can hand only numbers to the others.
-    let is_shared = |at: usize| loops.iter().any(|each| kernel.code[at].declared() == Some(&each.counter));
+    let is_shared = |at: usize| loops.iter().any(|each| code[at].declared() == Some(&each.counter));
     let mut has_effect = false;
-    for (at, stmt) in kernel.code.iter().enumerate() {
+    for (at, stmt) in code.iter().enumerate() {
         has_effect = !is_shared(at) && (has_effect || super::has_effect(stmt, &own));
         let is_needed = |var: &Var| {
-            kernel.code[at + 1..]
+            code[at + 1..]
                 .iter()
                 .enumerate()
                 .any(|(later, stmt)| stmt.mentions(var) && (0..=later).any(|between| is_shared(at + 1 + between)))
@@ -91,6 +92,18 @@ pub fn shared_loops(
     let holder = ids.iter().position(|&id| trace.accesses_in(id).iter().any(|access| held.contains(&access.array)));
     let length = lengths.into_iter().nth(holder.unwrap_or(0))?;
     Some((Rows { loops, length, held, is_contiguous: costs.0 < costs.1 }, ids))
+}
+
+/// An iteration with the loops that stand under a condition at its end brought to its top.
+pub fn flattened(mut code: Vec<Stmt>) -> Vec<Stmt> {
+    let guards_loop =
+        |last: &mut Stmt| matches!(&last.kind, StmtKind::If(_, _, no) if no.is_empty()) && last.any(&Stmt::is_loop);
+    while let Some(StmtKind::If(condition, rest, _)) = code.pop_if(guards_loop).map(|last| last.kind) {
+        let goes_on = Var::temporary("goes_on", Type::INT);
+        code.extend([Stmt::declare(&goes_on, !!condition), Stmt::run(ONLY_IF, vec![goes_on.get()])]);
+        code.extend(rest);
+    }
+    code
 }
 
 /// The written arrays in which every shared loop's iteration `n` touches only one element, the same for each loop.

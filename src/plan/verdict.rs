@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Pointers, Scatter, ScatterKind};
 use crate::analysis::{
-    Access, Array, ArrayId, Checks, Conflict, Fold, LoopId, LoopInfo, Operator, Order, Prover, Rule, choice, folds,
-    loop_set, operator,
+    Access, Array, ArrayId, Checks, Conflict, Fold, LoopId, LoopInfo, Operator, Order, Prover, Rule, Trace, choice,
+    folds, loop_set, operator,
 };
 use crate::base::{Code, Diagnostic, FloatMode};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Trust, Var, declared_vars, each_stmt, jumps_out};
 use crate::normalise::effects::mentions_any;
+use crate::normalise::liveness;
 
 #[derive(Clone, Default)]
 pub struct Verdict {
@@ -31,6 +32,18 @@ pub struct Judge<'p, 't, 'a> {
 /// Too few iterations to spread over a device.
 pub fn is_short(info: &LoopInfo) -> bool {
     info.counter.trips.get().is_some_and(|trips| trips.range().1 <= 16)
+}
+
+/// The loop that is all that this one does, apart from naming values that stay as they are.
+pub fn only_inner(trace: &Trace, id: LoopId) -> Option<LoopId> {
+    let body = &trace.loops[id].counted().filter(|outer| jumps_out(&outer.body).is_empty())?.body;
+    let ((last, names), changing) = (body.split_last()?, liveness::reassigned(body));
+    let inner = trace.loop_of(last)?;
+    let is_name = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declare(var, Some(_)) if var.ty.is_scalar() && !changing.contains(var));
+    let is_fixed = names.iter().chain([last]).flat_map(Stmt::exprs).all(|value| !mentions_any(value, &changing));
+    let repeated = &trace.accesses[trace.loops[id].accesses.start..trace.loops[inner].accesses.start];
+    (names.iter().all(is_name) && is_fixed && !repeated.iter().any(|read| trace.is_written(read.array)))
+        .then_some(inner)
 }
 
 /// The accesses by array, without those to arrays that each iteration of the loop declares for itself.

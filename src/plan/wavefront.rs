@@ -6,13 +6,13 @@
 
 use super::prepare::advanced;
 use super::schedule::{Scheduler, host_can_evaluate};
-use super::verdict::{Verdict, is_short, prove_all_apart};
+use super::verdict::{Verdict, is_short, only_inner, prove_all_apart};
 use super::{Kernel, Level, Step, band};
 use crate::analysis::{
     Access, Bounds, Checks, Cond, LoopId, Order, Poly, Rule, Trace, folds, loop_set, trace, trip_count,
 };
 use crate::base::FloatMode;
-use crate::ir::{Counted, IntType, LoopReport, Stmt, StmtKind, Type, Var, declared_vars, jumps_out};
+use crate::ir::{Counted, IntType, LoopReport, Stmt, StmtKind, Type, Var, declared_vars};
 use crate::normalise::liveness;
 
 const DEEPEST: usize = 3;
@@ -41,23 +41,10 @@ pub fn steps(scheduler: &mut Scheduler, id: LoopId, pointers: &[Stmt]) -> Option
     Some(steps)
 }
 
-/// The loop and those inside it, as far as each is all that the one around it does, apart from naming values.
+/// The loop and those inside it, as far as they are long and perfectly nested.
 fn perfect_nest(trace: &Trace, id: LoopId) -> Option<Vec<LoopId>> {
     let is_long = |id: &LoopId| trace.loops[*id].trips().is_some() && !is_short(&trace.loops[*id]);
-    let inner = |&id: &LoopId| {
-        let body = &trace.loops[id].counted().filter(|outer| jumps_out(&outer.body).is_empty())?.body;
-        let (last, names) = body.split_last()?;
-        let inner = trace.loop_of(last).filter(is_long)?;
-        let changing = liveness::reassigned(body);
-        let is_name = |stmt: &Stmt| {
-            matches!(&stmt.kind, StmtKind::Declare(var, Some(_)) if var.ty.is_scalar() && !changing.contains(var))
-                && !changing.iter().any(|var| stmt.mentions(var))
-        };
-        let repeated = &trace.accesses[trace.loops[id].accesses.start..trace.loops[inner].accesses.start];
-        let is_fixed = last.exprs().iter().all(|bound| !changing.iter().any(|var| bound.mentions(var)));
-        (names.iter().all(is_name) && is_fixed && !repeated.iter().any(|read| trace.is_written(read.array)))
-            .then_some(inner)
-    };
+    let inner = |&id: &LoopId| only_inner(trace, id).filter(is_long);
     is_long(&id).then(|| std::iter::successors(Some(id), inner).take(DEEPEST).collect())
 }
 

@@ -30,7 +30,7 @@
     X(alternate, 1, 0, 0, 1)                                                                                           \
     X(wave_side, 64, 64, 1, 256)                                                                                       \
     X(wave_length, 64, 256, 1, 65536)                                                                                  \
-    X(group_work, 24000, 100000, 0, 1L << 18)                                                                          \
+    X(group_work, 24000, 0, 0, 1L << 18)                                                                               \
     X(least_group, 32, 1, 1, 65536)                                                                                    \
     X(shape_step, 2, 8, 2, 65536)                                                                                      \
     X(groups_per_unit, 24, 8, 1, 65536)                                                                                \

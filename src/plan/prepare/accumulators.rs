@@ -2,18 +2,54 @@
 
 use std::collections::BTreeSet;
 
-use super::updates::first_value;
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Array, Cond, Order, Prover, Trace, loop_set};
-use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var, rewrite_exprs, rewrite_stmts};
-use crate::normalise::effects::address_loads;
-use crate::normalise::liveness;
+use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, rewrite_exprs, rewrite_stmts};
+use crate::normalise::effects::{address_loads, is_harmless, mentions_any};
+use crate::normalise::{liveness, zero};
 
 pub fn base_of(trace: &Trace, access: &Access) -> Vec<Var> {
     if let Array::Host(base) = &trace.arrays[access.array] { vec![base.clone()] } else { Vec::new() }
 }
 
 pub fn promote_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
+    clear_the_way(trace).or_else(|| promote(trace))
+}
+
+/// Moves the names that lead to such an element out of the loop, or a condition around all of its body.
+fn clear_the_way(trace: &Trace) -> Option<Rewrite> {
+    trace.loops.iter().enumerate().rev().find_map(|(id, info)| {
+        let counted = info.counted()?;
+        let is_still = |write: &&Access| write.is_write && write.address_varies() & !loop_set(&info.outer) == 0;
+        let still: Vec<&Access> = trace.accesses_in(id).iter().filter(is_still).collect();
+        let mut body = (!still.is_empty()).then(|| counted.body.clone())?;
+        let mut new = take_invariants(&mut body, &counted.counter);
+        let is_needed = still.iter().any(|write| mentions_any(write.place, &declared_vars(&new)));
+        let mut changing = liveness::assigned(&body);
+        changing.insert(counted.counter.clone());
+        let is_name = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Declare(..));
+        let guard = match body.split_last().map(|(last, before)| (&last.kind, before)) {
+            Some((StmtKind::If(condition, yes, no), before))
+                if no.is_empty()
+                    && !info.outer.is_empty()
+                    && before.iter().all(is_name)
+                    && is_harmless(condition)
+                    && !mentions_any(condition, &changing) =>
+            {
+                Some((condition.clone(), [before, yes].concat()))
+            }
+            _ => None,
+        };
+        let around = |body| Stmt::from(StmtKind::Counted(with_body(counted, body))).at(info.stmt.span);
+        new.push(match guard {
+            Some((condition, body)) => Stmt::when(condition, vec![around(body)]),
+            None => is_needed.then(|| around(body))?,
+        });
+        Some(Rewrite::of(info.stmt, new))
+    })
+}
+
+fn promote(trace: &Trace) -> Option<Rewrite> {
     let prover = Prover::new(trace);
     trace.loops.iter().enumerate().find_map(|(id, info)| {
         let (counted, accesses) = (info.counted()?, trace.accesses_in(id));
@@ -32,14 +68,22 @@ pub fn promote_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
                     && info.outer.starts_with(&earlier.loops)
                     && info.path.starts_with(&earlier.path)
             });
-            let is_sure = |own: &&Access| own.is_write && own.path == info.path && own.loops.last() == Some(&id);
+            let runs = |own: &&Access| {
+                let mut inner = own.loops[info.outer.len() + 1..].iter().map(|&inner| &trace.loops[inner]);
+                let runs = inner.try_fold(counted.first_test(), |all, inner| {
+                    let test = inner.counted().filter(|_| inner.trips().is_some())?.first_test();
+                    (is_harmless(&test) && !mentions_any(&test, &changing)).then(|| all.and(test))
+                });
+                runs.filter(|_| own.is_write && own.path == info.path)
+            };
+            let runs = uses.iter().find_map(runs);
             let is_plain = place.ty.is_arithmetic()
                 && !matches!(trace.arrays[write.array], Array::Private(_))
                 && uses.iter().all(|own| own.place == place)
                 && !takes_address_of(&counted.body, place)
                 && accesses.iter().all(|other| other.place != place || other.same_cell(write))
                 && !place.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)));
-            if !is_plain || !(was_written || uses.iter().any(is_sure)) || info.trips().is_none() {
+            if !is_plain || !(was_written || runs.is_some()) || info.trips().is_none() {
                 return None;
             }
             let checks = prover.prove_apart(&[write], &others, outer, Order::Any).ok()?;
@@ -52,9 +96,12 @@ pub fn promote_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
                 }
             });
             let store = Stmt::assign(place, &held).at(info.stmt.span);
-            let (load, store) = match was_written || info.trips()?.range().0 > 0 {
-                true => (place.clone(), store),
-                false => (first_value(info, place)?, Stmt::when(counted.first_test(), vec![store])),
+            let surely_runs = info.trips()?.range().0 > 0 && runs == Some(counted.first_test());
+            let (load, store) = match runs.filter(|_| !was_written && !surely_runs) {
+                Some(runs) => {
+                    (Expr::select(runs.clone(), place.clone(), zero(&place.ty)), Stmt::when(runs, vec![store]))
+                }
+                None => (place.clone(), store),
             };
             let new = vec![Stmt::declare(&held, load), StmtKind::Counted(with_body(counted, body)).into(), store];
             Some(Rewrite { checks, reordered: base_of(trace, write), ..Rewrite::of(info.stmt, new) })
@@ -127,4 +174,17 @@ pub fn takes_address_of(stmts: &[Stmt], place: &Expr) -> bool {
     stmts
         .iter()
         .any(|stmt| stmt.any_expr(&|part| matches!(&part.kind, ExprKind::AddressOf(inner) if **inner == *place)))
+}
+
+/// Takes out of a loop's body the names that are the same in each iteration, and can be evaluated even if there is none.
+pub fn take_invariants(body: &mut Vec<Stmt>, counter: &Var) -> Vec<Stmt> {
+    let mut varying = liveness::reassigned(body);
+    varying.insert(counter.clone());
+    let is_invariant = |stmt: &mut Stmt| {
+        let is_harmless = |value: &Expr| is_harmless(value) && !mentions_any(value, &varying);
+        let moves = matches!(&stmt.kind, StmtKind::Declare(var, Some(value)) if var.ty.is_scalar() && !varying.contains(var) && is_harmless(value));
+        varying.extend(stmt.declared().filter(|_| !moves).cloned());
+        moves
+    };
+    body.extract_if(.., is_invariant).collect()
 }

@@ -10,6 +10,7 @@ mod restructure;
 mod scratch;
 mod snapshot;
 mod split;
+mod untile;
 mod updates;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -119,9 +120,11 @@ impl Prepared {
         problem.map_or(Ok(prepared), Err)
     }
 
-    /// Distributes and interchanges loops. False if nothing would gain.
+    /// Joins blocks, and distributes and interchanges loops. False if nothing would gain.
     pub fn restructure(&mut self) -> bool {
-        self.apply(restructure::improve_one)
+        self.apply(|prepared, trace| {
+            untile::untile_one(prepared, trace).or_else(|| restructure::improve_one(prepared, trace))
+        })
     }
 
     /// Lets loops read copies of what they overwrite. False if none would gain.
@@ -137,6 +140,12 @@ impl Prepared {
     /// Whether the variables from before the nest that this uses keep their values throughout.
     fn is_steady(&self, expr: &Expr) -> bool {
         !mentions_any(expr, &(&liveness::assigned(&self.body) - &declared_vars(&self.body)))
+    }
+
+    /// Whether checks that were found for a part of the nest can run before all of it.
+    fn can_check_first(&self, checks: &Checks) -> bool {
+        let changing = liveness::assigned(&self.body);
+        checks.ordered().iter().all(|check| !mentions_any(&check.holds, &changing))
     }
 
     /// The last step, since it ties statements together that others could have parted.

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::accumulators::take_invariants;
 use super::expand::Pool;
 use super::{Prepared, WRAPS, advanced};
 use crate::analysis::{Array, Checks, LoopId, LoopInfo, Node, Poly, Prover, Trace, Unit, is_affine_loop};
@@ -294,7 +295,7 @@ impl Builder<'_, '_> {
             Node::Instance(part, coordinates) => {
                 let is_iterator = |at: &Poly| at.to_expr().as_var() == Some(iterator);
                 let (id, _) = self.parts.get(*part)?.loops().nth(coordinates.iter().position(is_iterator)?)?;
-                Some((&self.trace.loops[id], coordinates.len())).filter(|(info, _)| info.unit_count.is_some())
+                Some((&self.trace.loops[id], coordinates.len())).filter(|(info, _)| info.unit_count().is_some())
             }
         });
         sources.max_by_key(|(_, depth)| *depth)
@@ -310,7 +311,7 @@ impl Builder<'_, '_> {
                 Context::Loop(id, _) => {
                     let (info, coordinate) = (&self.trace.loops[*id], plain(coordinates.pop()?));
                     let counted = info.counted()?;
-                    let value = match info.unit_count {
+                    let value = match info.unit_count() {
                         Some((_, 1)) => coordinate,
                         Some(_) => plain(negated(coordinate.cast(&Type::LONG))),
                         None => advanced(counted, counted.start.clone(), coordinate),
@@ -339,18 +340,4 @@ fn plain(expr: Expr) -> Expr {
         ExprKind::Cast(inner) if inner.ty == Type::INT && expr.ty == Type::LONG => *inner,
         _ => expr,
     }
-}
-
-/// Takes out of a loop's body the names that are the same in each iteration, and can be evaluated even if there is none.
-fn take_invariants(body: &mut Vec<Stmt>, counter: &Var) -> Vec<Stmt> {
-    let mut varying = liveness::reassigned(body);
-    varying.insert(counter.clone());
-    let is_invariant = |stmt: &mut Stmt| {
-        let is_harmless =
-            |value: &Expr| crate::normalise::effects::is_harmless(value) && !mentions_any(value, &varying);
-        let moves = matches!(&stmt.kind, StmtKind::Declare(var, Some(value)) if var.ty.is_scalar() && !varying.contains(var) && is_harmless(value));
-        varying.extend(stmt.declared().filter(|_| !moves).cloned());
-        moves
-    };
-    body.extract_if(.., is_invariant).collect()
 }

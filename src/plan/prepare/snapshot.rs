@@ -8,8 +8,6 @@ use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Array, Checks, Cond, LoopId, Order, Poly, Prover, Touch, Trace, loop_set};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var, rewrite_exprs};
 use crate::normalise::copy::substituted;
-use crate::normalise::effects::mentions_any;
-use crate::normalise::liveness;
 use crate::plan::verdict::{is_short, prove_all_apart};
 
 pub fn copy_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
@@ -52,13 +50,8 @@ pub fn copy_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
                 .collect();
             let mut own = Checks::default();
             let touches = Prover::new(&alone).sure_reads(&within, &mut own).filter(|_| within.len() == reads.len())?;
-            // The nest's checks run before any of its statements.
-            let changing = liveness::assigned(&prepared.body);
-            let needs = own.ordered().into_iter().map(|check| check.holds);
-            needs
-                .chain([shift.clone(), length.clone(), base.get()])
-                .all(|expr| !mentions_any(&expr, &changing))
-                .then_some(())?;
+            let is_steady = [&shift, &length, &base.get()].into_iter().all(|expr| prepared.is_steady(expr));
+            (is_steady && prepared.can_check_first(&own)).then_some(())?;
             checks.extend(own);
 
             let origin = Var::temporary(format!("{}_origin", base.name), Type::LONG);
@@ -95,6 +88,9 @@ fn stale_reads<'t, 'a>(prover: &Prover<'t, 'a>, id: LoopId) -> Option<(ByArray<'
         prove_all_apart(prover, a, b, id, loop_set(outer), Order::Differ(id))
     };
     apart(&writes, &writes)?;
+    // The sign of an offset, as in `a[i] = a[i + k]`, can be left to a check.
+    let mut hopeful = Prover::new(prover.trace);
+    hopeful.is_hopeful = true;
     for (at, read) in accesses.iter().enumerate() {
         if read.is_write || apart(&writes, &[read]).is_some() {
             others.push(read);
@@ -102,7 +98,7 @@ fn stale_reads<'t, 'a>(prover: &Prover<'t, 'a>, id: LoopId) -> Option<(ByArray<'
         }
         let mut rivals = accesses.iter().enumerate().filter(|(_, write)| write.is_write && write.array == read.array);
         let is_stale =
-            rivals.all(|(write_at, write)| prover.never_sees(read, write, write_at < at, outer.len(), &mut checks));
+            rivals.all(|(write_at, write)| hopeful.never_sees(read, write, write_at < at, outer.len(), &mut checks));
         (is_stale && read.address_is_known()).then_some(())?;
         stale.entry(read.array).or_default().push(read);
     }

@@ -14,7 +14,7 @@ pub fn split_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
     (0..trace.loops.len()).rev().find_map(|id| {
         let info = &trace.loops[id];
         let counted = info.counted().filter(|counted| !is_short(info) && jumps_out(&counted.body).is_empty())?;
-        let (trips, (start, step)) = (info.trips().filter(|trips| trips.is_known())?, info.unit_count.as_ref()?);
+        let (trips, (start, step)) = (info.trips().filter(|trips| trips.is_known())?, info.unit_count()?);
         let is_parallel_where = |side: Cond| {
             let narrowed = |access: &Access<'_>| [access.path.clone(), side.clone().conjuncts()].concat();
             let accesses: Vec<Access> = trace
@@ -37,7 +37,7 @@ pub fn split_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
         let bounds = Bounds::new(&trace.symbols, &info.path);
         let is_reached =
             Cond::all([Cond::non_negative(bounds.lower(&pivot)), Cond::positive(&bounds.lower(&(trips - &pivot)))]);
-        let value = trace.in_variables(&(start + pivot * *step), &info.outer)?;
+        let value = trace.in_variables(&(start + pivot * step), &info.outer)?;
         let mut checks = Checks::default();
         checks.require(
             &is_reached,
@@ -69,7 +69,7 @@ fn pivots(prover: &Prover, id: LoopId) -> Vec<Poly> {
             read.array == write.array && !read.is_write && read.address_varies() & info.counter.varies == 0
         };
         for read in accesses.iter().filter(is_still) {
-            let both = prover.subscripts(&[write, read], 0, &mut Checks::default());
+            let (both, _) = prover.subscripts(&[write, read], 0, false, &mut Checks::default());
             let [written, wanted] =
                 [&both[0], &both[1]].map(|levels| levels.iter().flat_map(|(subscripts, _)| subscripts));
             for (written, wanted) in written.zip(wanted) {
