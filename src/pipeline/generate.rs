@@ -119,8 +119,15 @@ pub fn files(
         headers.push((host, format!("{first_line}\n{switch}{rest}")));
         new_files.push((generated_path(file, request.target.kernel_suffix()), generated.kernels, host));
     }
+    let mpi_path = runtime_path.with_file_name(runtime::mpi::FILE_NAME);
+    new_files.extend(resident.mpi_uses.first().map(|site| (mpi_path.clone(), runtime::mpi::text(), site.file)));
+    let mpi_includes = resident.mpi_uses.iter().map(|site| {
+        let file = &project.files[site.file];
+        let path = pathdiff::diff_paths(&mpi_path, folder(&file.path)).unwrap_or_default();
+        (site.file, edits::lines(&file.written, site.above, b"", &[format!("#include \"{}\"", path.display())]))
+    });
     let early = runtime_includes(project, request, &runtime_path, &resident.uses, includes);
-    for (file, edit) in early.into_iter().chain(resident.edits.iter().cloned()).chain(openings) {
+    for (file, edit) in early.into_iter().chain(mpi_includes).chain(resident.edits.iter().cloned()).chain(openings) {
         all_edits.entry(file).or_default().push(edit);
     }
     freeze::host_code(project, &resident.relies_on, &mut early_checks);
@@ -276,6 +283,7 @@ pub fn leftovers(project: &Project) -> Vec<File> {
             |header: &PathBuf| !headers.contains(header) && earlier_runtime(project, header).as_ref() == Some(runtime);
         !project.workspace.find(folder(runtime), HEADER_SUFFIX).iter().any(is_other_user)
     });
+    let runtimes = runtimes.into_iter().flat_map(|path| [path.with_file_name(runtime::mpi::FILE_NAME), path]);
     let removal = |path: PathBuf| {
         let before = project.workspace.read(&path).ok()?.filter(|text| is_generated(text))?;
         Some(File { path, before: Some(before), after: None, units: Vec::new() })

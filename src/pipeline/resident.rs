@@ -1,6 +1,7 @@
 //! Hands the project to [`crate::residency`], and turns its plan into edits and reports.
 
 mod lines;
+mod mpi;
 mod program;
 mod text;
 
@@ -32,6 +33,8 @@ pub struct Resident {
     pub edits: Vec<(FileId, Edit)>,
     /// The places that call the runtime.
     pub uses: Vec<Use>,
+    /// Those of them that also include the header for MPI.
+    pub mpi_uses: Vec<Use>,
     /// The code that the edits are made from.
     pub relies_on: BTreeSet<Span>,
 }
@@ -49,7 +52,17 @@ pub fn regions(inputs: &Inputs, request: &Request, messages: &mut Vec<Message>) 
     let project = inputs.project;
     let text = text::Text { inputs };
     let is_wanted = request.has_regions && !inputs.placed.is_empty();
-    let plan = if is_wanted { residency::plan(&program::gather(inputs), &text) } else { Default::default() };
+    let (mut plan, mut mpi_uses) = (residency::Plan::default(), Vec::new());
+    if is_wanted {
+        let mut program = program::gather(inputs);
+        let watchers = mpi::watchers(&text, &program);
+        program.watched = watchers.iter().map(|watcher| watcher.reach).collect();
+        plan = residency::plan(&program, &text);
+        if mpi::is_relied_on(&program, &plan.relies_on) {
+            plan.relies_on.extend(watchers.iter().map(|watcher| watcher.first));
+            mpi_uses.extend(watchers.into_iter().map(|watcher| watcher.site));
+        }
+    }
 
     for mark in inputs.marks.iter().filter(|_| is_wanted) {
         if plan.regions.iter().any(|region| region.statements.contains(mark.statement)) {
@@ -84,5 +97,7 @@ pub fn regions(inputs: &Inputs, request: &Request, messages: &mut Vec<Message>) 
     let mut regions: Vec<Region> = kept.chain(refused).collect();
     regions.sort_by_key(|region| (region.place.path.clone(), region.place.line));
     let (edits, uses) = lines::edits(&text, &plan.insertions);
-    Resident { regions, edits, uses, relies_on: plan.relies_on }
+    let mut uses = [uses, mpi_uses.clone()].concat();
+    uses.sort_by_key(|site| (site.file, site.at));
+    Resident { regions, edits, uses, mpi_uses, relies_on: plan.relies_on }
 }

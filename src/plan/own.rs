@@ -1,17 +1,19 @@
 //! Plans the call of a kernel that the user wrote: one nest, whose arrays are those that the whole C body touches.
 
+mod body;
+
 use std::collections::BTreeSet;
 
-use super::arrays::arrays;
-use super::prepare::{Prepared, WRAPS};
+use self::body::{Body, analyse};
+use super::prepare::Prepared;
 use super::{ArrayPlan, NEST, Nest, Plan, Pointers, Region, TouchPlan};
-use crate::analysis::{Array, Check, Checks, How, Overflow, Prover, is_vectorisable, work};
+use crate::analysis::{Array, Check, How};
 use crate::base::{Code, Diagnostic, DispatchAt, FloatMode, Options, Span};
 use crate::ir::{
-    Argument, ArrayReport, BinaryOp, Direction, Expr, ExprKind, Extent, Function, Label, Mark, NestReport, OwnKernel,
-    Stmt, StmtKind, Type, Var, free_vars, rewrite_stmts, undecayed,
+    Argument, ArrayReport, BinaryOp, Direction, Expr, ExprKind, Extent, Mark, NestReport, OwnKernel, Stmt, StmtKind,
+    Type, Var, free_vars, undecayed,
 };
-use crate::normalise::{self, device_obstacle, liveness, remove_dead_code};
+use crate::normalise::{self, remove_dead_code};
 
 /// The work of a call whose C cannot be weighed. It outweighs any transfer.
 const UNWEIGHED: f64 = 1e15;
@@ -23,17 +25,6 @@ pub struct OwnPlan {
     pub arguments: Vec<(Argument, usize)>,
     pub range: Vec<Var>,
     pub result: Option<Var>,
-}
-
-/// What the C body touches.
-#[derive(Default)]
-struct Body {
-    prepared: Option<Prepared>,
-    /// Each with the pointer that it is behind.
-    arrays: Vec<(Option<Var>, ArrayPlan, Option<ArrayReport>)>,
-    checks: Checks,
-    work: Option<Expr>,
-    is_vectorisable: bool,
 }
 
 fn refusal(span: Span, message: String, help: impl Into<String>) -> Diagnostic {
@@ -101,42 +92,6 @@ pub fn plan(mark: &Mark, kernel: &OwnKernel, options: &Options) -> Result<OwnPla
     let notes = obstacle.map(note).into_iter().collect();
     let plan = Plan { function, regions: vec![region], is_whole_function, nests: vec![nest], loops: Vec::new(), notes };
     Ok(OwnPlan { plan, arguments, range, result })
-}
-
-fn analyse(function: &Function, mut stmts: Vec<Stmt>, options: &Options) -> Result<Body, Diagnostic> {
-    let (end, returned) = (Label::new("end"), Var::temporary("returned", function.result.clone()));
-    rewrite_stmts(&mut stmts, &mut |stmt| match &stmt.kind {
-        StmtKind::Return(value) => {
-            let kept = value.iter().filter(|_| returned.ty != Type::Void).map(|value| Stmt::assign(&returned, value));
-            kept.chain([StmtKind::Leave(end.clone()).into()]).map(|new| new.at(stmt.span)).collect()
-        }
-        _ => vec![stmt],
-    });
-    let whole = Stmt::from(StmtKind::Block(Some(end), stmts)).at(function.span);
-    if let Some(obstacle) = device_obstacle(std::slice::from_ref(&whole)) {
-        return Err(obstacle);
-    }
-    let overflow = if options.signed_wraps { Overflow::SignedWraps } else { Overflow::AsInC };
-    let in_memory = liveness::address_taken(&function.body);
-    let prepared = Prepared::new(&whole, [returned].into(), &in_memory, overflow, super::prepare::Scratch::Private)?;
-
-    let trace = prepared.trace();
-    let prover = Prover::new(&trace);
-    let base = |array: &Array| if let Array::Host(base) = array { Some(base.clone()) } else { None };
-    let origin = |array: &Array| prepared.origins.get(&base(array)?).map(ToString::to_string);
-    let names: Vec<String> = trace.arrays.iter().map(|array| origin(array).unwrap_or(array.name().into())).collect();
-    let mut checks = prepared.checks.clone();
-    trace.assumptions.iter().for_each(|assumption| checks.require(assumption, WRAPS));
-    let found = arrays(&prover, &prepared, &names, &[], &mut checks);
-    let with_report = |plan: ArrayPlan| {
-        let report = found.reports.iter().find(|report| report.name == plan.name).cloned();
-        (base(&trace.arrays[plan.id]), plan, report)
-    };
-    let arrays = found.plans.into_iter().map(with_report).collect();
-    let (work, is_vectorisable) = (Some(work(&trace, &prepared.body, &mut checks)), is_vectorisable(&trace));
-    drop(prover);
-    drop(trace);
-    Ok(Body { prepared: Some(prepared), arrays, checks, work, is_vectorisable })
 }
 
 struct Builder<'a> {

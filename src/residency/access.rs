@@ -20,7 +20,7 @@ pub enum Step {
     Clock,
     /// The program may end here.
     Stop,
-    /// A call that, the user says, touches no array. It may still change what addresses are made of.
+    /// A call that gives notice itself or, the user says, touches no array. It may still change what addresses are made of.
     Vouched,
     /// Anything may happen to memory, for this reason.
     Unknown(String),
@@ -207,6 +207,7 @@ impl Reader<'_> {
         }
         match known.filter(|known| known.role != Role::Exit || !exposure.has_exit_handlers) {
             Some(known) => self.library(known, args),
+            None if exposure.is_watched(name, self.statement) => self.steps.push(Step::Vouched),
             None if self.analysis.program.trusted.contains(name) && !exposure.is_launching(name) => {
                 self.steps.push(Step::Vouched)
             }

@@ -7,6 +7,7 @@ use super::library::Known;
 use super::{Definition, Mention, Program, library, wrappers};
 use crate::base::Span;
 use crate::ir::{Callee, Expr, ExprKind, Function, Stmt, StmtKind, Unsupported, each_stmt};
+use crate::runtime::mpi;
 
 pub struct Exposure<'a> {
     program: &'a Program<'a>,
@@ -24,6 +25,7 @@ pub struct Exposure<'a> {
     is_partial: bool,
     /// Any unknown function may launch, or jump out of a region.
     libraries_interfere: bool,
+    has_own_reductions: bool,
     pub has_exit_handlers: bool,
     pub has_signal_handlers: bool,
     pub shares_memory: bool,
@@ -47,6 +49,7 @@ impl<'a> Exposure<'a> {
             loggers: HashSet::new(),
             is_partial: false,
             libraries_interfere: uses(library::saves_context),
+            has_own_reductions: uses(|name| name == "MPI_Op_create"),
             has_exit_handlers: program.has_destructors || uses(library::installs_exit_handler),
             has_signal_handlers: uses(library::installs_signal_handler),
             shares_memory: uses(library::shares_memory),
@@ -157,6 +160,12 @@ impl<'a> Exposure<'a> {
 
     pub fn is_system(&self, name: &str) -> bool {
         !self.defines(name) && (name.starts_with("__") || self.program.system_functions.contains(name))
+    }
+
+    /// Whether a call in this statement is one of MPI's that gives notice of all that it touches.
+    pub fn is_watched(&self, name: &str, statement: Span) -> bool {
+        let runs_own_code = self.has_own_reductions && (name.ends_with("educe") || name.ends_with("can"));
+        mpi::wraps(name) && !runs_own_code && self.program.watched.iter().any(|code| code.contains(statement))
     }
 
     /// Whether unknown code may call a launcher or jump out of a region. A system library cannot name the project's

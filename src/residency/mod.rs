@@ -45,6 +45,8 @@ pub struct Program<'a> {
     pub requested: Vec<Span>,
     /// Functions that, the user says, touch no array of a kernel.
     pub trusted: HashSet<String>,
+    /// The code whose MPI calls give notice themselves.
+    pub watched: Vec<Span>,
 }
 
 pub struct Definition {

@@ -111,6 +111,7 @@ impl Pointers {
                         self.pass(callee, args);
                         self.load([Object::Result(callee.span)].into())
                     }
+                    Callee::External(name) if exposure.is_watched(name, stmt.span) => Objects::new(),
                     Callee::External(name) => {
                         let known = exposure.library(name, args);
                         if let Some((comparator, arrays)) = exposure.comparison(name, args) {

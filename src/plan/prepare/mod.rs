@@ -83,6 +83,38 @@ impl Prepared {
         overflow: Overflow,
         scratch: Scratch,
     ) -> Result<Prepared, Diagnostic> {
+        let mut prepared = Prepared::lifted(nest, live, in_memory, overflow);
+        if prepared.apply(cells::unroll_small_accumulator) {
+            cells::hoist(&mut prepared);
+        }
+        prepared.apply(updates::carry_recurrence);
+        updates::standardise(&mut prepared);
+        prepared.apply(updates::name_best_value);
+        prepared.apply(inductions::index_one);
+        prepared.apply(inductions::hold_start);
+        match scratch {
+            Scratch::Private => prepared.apply(scratch::privatise_one),
+            Scratch::Expanded => prepared.apply(scratch::expand_one) | prepared.apply(expand::expand_array),
+        };
+        prepared.apply(accumulators::remember_one);
+        let problem = prepared.trace().problem;
+        problem.map_or(Ok(prepared), Err)
+    }
+
+    /// Only those rewrites that leave the memory that the code touches as it is.
+    pub fn with_same_accesses(
+        code: &Stmt,
+        live: BTreeSet<Var>,
+        in_memory: &BTreeSet<Var>,
+        overflow: Overflow,
+    ) -> Result<Prepared, Diagnostic> {
+        let mut prepared = Prepared::lifted(code, live, in_memory, overflow);
+        prepared.apply(inductions::index_one);
+        let problem = prepared.trace().problem;
+        problem.map_or(Ok(prepared), Err)
+    }
+
+    fn lifted(nest: &Stmt, live: BTreeSet<Var>, in_memory: &BTreeSet<Var>, overflow: Overflow) -> Prepared {
         let mut prepared = Prepared {
             body: vec![nest.clone()],
             setup: Vec::new(),
@@ -103,21 +135,7 @@ impl Prepared {
         rewrite_stmts(&mut prepared.body, &mut |stmt| vec![inductions::stop_before_wrapping(stmt)]);
         prepared.apply(inductions::hold_start);
         prepared.apply(inductions::close_one);
-        if prepared.apply(cells::unroll_small_accumulator) {
-            cells::hoist(&mut prepared);
-        }
-        prepared.apply(updates::carry_recurrence);
-        updates::standardise(&mut prepared);
-        prepared.apply(updates::name_best_value);
-        prepared.apply(inductions::index_one);
-        prepared.apply(inductions::hold_start);
-        match scratch {
-            Scratch::Private => prepared.apply(scratch::privatise_one),
-            Scratch::Expanded => prepared.apply(scratch::expand_one) | prepared.apply(expand::expand_array),
-        };
-        prepared.apply(accumulators::remember_one);
-        let problem = prepared.trace().problem;
-        problem.map_or(Ok(prepared), Err)
+        prepared
     }
 
     /// Joins blocks, and distributes and interchanges loops. False if nothing would gain.
