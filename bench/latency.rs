@@ -75,7 +75,7 @@ fn editor() {
     let (mut diagnostics, mut actions) = (Vec::new(), Vec::new());
     for round in 0..ROUNDS {
         let is_refused = round % 2 == 0;
-        let edited = if is_refused { text.replace("a[i * n + j + 1]", "b[(n - i) * n + j]") } else { text.clone() };
+        let edited = if is_refused { text.replace("a[i * n + j + 1]", "b[(int)a[j]]") } else { text.clone() };
         diagnostics.push(milliseconds(|| {
             editor.set_text("big.c", &edited);
             assert_eq!(editor.diagnostics("big.c").iter().any(|it| it["code"] == "K0303"), is_refused);

@@ -25,7 +25,9 @@ pub fn unified<'a>(changes: impl Iterator<Item = &'a File>, root: &Path) -> Vec<
         // Only a line feed ends a line for these tools, so the lines are cut here.
         let [before, after] = [&file.before, &file.after]
             .map(|text| text.as_deref().unwrap_or_default().split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-        let diff = TextDiff::configure().algorithm(Algorithm::Patience).diff_slices(&before, &after);
+        // Patience reads better, but indexes every line even of a file that is new.
+        let algorithm = if before.is_empty() || after.is_empty() { Algorithm::Myers } else { Algorithm::Patience };
+        let diff = TextDiff::configure().algorithm(algorithm).diff_slices(&before, &after);
         for hunk in diff.unified_diff().iter_hunks() {
             patch.extend(format!("{}\n", hunk.header()).bytes());
             for change in hunk.iter_changes() {

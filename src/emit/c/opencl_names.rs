@@ -1,5 +1,8 @@
 //! The names that an OpenCL C compiler may claim. Built-in functions count, since drivers make macros of them.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 use super::dialect::is_c_keyword;
 
 const WORDS: &str = "\
@@ -33,9 +36,11 @@ const PREFIXES: &str = "\
 const SCALARS: &str = "bool char uchar short ushort int uint long ulong ulonglong half float double quad";
 
 pub fn is_reserved(name: &str) -> bool {
+    static WORD_SET: LazyLock<HashSet<&str>> = LazyLock::new(|| WORDS.split(' ').collect());
+    static PREFIX_LIST: LazyLock<Vec<&str>> = LazyLock::new(|| PREFIXES.split(' ').collect());
     is_c_keyword(name)
-        || WORDS.split(' ').any(|word| word == name)
-        || PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
+        || WORD_SET.contains(name)
+        || PREFIX_LIST.iter().any(|prefix| name.starts_with(prefix))
         || name.strip_prefix('_').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
         || SCALARS.split(' ').filter_map(|scalar| name.strip_prefix(scalar)).any(is_shape)
 }
