@@ -37,6 +37,8 @@ KERNLIFT_INTERNAL int kernlift_launch(kernlift_run *run, const char *name, int d
     kernlift_int index = 0, items = 1;
     if (!kernel || (table && !kernlift_set_parameter(&run->task, kernel, &index, &table, sizeof table)))
         return 0;
+    if (kernel->free_local_bytes < 0)
+        return KERNLIFT_TROUBLE(&run->task, "%s needs more local memory than the device has", name);
     for (int i = 0; i < args; i++)
         if (!kernlift_pass(run, kernel, &index, arg[i]))
             return 0;
@@ -176,8 +178,8 @@ KERNLIFT_ENTRY kernlift_int kernlift_run_group_size(void *state, const char *nam
     kernlift_int size = wanted > 0 ? wanted : kernel ? kernel->sizes.team : run->sizes->team;
     if (kernel)
         size = kernlift_min(size, kernlift_min(kernel->largest_group, kernlift_the_device.facts.widest_group[0]));
-    if (kernel && local_bytes > 0)
-        size = kernlift_min(size, kernel->free_local_bytes / local_bytes);
+    if (kernel && (local_bytes > 0 || kernel->free_local_bytes < 0))
+        size = kernlift_min(size, kernel->free_local_bytes / kernlift_max(local_bytes, 1));
     return kernlift_power_of_two_in(size);
 }
 

@@ -125,14 +125,16 @@ static int create(program **made, const char *source)
 {
     *made = make(sizeof **made);
     FILE *file = fdopen(mkstemp(strcpy((*made)->source, "/tmp/kernlift-source-XXXXXX")), "w");
-    fprintf(file, "%s\nnamespace kernlift {\n", source);
-    for (const char *at = source; (at = strstr(at, "\n")); at++) {
-        char name[256];
-        if (sscanf(at + 1, "extern \"C\" __global__ void %255[^(]", name) == 1 ||
-            sscanf(at + 1, "__kernel void %255[^(]", name) == 1)
-            fprintf(file, "LAUNCHER(%s)\n", name);
+    char name[256] = "";
+    for (const char *line = source; *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        fprintf(file, "%.*s\n", length, line);
+        if (length && sscanf(line, "extern \"C\" __global__ void %255[^(]", name) != 1)
+            sscanf(line, "__kernel void %255[^(]", name);
+        if (*name && *line == '}')
+            fprintf(file, "LAUNCHER(%s)\n", name), *name = 0;
+        line += length;
     }
-    fprintf(file, "}\n");
     return fclose(file);
 }
 

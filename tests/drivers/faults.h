@@ -1,18 +1,33 @@
 /* What both test drivers share. FAULT=N fails the Nth call that can fail, and FAULT_LASTS all later ones too.
- * REPORT names a file for the number of such calls, the function that failed, and the objects left at exit. */
+ * REPORT names a file for the number of such calls, the function that failed, and the objects left at exit.
+ * A call counts only if none before it had the same callers, unless KERNLIFT_TEST_EVERY_CALL is set. */
+#include <execinfo.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static long calls, objects;
 static const char *failed_function = "none";
 
+static int is_on_a_new_path(void)
+{
+    enum { depth = 7, slots = 1 << 16 };
+    static char is_seen[slots];
+    void *callers[depth];
+    unsigned long hash = 0;
+    /* An address's place in its page is the same in every run. */
+    for (int i = backtrace(callers, depth); i--;)
+        hash = hash * 1000003 + ((unsigned long)callers[i] & 4095);
+    return !__atomic_exchange_n(&is_seen[hash % (slots - 15)], 1, __ATOMIC_RELAXED);
+}
+
 static int is_faulty(const char *function)
 {
     const char *setting = getenv("FAULT");
-    long fault = setting ? atol(setting) : 0, call = __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED);
-    if (call == fault)
-        failed_function = function;
-    return fault && (call == fault || (call > fault && getenv("FAULT_LASTS")));
+    long fault = setting ? atol(setting) : 0;
+    if ((getenv("KERNLIFT_TEST_EVERY_CALL") || is_on_a_new_path()) &&
+        __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED) == fault)
+        return failed_function = function, 1;
+    return getenv("FAULT_LASTS") && fault && __atomic_load_n(&calls, __ATOMIC_RELAXED) >= fault;
 }
 
 static void count_objects(long change) { __atomic_add_fetch(&objects, change, __ATOMIC_RELAXED); }

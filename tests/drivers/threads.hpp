@@ -31,7 +31,7 @@ namespace emulation
 {
 static ucontext_t scheduler, threads[1024];
 static char stacks[1024][1 << 17];
-static bool has_ended[1024], has_waited;
+static bool has_ended[1024], has_waited, is_plain;
 static unsigned current;
 static void (*body)(void **);
 static void **arguments;
@@ -54,6 +54,12 @@ static void run_block()
         has_waited = false;
         for (current = 0; current < count; current++) {
             threadIdx = {current % blockDim.x, current / blockDim.x % blockDim.y, current / blockDim.x / blockDim.y};
+            // If the first thread meets no barrier, none may, and plain calls are much faster.
+            is_plain = is_first && current > 0 && has_ended[0];
+            if (is_plain) {
+                body(arguments);
+                continue;
+            }
             if (is_first)
                 start_thread();
             if (has_ended[current])
@@ -91,6 +97,8 @@ template <class... Types> static void unpack(void (*kernel)(Types...), void **ne
 
 static void __syncthreads()
 {
+    if (emulation::is_plain)
+        abort();
     emulation::has_waited = true;
     swapcontext(&emulation::threads[emulation::current], &emulation::scheduler);
 }

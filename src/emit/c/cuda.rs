@@ -18,7 +18,7 @@ pub const CUDA: Dialect = Dialect {
     space: |space| if space == Space::Constant { "const " } else { "" },
     infinity: ["__INFINITY__", "(double)__INFINITY__"],
     nan: ["__NAN__", "(double)__NAN__"],
-    table_numbers: &[],
+    table_nan: None,
     is_reserved,
     function_prefix: "static __device__ ",
     kernel_prefix: "extern \"C\" __global__ ",

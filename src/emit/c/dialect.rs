@@ -14,8 +14,8 @@ pub struct Dialect {
     /// For `float`, then `double`.
     pub infinity: [&'static str; 2],
     pub nan: [&'static str; 2],
-    /// The first three of those in a constant table, if they differ.
-    pub table_numbers: &'static [&'static str],
+    /// The first of those in a constant table, if it differs.
+    pub table_nan: Option<&'static str>,
     pub is_reserved: fn(&str) -> bool,
     /// The start of the names of copied records, tables and functions.
     pub copy_prefix: &'static str,
@@ -47,7 +47,7 @@ pub const HOST: Dialect = Dialect {
     space: |_| "",
     infinity: ["__builtin_inff()", "__builtin_inf()"],
     nan: ["__builtin_nanf(\"\")", "__builtin_nan(\"\")"],
-    table_numbers: &[],
+    table_nan: None,
     is_reserved: is_c_keyword,
     copy_prefix: "kernlift_copy_of_",
     function_prefix: "static inline ",
@@ -102,7 +102,7 @@ pub const OPENCL: Dialect = Dialect {
     infinity: ["INFINITY", "(double)INFINITY"],
     nan: ["NAN", "(double)NAN"],
     // Some drivers' NAN is a call.
-    table_numbers: &["INFINITY", "(double)INFINITY", "__builtin_nanf(\"\")"],
+    table_nan: Some("__builtin_nanf(\"\")"),
     is_reserved: opencl_names::is_reserved,
     copy_prefix: "",
     function_prefix: "static ",

@@ -138,9 +138,8 @@ impl Printer {
             Some(value) => {
                 let name = self.name_copy(&var.name);
                 let declarator = self.declarator(&var.ty, &name, false);
-                let Dialect { infinity, nan, table_numbers, table_prefix, .. } = self.dialect;
-                let numbers = infinity.iter().chain(nan).zip(*table_numbers);
-                let value = numbers.fold(self.initialiser(value), |text, (usual, own)| text.replace(usual, own));
+                let Dialect { nan: [nan, _], table_nan, table_prefix, .. } = *self.dialect;
+                let value = self.initialiser(value).replace(nan, table_nan.unwrap_or(nan));
                 (name, format!("{table_prefix}{declarator} = {value};"))
             }
             // This unit may have no declaration of it. One of a record type could not agree with a mirror.
