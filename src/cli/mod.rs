@@ -75,11 +75,15 @@ enum Command {
     Tune(tune::Tune),
     /// Turn a mark's generated kernels into a file of your own, to tune by hand
     Eject(eject::Eject),
-    /// Print the C header through which a program controls the runtime: `kernlift api > kernlift_api.h`
+    /// Print the C header through which a program controls the runtime
+    #[command(after_help = "Examples:\n  kernlift api > kernlift_api.h")]
     Api,
     /// List the OpenCL devices, and the one that a rewritten program chooses
     Devices(devices::Devices),
     /// Serve an editor, as a language server
+    #[command(
+        after_help = "Examples:\n  kernlift lsp                                 as an editor's server command for C files"
+    )]
     Lsp(lsp::Lsp),
     /// Print the completion script for a shell
     Completions(manual::Completions),

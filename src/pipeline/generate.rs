@@ -102,8 +102,8 @@ pub fn files(
                 declared.push(site);
             }
         }
-        for Call { site, callee } in own_calls {
-            let name_end = site.at + placed[*callee].lifted.target.mark.function.name.len();
+        for Call { site, .. } in own_calls {
+            let name_end = project.files[site.file].written.within(site.at..site.at + 1)[0].end;
             all_edits.entry(site.file).or_default().push(Edit::insert(name_end, edits::LAUNCHER_SUFFIX));
         }
         let include = format!("#include \"{}\"", generated_name(file, HEADER_SUFFIX));
@@ -120,7 +120,8 @@ pub fn files(
         new_files.push((generated_path(file, request.target.kernel_suffix()), generated.kernels, host));
     }
     let mpi_path = runtime_path.with_file_name(runtime::mpi::FILE_NAME);
-    new_files.extend(resident.mpi_uses.first().map(|site| (mpi_path.clone(), runtime::mpi::text(), site.file)));
+    new_files
+        .extend(resident.mpi_uses.first().map(|site| (mpi_path.clone(), sealed(&runtime::mpi::text()), site.file)));
     let mpi_includes = resident.mpi_uses.iter().map(|site| {
         let file = &project.files[site.file];
         let path = pathdiff::diff_paths(&mpi_path, folder(&file.path)).unwrap_or_default();

@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use super::lenient::Lenient;
 use super::project::Project;
 use super::{File, Outcome, Source, Stop, Workspace, generate, is_generated};
+use crate::runtime;
 use crate::source::edits::TAG;
 
 /// The project as it was before any rewrite, with the user's later edits.
@@ -23,8 +24,13 @@ pub fn revert_folders(
 ) -> Result<(Outcome, Vec<PathBuf>), Stop> {
     let find = |suffix| folders.iter().flat_map(move |folder| workspace.find(folder, suffix));
     let read = |path: &Path| workspace.read(path).ok().flatten().unwrap_or_default();
-    let (generated, headers): (Vec<_>, Vec<_>) =
-        find(".h").chain(find(".cl")).partition(|path| is_generated(&read(path)));
+    // Users keep other output of kernlift, such as a copy of a kernel file, under names of their own.
+    let is_of_rewrite = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_ours = [runtime::FILE_NAME, runtime::mpi::FILE_NAME].contains(&&*name) || name.contains(".kernlift.");
+        is_ours && is_generated(&read(path))
+    };
+    let (generated, headers): (Vec<_>, Vec<_>) = find(".h").chain(find(".cl")).partition(|path| is_of_rewrite(path));
     let as_source = |name: PathBuf| Some(Source { path: workspace.resolve(&name)?, name, ..sources.first()?.clone() });
     let rewritten = headers.into_iter().filter(|path| read(path).contains_str(TAG)).filter_map(as_source);
     let all: Vec<Source> = sources.iter().cloned().chain(rewritten).collect();

@@ -60,6 +60,8 @@ fn sarif_names_places_rules_and_failures() {
     assert_eq!(place["artifactLocation"]["uri"], "gr%C3%B6%C3%9Fe%201.c");
     assert_eq!(place["region"]["startLine"], 6);
 
+    let blocked = project.ok("kernlift scan größe*.c --format sarif").json();
+    assert_eq!(blocked["runs"][0]["results"][0]["level"], "note");
     let stale = project.sh("kernlift check a.c --format sarif").exits(1).json();
     assert_eq!(stale["runs"][0]["results"][0]["ruleId"], "K0501");
     let failed = project.sh("kernlift check b.c --format sarif").exits(2).json();

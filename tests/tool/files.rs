@@ -61,7 +61,7 @@ fn each_way_of_saving_gives_the_same_kernels() {
 #[test]
 fn splices_and_names_beyond_ascii_are_read_as_the_compiler_does() {
     let spliced = sample()
-        .replace("d twice(", "d twi\\\nce(")
+        .replace("twice(", "twi\\\nce(")
         .replace("kernlift kernel", "kernlift \\\nkernel")
         .replace("    for", "    f\\\nor");
     assert_works("a.c", spliced.as_bytes());

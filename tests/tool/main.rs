@@ -19,6 +19,7 @@ mod regions;
 mod scan;
 mod stale;
 mod streaming;
+mod tutorial;
 mod verify;
 mod verify_inputs;
 mod verify_reports;
