@@ -154,8 +154,10 @@ fn a_region_probes_only_when_the_indices_change() {
 #[test]
 fn auto_weighs_a_region_as_a_whole() {
     let sizes = "share_memory=0,startup_us=100000,link_mb_s=1200,host_op_ps=333,parallel_items=16,item_percent=100";
-    let mut command = scenario(&PLAIN, "region_estimates");
-    assert_eq!(succeed(command.env("KERNLIFT_OFFLOAD", "auto").env("KERNLIFT_SIZES", sizes)).1, "");
+    for name in ["region_estimates", "late_start"] {
+        let mut command = scenario(&PLAIN, name);
+        assert_eq!(succeed(command.env("KERNLIFT_OFFLOAD", "auto").env("KERNLIFT_SIZES", sizes)).1, "");
+    }
 }
 
 #[test]

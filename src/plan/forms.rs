@@ -78,9 +78,10 @@ struct Planner<'p> {
 
 impl Planner<'_> {
     fn plan(&self, form: Prepared, other: Option<&Setting>) -> Result<Planned, Diagnostic> {
-        let plan = |form| plan_form(form, other.map(|_| self.source), self.span, other.unwrap_or(self.setting));
+        let plan = |form, source| plan_form(form, source, self.span, other.unwrap_or(self.setting));
         let mut restructured = form.clone();
-        restructured.restructure().then(|| plan(restructured).ok()).flatten().map_or_else(|| plan(form), Ok)
+        let planned = restructured.restructure().then(|| plan(restructured, Some(self.source)).ok()).flatten();
+        planned.map_or_else(|| plan(form, other.map(|_| self.source)), Ok)
     }
 
     /// `keeps_loops` is false if what the user vouched for no longer describes the form's loops.

@@ -118,6 +118,24 @@ KERNLIFT_LOCAL double kernlift_round_ns(kernlift_run *run, kernlift_habit *habit
     return (account->gain_ns - habit->first_gain) / habit->calls;
 }
 
+/* Of a mark that has had so many; 0 if that is unknown. One that has had more calls than the loop has rounds is called
+ * several times in each, and another mark shows how far the loop is. */
+KERNLIFT_LOCAL double kernlift_calls_left(const kernlift_account *account, double calls)
+{
+    enum { most_in_a_round = 16 };
+    double expected = kernlift_here.expected[kernlift_min(kernlift_here.depth, KERNLIFT_COUNTED_DEPTH) - 1];
+    double rounds = calls;
+    if (expected <= 1)
+        return 0;
+    for (kernlift_int i = 0; i < account->habits.count && calls >= expected; i++) {
+        double other = account->habits.at[i].calls;
+        if (other > 1 && other * most_in_a_round >= calls)
+            rounds = kernlift_least(rounds, other);
+    }
+    return rounds < calls ? kernlift_greater((expected - rounds) * calls / rounds, rounds <= expected)
+                          : kernlift_greater(expected - calls, 0);
+}
+
 /* Whether the region should move to the device now. `left` is 0 if the number of rounds is unknown. */
 KERNLIFT_LOCAL int kernlift_should_move(kernlift_run *run, double rounds, double left, double round_ns)
 {
@@ -153,8 +171,7 @@ KERNLIFT_INTERNAL int kernlift_region_gains(kernlift_run *run, double host_ns, d
     int suits = kernlift_book_call(run, gain_ns, &novel_ns), is_settled = habit->calls >= KERNLIFT_SETTLING_CALLS;
     account->gain_ns -= is_settled ? novel_ns : 0;
     double round_ns = kernlift_round_ns(run, habit, gain_ns), rounds = habit->calls++;
-    double expected = kernlift_here.expected[kernlift_min(kernlift_here.depth, KERNLIFT_COUNTED_DEPTH) - 1];
-    double left = expected > 1 ? kernlift_greater(expected - rounds, 0) : 0;
+    double left = kernlift_calls_left(account, rounds);
     kernlift_here.is_hopeful = !run->sizes->share_memory && (!is_settled || round_ns > 0);
     if (rounds >= 1 + account->is_engaged && round_ns < 0)
         return account->is_engaged = 0;

@@ -5,6 +5,8 @@
 KERNLIFT_LOCAL double kernlift_speed_of(kernlift_int cores) { return 1 + 0.75 * (double)(cores - 1); }
 KERNLIFT_LOCAL double kernlift_bandwidth_of(kernlift_int cores) { return 1 + 0.5 * (double)(cores - 1); }
 
+enum { KERNLIFT_OWN_CACHE_KB = 1024 };
+
 KERNLIFT_LOCAL double kernlift_missed_bytes(double bytes, kernlift_int cache_kb)
 {
     return kernlift_least(bytes, 2 * kernlift_greater(bytes - 1024 * (double)cache_kb, 0));
@@ -13,16 +15,19 @@ KERNLIFT_LOCAL double kernlift_missed_bytes(double bytes, kernlift_int cache_kb)
 /* The time for which `cores` of the host stream the bytes, from memory or from the cache that they share. */
 KERNLIFT_LOCAL double kernlift_streaming_ns(const kernlift_sizes *sizes, double bytes, kernlift_int cores)
 {
-    enum { own_cache_kb = 1024 };
     double far = kernlift_missed_bytes(bytes, sizes->host_cache_kb);
-    double near = kernlift_greater(kernlift_missed_bytes(bytes, own_cache_kb * cores) - far, 0);
+    double near = kernlift_greater(kernlift_missed_bytes(bytes, KERNLIFT_OWN_CACHE_KB * cores) - far, 0);
     return 1000 * (far / (double)sizes->host_mb_s + near / (double)sizes->host_cache_mb_s) / kernlift_bandwidth_of(cores);
 }
 
 KERNLIFT_LOCAL double kernlift_nest_host_ns(const kernlift_run *run, double scalar_ns, double bytes)
 {
     kernlift_int cores = run->mark->host_threads ? kernlift_global.host_threads : 1;
-    return kernlift_greater(scalar_ns * run->nest.host_share / kernlift_speed_of(cores),
+    double computing = scalar_ns * run->nest.host_share / kernlift_speed_of(cores);
+    /* Arrays that are passed over many times come from the shared cache each time, at some two bytes an operation. */
+    double missed = kernlift_missed_bytes(bytes, 2 * KERNLIFT_OWN_CACHE_KB * cores) / kernlift_greater(bytes, 1);
+    double reloading = 2000 * missed * run->nest.work / (double)run->sizes->host_cache_mb_s;
+    return kernlift_greater(kernlift_greater(computing, reloading / kernlift_bandwidth_of(cores)),
                             kernlift_streaming_ns(run->sizes, bytes, cores));
 }
 

@@ -30,7 +30,7 @@ KERNLIFT_INTERNAL void kernlift_default_sizes(kernlift_sizes *sizes, int is_cpu)
     }
     if (kernlift_global.has_server_cores) {
         sizes->host_op_ps = 250;
-        sizes->host_cache_mb_s = 19000;
+        sizes->host_cache_mb_s = 24000;
     }
     const char *cache = kernlift_setting("KERNLIFT_CACHE");
     if (cache && kernlift_same(cache, "off"))

@@ -12,9 +12,10 @@ use crate::function::{Function, program};
 const WATCHED: &str = "-w -fsanitize=thread,undefined -fsanitize-trap=undefined -fsanitize-coverage=trace-pc \
                        -mllvm -tsan-instrument-read-before-write";
 /// A CPU device gets real groups, lanes and tiles only if it is told to. Programs take these in turn.
-const SIZES: [&str; 4] = [
+const SIZES: [&str; 5] = [
     "share_memory=0 team=64 lanes=8 tile=2 tile_parts=2 pairs=2 sweeps=2 turn=2 strips=2 alternate=1",
     "share_memory=0 team=16 lanes=0 group=16 groups_per_unit=2 blocks=2 strips=2",
+    "share_memory=0 team=8 piece_kb=0 staged_kb=1 copy_chunk_kb=4 copy_threads=2",
     "share_memory=1",
     "share_memory=0 team=256 lanes=64 group=256 most_groups=3 tile=2 sweeps=2 turn=2",
 ];

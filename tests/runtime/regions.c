@@ -233,6 +233,25 @@ static int run_region(int steps, double expected, int host_writes)
     return device_calls;
 }
 
+/* One mark is called four times in each round. The gain so far reaches a start-up only when the loop is nearly over. */
+void late_start(void)
+{
+    enum { N = 100000, ROUNDS = 3 };
+    static int x[N], y[N];
+    kernlift_mark light = mark;
+    light.name = "light", light.state = 0;
+    kernlift_enter("here");
+    kernlift_expect(ROUNDS);
+    for (int t = 0; t < ROUNDS; t++) {
+        for (int k = 0; k < 4; k++)
+            ON_HOST(offload_axpy(call, N, 1, x, y, 360));
+        int on_device;
+        CALL(on_device, &light, offload_axpy(call, N, 1, x, y, 10));
+        CHECK(!on_device);
+    }
+    kernlift_leave();
+}
+
 /* Under `auto`, with a start-up of 100 ms. */
 void region_estimates(void)
 {

@@ -65,7 +65,7 @@ int offload_scatter(kernlift_call *call, long n, const int *index, const int *in
     X(random_calls) X(gather_scatter) X(rows) X(deep_rows) X(written_table) X(threads) X(forked) X(rounding)           \
     X(fallback) X(estimates) X(faults) X(arithmetic) X(structure) X(verified) X(own_arrays) X(no_driver) X(huge)       \
     X(boxes) X(growing_windows) X(random_regions) X(resident_loop) X(element_by_element) X(eviction) X(kept_probes) \
-    X(ways_out) X(lost_results) X(region_estimates) X(stale_copy) X(kept_rows) X(eviction_order) X(crowded_device)
+    X(ways_out) X(lost_results) X(region_estimates) X(stale_copy) X(kept_rows) X(eviction_order) X(crowded_device) X(late_start)
 
 #define DECLARE(name) void name(void);
 SCENARIOS(DECLARE)
