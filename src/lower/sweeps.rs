@@ -1,5 +1,6 @@
-//! Rows that are walked in order. The first items of a group walk one row each, from local memory. All its items fetch
-//! the next slab meanwhile, and store the last, in whichever direction the array lies.
+//! Rows that are walked in order. The first items of a group walk one row each, from local memory. The others fetch the
+//! next slab meanwhile, and store the last, in whichever direction the array lies. A walker that fetched too would wait
+//! for those loads whenever it needs one of its own.
 
 use std::collections::HashMap;
 
@@ -12,8 +13,9 @@ use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Stream, Sweep, Sweeps};
 
 const ROLE: &str = "sweeps";
-const GROUP: i32 = 128;
 const ROWS: i32 = 32;
+const MOVERS: i32 = 128;
+const GROUP: i32 = ROWS + MOVERS;
 /// A slab's steps start in different banks.
 const WIDTH: i32 = ROWS + 1;
 
@@ -46,14 +48,14 @@ pub fn launch_or(
     if !kernel.scratch.is_empty() {
         fits = fits.and(scratch_bytes.at_most(Expr::from(SCRATCH_BUDGET) / &rows));
     }
-    let chosen = builder.wants(ROLE, suits).and(fits).and(builder.group_size(ROLE, GROUP).equals(GROUP));
+    let chosen = builder.wants(ROLE, suits).and(fits).and(builder.group_size(ROLE, 2 * MOVERS).at_least(GROUP));
     launch.push(builder.launch_groups(compiled, (rows - 1) / ROWS + 1, GROUP.into()));
     vec![StmtKind::If(chosen, launch, otherwise).into()]
 }
 
 fn depth(sweep: &Sweep, room: i32) -> i32 {
     let step = WIDTH * bytes(sweep.streamed.all().map(|stream| &stream.var));
-    [32, 16, 8].into_iter().find(|depth| depth * step <= room).unwrap_or(GROUP / ROWS)
+    [32, 16, 8].into_iter().find(|depth| depth * step <= room).unwrap_or(MOVERS / ROWS)
 }
 
 /// The elements of local memory that the loops need for each type, if each may take so many bytes.
@@ -135,10 +137,13 @@ impl<'s> Sweeper<'s> {
 
     fn sweep(&self, sweep: &Sweep) -> Vec<Stmt> {
         let (streamed, depth) = (&sweep.streamed, depth(sweep, self.room));
-        let shares = ROWS * depth / GROUP;
-        let [steps, first, filled] = ["steps", "first", "filled"].map(|name| Var::temporary(name, Type::INT));
+        let shares = ROWS * depth / MOVERS;
+        let [steps, first, filled, mover] =
+            ["steps", "first", "filled", "mover"].map(|name| Var::temporary(name, Type::INT));
         let trips = Expr::select(sweep.trips.clone().above(0), sweep.trips.clone(), 0.into());
-        let mut code = [&[Stmt::declare(&steps, trips)], &streamed.memory[..]].concat();
+        let mut code = vec![Stmt::declare(&steps, trips), Stmt::declare(&mover, self.item.get() % MOVERS)];
+        code.extend(streamed.memory.iter().cloned());
+        let for_movers = |code: Vec<Stmt>| (!code.is_empty()).then(|| Stmt::when(self.item.get().at_least(ROWS), code));
         let next = Arrays::new(streamed.loads.iter().map(|load| &load.var), "next", shares, &mut code);
         let cell = |stream: &Stream, step: Expr, row: Expr| {
             let earlier = streamed.all().take_while(|other| !std::ptr::eq(*other, stream));
@@ -146,11 +151,11 @@ impl<'s> Sweeper<'s> {
             self.slabs[&stream.var.ty].get().index(step * WIDTH + row + start)
         };
         let each_share = |stream: &Stream, code: &dyn Fn(&Var, Expr, Expr) -> Stmt| {
-            let item = self.item.get();
+            let item = mover.get();
             each("nth", shares, |nth| {
                 vec![match stream.is_crosswise {
-                    true => code(nth, item.clone() % depth, item / depth + nth.get() * (GROUP / depth)),
-                    false => code(nth, item.clone() / ROWS + nth.get() * (GROUP / ROWS), item % ROWS),
+                    true => code(nth, item.clone() % depth, item / depth + nth.get() * (MOVERS / depth)),
+                    false => code(nth, item.clone() / ROWS + nth.get() * (MOVERS / ROWS), item % ROWS),
                 }]
             })
         };
@@ -165,14 +170,15 @@ impl<'s> Sweeper<'s> {
             &filled,
             Expr::select(first.get().below(0), 0.into(), least(left.clone(), depth.into())),
         )];
-        round.extend(streamed.loads.iter().map(|load| {
+        let fetches = streamed.loads.iter().map(|load| {
             each_share(load, &|nth, step, row| {
                 let exists = row.clone().below(&self.rows).and(step.clone().below(left.clone() - depth));
                 let into = next.of(&load.var, nth);
                 let fetch = on_behalf(first.get() + depth + step, row, Stmt::assign(&into, &load.place));
                 StmtKind::If(exists, fetch, vec![Stmt::assign(into, 0)]).into()
             })
-        }));
+        });
+        round.extend(for_movers(fetches.collect()));
         let walk = unrolled("step", filled.get(), 4, |step| {
             let own = |stream: &Stream| cell(stream, step.get(), self.item.get());
             let mut code = [&[Stmt::declare(&sweep.step, first.get() + step)], &streamed.names[..]].concat();
@@ -182,16 +188,17 @@ impl<'s> Sweeper<'s> {
             for_iteration(code)
         });
         round.extend([Stmt::when(self.has_row(), vec![walk]), settle()]);
-        round.extend(streamed.stores.iter().map(|store| {
+        let stores = streamed.stores.iter().map(|store| {
             each_share(store, &|_, step, row| {
                 let exists = row.clone().below(&self.rows).and(step.clone().below(&filled));
                 let value = cell(store, step.clone(), row.clone());
                 Stmt::when(exists, on_behalf(first.get() + step, row, Stmt::assign(&store.place, value)))
             })
-        }));
-        round.extend(streamed.loads.iter().map(|load| {
+        });
+        let puts = streamed.loads.iter().map(|load| {
             each_share(load, &|nth, step, row| Stmt::assign(cell(load, step, row), next.of(&load.var, nth)))
-        }));
+        });
+        round.extend(for_movers(stores.chain(puts).collect()));
         round.push(settle());
         code.push(Stmt::count(&first, -depth, &steps, depth, round));
         code

@@ -4,7 +4,7 @@
 use super::contraction::Contraction;
 use super::device::{barrier, group_array, id, least, unrolled};
 use super::launch::Builder;
-use super::private::{Arrays, LOCAL_BYTES, bytes, each, settle};
+use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration, settle};
 use super::tile::{CellCode, Tile};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Operand, Tiles};
@@ -82,11 +82,18 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
     let each_cell = |code: &CellCode| {
         each_pair(&|[j, i], at| {
             let [x, y] = ["x", "y"].map(|name| Var::temporary(format!("tile_{name}"), Type::INT));
-            [vec![Stmt::declare(&x, line(0, j)), Stmt::declare(&y, line(1, i))], code([x.get(), y.get()], &kept.at(at))]
-                .concat()
+            let place = vec![Stmt::declare(&x, line(0, j)), Stmt::declare(&y, line(1, i))];
+            for_iteration([place, code([x.get(), y.get()], &kept.at(at))].concat())
         })
     };
     code.extend(tile.start(&each_cell));
+    if tiles.before.iter().chain(&tiles.loaded_names).any(|stmt| stmt.any_expr(&Expr::is_indirect)) {
+        code.push(Stmt::comment(
+            "This changes nothing, but awaits the loads here. In the walk, a wait would cover its fetches too.",
+        ));
+        let awaited = |place: &Expr| Expr::select(contraction.steps.get().below(0), 0.into(), place.clone());
+        code.push(each_cell(&|_, kept| kept.values().map(|place| Stmt::assign(place, awaited(place))).collect()));
+    }
     code.extend(tile.starts_with_stores().then(settle));
 
     // Neighbouring items fetch neighbouring elements, whichever way the array lies. Each keeps to one step of the slab.

@@ -120,6 +120,7 @@ pub fn tiles(scheduler: &Scheduler, kernel: &Kernel, loops: &[LoopId]) -> Option
         unguard(&mut code, &kernel.band).into_iter().partition(|guard| fixed.is_fixed(guard));
     let loops_run = held::assume_loops_run(&mut code, &fixed);
     held::hold_outside(&mut code, scheduler.judge.pointers, &loops_run);
+    conditions.retain(|condition| !loops_run.contains(condition));
     conditions.extend(loops_run);
     let Boxed { levels, guards, holds } = boxed(scheduler, &kernel.band, loops, &mut code)?;
     let at = code.iter().position(Stmt::is_loop).filter(|_| runs_through(&code))?;
