@@ -94,6 +94,7 @@ typedef struct kernlift_process {
     const char *stats_file;
     kernlift_int cores, host_threads; /* this process's share of the node */
     kernlift_int rank, ranks, local_rank, local_ranks;
+    int is_rank; /* a launcher such as mpirun has started it */
     kernlift_text wished_sizes;
     kernlift_sizes assumed_sizes;
     const kernlift_sizes *sizes; /* the assumed ones, until the device has started */

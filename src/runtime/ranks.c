@@ -34,6 +34,7 @@ KERNLIFT_INTERNAL void kernlift_find_rank(kernlift_process *process)
         }
         if (value[0] < 0 || value[1] < 1 || value[2] < 0 || value[3] < 1)
             continue;
+        process->is_rank = 1;
         process->rank = value[0];
         process->ranks = value[1];
         process->local_rank = value[2];

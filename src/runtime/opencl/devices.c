@@ -106,6 +106,28 @@ KERNLIFT_LOCAL kernlift_candidate kernlift_cl_describe(kernlift_handle device)
     return candidate;
 }
 
+/* mpirun asks OpenCL for its devices, and Khronos's loader then cuts OCL_ICD_FILENAMES short in the environment that
+ * the ranks inherit. So a rank asks the GPUs' drivers itself. The loader serves any driver's handles. */
+KERNLIFT_LOCAL int kernlift_cl_add_lost_platforms(kernlift_handle *platforms, int count, int most)
+{
+    const char *name = "libnvidia-opencl.so.1\0libamdocl64.so\0";
+    for (; *name && count < most; name += kernlift_length(name) + 1) {
+        void *(*find)(const char *) = 0, *library = kernlift_dlopen(name, KERNLIFT_BIND_NOW);
+        int (*list)(unsigned, kernlift_handle *, unsigned *) = 0, at = 0;
+        if (!library || !kernlift_find_functions(library, "clGetExtensionFunctionAddress\0", &find))
+            continue;
+        void *function = find("clIcdGetPlatformIDsKHR");
+        __builtin_memcpy(&list, &function, sizeof list);
+        platforms[count] = 0;
+        if (!list || list(1, &platforms[count], 0) != 0 || !platforms[count])
+            continue;
+        while (platforms[at] != platforms[count])
+            at++;
+        count += at == count;
+    }
+    return count;
+}
+
 KERNLIFT_INTERNAL void kernlift_driver_list(kernlift_candidates *list,
                                             int (*is_wanted)(int index, int count, const char *platform))
 {
@@ -114,6 +136,8 @@ KERNLIFT_INTERNAL void kernlift_driver_list(kernlift_candidates *list,
     unsigned found = 0;
     int count =
         kernlift_cl.GetPlatformIDs(most_platforms, platforms, &found) ? 0 : (int)kernlift_min(found, most_platforms);
+    if (kernlift_global.is_rank && kernlift_setting("OCL_ICD_FILENAMES"))
+        count = kernlift_cl_add_lost_platforms(platforms, count, most_platforms);
     for (int i = 0; i < count; i++) {
         kernlift_text name = {0};
         kernlift_cl_string(&name, kernlift_cl.GetPlatformInfo, platforms[i], KERNLIFT_CL_PLATFORM_NAME);
