@@ -19,9 +19,6 @@ const PADDING: i32 = 4;
 /// The runtime chooses large tiles only on a device that has more local memory than this.
 const LARGE_BYTES: i32 = 35 << 10;
 
-/// The code for one of an item's shares of an operand, given its slab, its register, and its step and line.
-type ShareCode<'c> = dyn Fn(&Operand, &Var, Expr, [Expr; 2]) -> Vec<Stmt> + 'c;
-
 fn operand_vars(tiles: &Tiles) -> impl Iterator<Item = &Var> {
     tiles.operands.iter().map(|operand| &operand.var)
 }
@@ -73,9 +70,8 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
 
     // Neighbouring items take neighbouring lines. In a slab, each item's lines lie in runs that it can read at once.
     let line = |side: usize, nth: &Var| [&column, &row][side].get() + nth.get() * ITEMS_ALONG;
-    let slot = |owner: Expr, nth: Expr| {
-        owner * run + if block > run { nth.clone() / run * (ITEMS_ALONG * run) + nth % run } else { nth }
-    };
+    let within_runs = |nth: Expr| if block > run { nth.clone() / run * (ITEMS_ALONG * run) + nth % run } else { nth };
+    let slot = |owner: Expr, nth: Expr| owner * run + within_runs(nth);
     let each_pair = |code: &dyn Fn([&Var; 2], Expr) -> Vec<Stmt>| {
         each("down", block, |i| vec![each("across", block, |j| code([j, i], i.get() * block + j))])
     };
@@ -97,28 +93,35 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
     code.extend(tile.starts_with_stores().then(settle));
 
     // Neighbouring items fetch neighbouring elements, whichever way the array lies. Each keeps to one step of the slab.
-    let each_share = |code: &ShareCode| -> Vec<Stmt> {
-        let lines = GROUP / depth;
-        let of = |(operand, slab): &(&Operand, Var)| {
-            let (step, line) = match operand.runs_along_loop {
-                true => (item.get() % depth, item.get() / depth),
-                false => (item.get() / lines, item.get() % lines),
-            };
-            each("nth", shares, |nth| code(operand, slab, next.of(&operand.var, nth), [step, line + nth.get() * lines]))
-        };
-        operands.iter().map(of).collect()
+    let lines = GROUP / depth;
+    let spot = |operand: &Operand| match operand.runs_along_loop {
+        true => (item.get() % depth, item.get() / depth),
+        false => (item.get() / lines, item.get() % lines),
     };
+    let fetch = |operand: &Operand| {
+        let (step, line) = spot(operand);
+        each("nth", shares, |nth| {
+            tile.fetch(operand, next.of(&operand.var, nth), line + nth.get() * lines, first.get() + depth + step)
+        })
+    };
+    let mut puts = Vec::new();
+    for (operand, slab) in &operands {
+        let (start, (step, line)) = (Var::temporary(format!("{}_slot", operand.var.name), Type::INT), spot(operand));
+        code.push(Stmt::declare(&start, step * width + slot(line.clone() % ITEMS_ALONG, line / ITEMS_ALONG)));
+        puts.push(each("nth", shares, |nth| {
+            let at = half.get() + &start + within_runs(nth.get() * (lines / ITEMS_ALONG));
+            vec![Stmt::assign(slab.get().index(at), next.of(&operand.var, nth))]
+        }));
+    }
     // The first round only fetches.
     let filled = Var::temporary("filled", Type::INT);
     let left = tile.end.get() - &first;
-    let fetch =
-        each_share(&|operand, _, into, [step, line]| tile.fetch(operand, into, line, first.get() + depth + step));
     let mut round = vec![
         Stmt::declare(
             &filled,
             Expr::select(first.get().below(&tile.begin), 0.into(), least(left.clone(), depth.into())),
         ),
-        Stmt::when(left.above(depth), fetch),
+        Stmt::when(left.above(depth), tiles.operands.iter().map(fetch).collect()),
     ];
     let walk = |count: Expr, times: u32, is_masked: bool| {
         unrolled("step", count, times, |step| {
@@ -143,12 +146,7 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
     let (whole, partial) = (walk(depth.into(), depth as u32, false), walk(filled.get(), 1, true));
     round.push(StmtKind::If(is_whole, vec![whole], vec![partial]).into());
     round.push(Stmt::assign(&half, Expr::from(depth * width) - &half));
-    round.extend(each_share(&|_, slab, value, [step, line]| {
-        vec![Stmt::assign(
-            slab.get().index(half.get() + step * width + slot(line.clone() % ITEMS_ALONG, line / ITEMS_ALONG)),
-            value,
-        )]
-    }));
+    round.extend(puts);
     round.push(barrier());
     code.push(Stmt::count(&first, tile.begin.get() - depth, &tile.end, depth, round));
     code.push(each_cell(&|within, kept| vec![tile.finish(within, kept)]));

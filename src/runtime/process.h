@@ -20,6 +20,8 @@
     X(tile_fewest, 24, 24, 1, 1L << 30)                                                                                \
     X(small_tile_percent, 150, 150, 1, 1000)                                                                           \
     X(blocks, 0, 1, 0, 2)                                                                                              \
+    X(pairs, 1, 0, 0, 2)                                                                                               \
+    X(pair_groups, 2048, 2048, 1, 65536)                                                                               \
     X(sweeps, 1, 0, 0, 2)                                                                                              \
     X(sweep_shortest, 16, 16, 1, 1L << 30)                                                                             \
     X(sweep_rows, 32768, 32768, 0, 1L << 30)                                                                           \
