@@ -56,7 +56,7 @@ pub fn read(project: &Project, translator: &Translator, mark: &Mark, text: &OwnT
     };
     let reader = Reader { translator, mark, text, token };
     let (arguments, range) = (reader.arguments(kernel)?, reader.range()?);
-    let is_guarded = !kernel_file::uses_groups(&file.unit, name);
+    let is_guarded = !kernel_file::uses_groups(&program.text, &file.unit, name);
     program.text = kernel_file::adapt(&program.text, kernel, if is_guarded { range.len() } else { 0 })
         .map_err(|why| mismatch(format!("`{name}` in {} cannot be launched: {why}", text.file)))?;
     let mut directed = Vec::new();

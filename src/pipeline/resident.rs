@@ -58,7 +58,7 @@ pub fn regions(inputs: &Inputs, request: &Request, messages: &mut Vec<Message>) 
         let watchers = mpi::watchers(&text, &program);
         program.watched = watchers.iter().map(|watcher| watcher.reach).collect();
         plan = residency::plan(&program, &text);
-        if mpi::is_relied_on(&program, &plan.relies_on) {
+        if mpi::calls_mpi(&program, &plan.relies_on) {
             plan.relies_on.extend(watchers.iter().map(|watcher| watcher.first));
             mpi_uses.extend(watchers.into_iter().map(|watcher| watcher.site));
         }

@@ -18,9 +18,18 @@ pub fn has_word(text: &str, test: impl Fn(&str) -> bool) -> bool {
     lexemes.any(|lexeme| test(&String::from_utf8_lossy(&lexeme.text(text.as_bytes()))))
 }
 
-/// Whether the kernel, or anything that it names, may depend on its group. `preprocessed` is the same file.
-pub fn uses_groups(preprocessed: &crate::front::Unit, kernel: &str) -> bool {
-    let unit = preprocessed;
+fn is_group_word(word: &str) -> bool {
+    GROUP_WORDS.iter().any(|part| word.contains(part))
+}
+
+/// Whether the kernel, or anything that it names, may depend on its group. `unit` is the text after the preprocessor.
+pub fn uses_groups(text: &str, unit: &crate::front::Unit, kernel: &str) -> bool {
+    // A device may take another branch than the host's preprocessor did.
+    let written = Written::new(text.into());
+    let mut groups = written.groups.iter().filter(|group| !group.holds_only_pragmas);
+    if groups.any(|group| has_word(&String::from_utf8_lossy(&written.text[group.range.clone()]), is_group_word)) {
+        return true;
+    }
     let (mut names, mut entered) = (vec![kernel.as_bytes()], Vec::new());
     while let Some(name) = names.pop() {
         let defines = |at: &u32| unit.text(*at) == name && unit.text(at + 1) == b"(";
@@ -31,7 +40,7 @@ pub fn uses_groups(preprocessed: &crate::front::Unit, kernel: &str) -> bool {
                 continue;
             }
             entered.push(span);
-            if (span.start..span.end).any(|token| GROUP_WORDS.iter().any(|part| unit.string(token).contains(part))) {
+            if (span.start..span.end).any(|token| is_group_word(&unit.string(token))) {
                 return true;
             }
             names.extend((span.start..span.end).filter(|&at| unit.text(at + 1) == b"(").map(|at| unit.text(at)));
@@ -111,6 +120,14 @@ fn as_pointer(declaration: &[String], name: &str) -> Option<String> {
 mod tests {
     use super::*;
     use crate::ir::{Parameter, Type};
+
+    #[test]
+    fn groups_count_in_helpers_and_in_any_branch() {
+        let uses = |text: &str, seen: &str| uses_groups(text, &crate::front::Unit::new(0, seen.into()), "k");
+        let both = "void wait(void) { barrier(1); }\nkernel void other(void) { wait(); }\nkernel void k(void) { }";
+        assert!(!uses(both, both) && uses(both, &both.replace("{ }", "{ wait(); }")));
+        assert!(uses("kernel void k(void) {\n#ifdef cl_nv_x\nbarrier(1);\n#endif\n}", "kernel void k(void) { }"));
+    }
 
     #[test]
     fn pointers_become_buffers_and_no_line_moves() {

@@ -55,7 +55,7 @@ fn undoing(bytes: &[u8]) {
 fn kernel_files(bytes: &[u8]) {
     let (text, unit) = (String::from_utf8_lossy(bytes), Unit::new(0, bytes.into()));
     for kernel in opencl::signatures(&unit).into_iter().flatten() {
-        kernel_file::uses_groups(&unit, &kernel.name);
+        kernel_file::uses_groups(&text, &unit, &kernel.name);
         if let Ok(adapted) = kernel_file::adapt(&text, &kernel, 2) {
             assert_eq!(adapted.matches('\n').count(), text.matches('\n').count(), "a line has moved");
         }

@@ -57,6 +57,18 @@ fn collectives_move_only_their_buffers() {
 }
 
 #[test]
+fn a_call_on_another_thread_gets_everything() {
+    let project = Project::from_fixture("projects/halo");
+    project.replace(
+        "halo.c",
+        "exchange(&around, u);",
+        "\n#pragma omp parallel\n#pragma omp single\nexchange(&around, u);",
+    );
+    let patch = project.ok("kernlift rewrite halo.c --cc mpicc -- -fopenmp").stdout;
+    assert!(!patch.contains("kernlift_mpi.h"));
+}
+
+#[test]
 fn ranks_spread_over_devices_unless_told_otherwise() {
     let project = simple();
     project.ok("kernlift rewrite a.c --write && cc a.c -o ../program");

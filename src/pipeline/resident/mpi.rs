@@ -22,6 +22,12 @@ pub fn watchers(text: &Text, program: &Program) -> Vec<Watcher> {
     if program.mentions.iter().any(shares) || program.definitions.iter().any(|each| each.name.starts_with("MPI_")) {
         return Vec::new();
     }
+    // A region belongs to one thread, and a call on another would give its notice to nobody.
+    let outlines = program.definitions.iter().filter_map(|each| each.outline.as_ref().ok());
+    let threaded = outlines.flat_map(|outline| outline.body.all()).filter(|node| node.is_threaded);
+    if calls_mpi(program, &text.inputs.project.with_callees(threaded.map(|node| node.span).collect())) {
+        return Vec::new();
+    }
     text.inputs.project.units.iter().filter_map(|unit| watcher(text, program, unit)).collect()
 }
 
@@ -43,8 +49,8 @@ fn watcher(text: &Text, program: &Program, unit: &Unit) -> Option<Watcher> {
     Some(Watcher { site, first, reach: unit.span(first.start..unit.tokens.len() as u32) })
 }
 
-/// Whether a region is planned on the word that an MPI call gives notice.
-pub fn is_relied_on<'a>(program: &Program, code: impl IntoIterator<Item = &'a Span>) -> bool {
+/// Whether this code holds a call that the header wraps.
+pub fn calls_mpi<'a>(program: &Program, code: impl IntoIterator<Item = &'a Span>) -> bool {
     let calls: Vec<&Mention> = program.mentions.iter().filter(|each| mpi::wraps(&each.name)).collect();
     code.into_iter().any(|code| calls.iter().any(|call| code.contains(call.span)))
 }
