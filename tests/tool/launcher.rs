@@ -16,12 +16,12 @@ fn a_parallel_make_offloads_across_files_and_leaves_the_tree_alone() {
     let project = Project::from_fixture("projects/heat");
     let wanted = project.ok("make > /dev/null && ./heat && rm heat src/*.o").stdout;
     let before = project.files();
-    project.ok("make -j4 CC='kernlift cc gcc'").says("not offloaded yet");
+    project.ok("make -j4 CFLAGS=-O0 CC='kernlift cc gcc'").says("not offloaded yet");
     assert_eq!(project.run_on_device("./heat"), (wanted, calls(&[("diffuse", 4), ("fill", 3), ("scale", 2)])));
 
     // Only the helper's own object is out of date for make.
     project.replace("src/material.c", "0.1", "0.2");
-    project.ok("make CC='kernlift cc gcc'");
+    project.ok("make CFLAGS=-O0 CC='kernlift cc gcc'");
     let (output, calls) = project.run_on_device("./heat");
     assert_eq!((output, calls["diffuse"]), (project.ok("cc -Iinclude src/*.c -o ../plain && ../plain").stdout, 4));
     project.replace("src/material.c", "0.2", "0.1");
@@ -35,7 +35,7 @@ fn a_region_spans_files_and_dependency_files_are_the_compilers() {
     let wanted = project.ok("make > /dev/null && ./orbit").stdout;
     let dependencies = project.read("src/gravity.d");
     project.write("kernlift.toml", "kernels = [\"accelerate\", \"advance\"]\n");
-    project.ok("make clean && make -j3 CC='kernlift cc clang' && rm src/gravity.o && make CC='kernlift cc gcc'");
+    project.ok("make clean && make -j3 CFLAGS=-O0 CC='kernlift cc clang' && rm src/gravity.o && make CFLAGS=-O0 CC='kernlift cc gcc'");
     assert_eq!(project.read("src/gravity.d"), dependencies);
     let (output, made) = project.run_on_device("KERNLIFT_SIZES=share_memory=0 ./orbit");
     assert_eq!((output, made), (wanted, calls(&[("accelerate", 20), ("advance", 20)])));
@@ -128,7 +128,7 @@ fn other_commands_are_the_compilers_alone() {
 #[test]
 fn a_tree_that_is_rewritten_in_place_is_compiled_as_it_is() {
     let project = Project::from_fixture("projects/heat");
-    project.ok("kernlift rewrite src --write -- -Iinclude && make CC='kernlift cc cc'");
+    project.ok("kernlift rewrite src --write -- -Iinclude && make CFLAGS=-O0 CC='kernlift cc cc'");
     assert_eq!(project.run_on_device("./heat").1["diffuse"], 4);
 }
 
