@@ -18,7 +18,7 @@ pub fn compile(mark: &Mark, options: &Options) -> Result<Compiled, Vec<Diagnosti
         return Err(vec![refusal.help("use `--target opencl`, or drop the clause to have the kernel generated")]);
     }
     if let Some(Own::Kernel(kernel)) = &mark.clauses.own {
-        let (own, _) = within_budget(|| crate::plan::plan_own(mark, kernel, options));
+        let (own, _) = within_budget(100, || crate::plan::plan_own(mark, kernel, options));
         let own = own.map_err(|refusal| vec![refusal])?;
         let (offload, report) = lower::lower_own(mark, kernel, &own, options);
         return Ok(Compiled { offload, report, notes: own.plan.notes });
@@ -31,9 +31,13 @@ pub fn compile(mark: &Mark, options: &Options) -> Result<Compiled, Vec<Diagnosti
     Ok(Compiled { offload, report, notes: plan.notes })
 }
 
-/// Past the limit on effort, the plan is a simpler one and says so.
 pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
-    let (mut result, is_cut_short) = within_budget(|| crate::plan::plan(mark, options));
+    plan_with_effort(mark, options, 100)
+}
+
+/// Past the limit on effort, the plan is a simpler one and says so.
+pub fn plan_with_effort(mark: &Mark, options: &Options, percent: u64) -> Result<Plan, Vec<Diagnostic>> {
+    let (mut result, is_cut_short) = within_budget(percent, || crate::plan::plan(mark, options));
     if is_cut_short {
         let message = "the analysis of this mark reached its limit, so loops that are parallel may count as sequential";
         let note = Diagnostic::note(Code::TooLarge, mark.statements.unwrap_or(mark.function.span), message);

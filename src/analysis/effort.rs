@@ -3,14 +3,15 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-/// In characters of text, counted once for each case: a few seconds.
+/// For a mark, in characters of text, counted once for each case: a few seconds.
 const BUDGET: u64 = 8_000_000;
 /// Questions up to this are still answered once the budget is spent, up to the same amount again.
 const SMALL_QUESTION: u64 = 2_000;
 
 #[derive(Default)]
 struct Account {
-    is_open: bool,
+    /// There is none outside the analysis of a mark.
+    budget: Option<u64>,
     spent: u64,
     has_refused: bool,
     answers: HashMap<String, Option<bool>>,
@@ -20,9 +21,10 @@ thread_local! {
     static ACCOUNT: RefCell<Account> = RefCell::default();
 }
 
-/// Runs the analyses of one mark, which stay on this thread. Also says whether a question went unanswered.
-pub fn within_budget<T>(analyse: impl FnOnce() -> T) -> (T, bool) {
-    ACCOUNT.set(Account { is_open: true, ..Account::default() });
+/// Runs the analyses of one mark, which stay on this thread, with this share of the budget.
+/// Also says whether a question went unanswered.
+pub fn within_budget<T>(percent: u64, analyse: impl FnOnce() -> T) -> (T, bool) {
+    ACCOUNT.set(Account { budget: Some(BUDGET / 100 * percent), ..Account::default() });
     let result = analyse();
     (result, ACCOUNT.take().has_refused)
 }
@@ -31,7 +33,8 @@ pub fn within_budget<T>(analyse: impl FnOnce() -> T) -> (T, bool) {
 pub(super) fn spend(cost: u64) -> bool {
     ACCOUNT.with_borrow_mut(|account| {
         let total = account.spent.saturating_add(cost);
-        let is_allowed = !account.is_open || total <= if cost <= SMALL_QUESTION { 2 * BUDGET } else { BUDGET };
+        let is_allowed =
+            account.budget.is_none_or(|budget| total <= if cost <= SMALL_QUESTION { 2 * budget } else { budget });
         account.spent = if is_allowed { total } else { account.spent };
         account.has_refused |= !is_allowed;
         is_allowed

@@ -13,7 +13,7 @@ use super::project::Project;
 use super::select::{self, Selection};
 use super::target::{self, Lifted};
 use super::{File, Message, Place, Request, Stop, Workspace, wrap};
-use crate::base::{Code, Diagnostic, Edit, Span};
+use crate::base::{Code, Diagnostic, Edit, Severity, Span};
 use crate::forecast::Growth;
 use crate::front::{Translator, Unit};
 use crate::ir::{Callee, Dispatch, Function, StmtKind, each_stmt};
@@ -93,13 +93,8 @@ pub fn subjects(workspace: &dyn Workspace, request: &Request) -> Result<Vec<Subj
     let project = Project::load(workspace, &request.sources, false)?;
     let (marked, _) = select::marked_code(&project, request, &mut Vec::new())?;
     let translator = target::translator(&project);
-    let surveyor = Surveyor {
-        project: &project,
-        translator: &translator,
-        request,
-        marked: Vec::new(),
-        loop_counts: Mutex::default(),
-    };
+    let surveyor =
+        Surveyor { project: &project, translator: &translator, request, marked, loop_counts: Mutex::default() };
     let subject = |selection: &Selection| {
         let Works { lifted, growth, .. } = surveyor.attempt(selection).ok()?;
         let Lifted { target, offload, report } = lifted?;
@@ -113,7 +108,7 @@ pub fn subjects(workspace: &dyn Workspace, request: &Request) -> Result<Vec<Subj
             has_claims: report.nests.iter().any(|nest| !nest.trusted.is_empty()),
         })
     };
-    Ok(marked.par_iter().filter_map(subject).collect())
+    Ok(surveyor.marked.par_iter().filter_map(subject).collect())
 }
 
 /// A header's function counts once, in the first unit that reads it.
@@ -157,6 +152,9 @@ fn depth(unit: &Unit, code: Span, room: usize) -> usize {
     let inner = if room > 0 { loops_in(unit, code) } else { Vec::new() };
     inner.into_iter().map(|inner| 1 + depth(unit, inner, room - 1)).max().unwrap_or(0)
 }
+
+/// In per cent of a mark's. A project has many loops to try, and what is ready within this is so within the whole.
+const TRIAL_EFFORT: u64 = 3;
 
 struct Surveyor<'a> {
     project: &'a Project<'a>,
@@ -274,7 +272,13 @@ impl Surveyor<'_> {
             self.mark_on(span).cloned().unwrap_or(Selection::required(span, is_function, ClauseText::default()));
         let result = self.attempt(&plain).or_else(|mut problems| {
             let cured = problems.iter().find_map(|problem| self.with_clause(&plain, problem));
-            cured.ok_or_else(|| problems.swap_remove(0).into())
+            let is_cut_short =
+                problems.iter().any(|problem| problem.severity == Severity::Note && problem.code == Code::TooLarge);
+            cured.ok_or_else(|| {
+                let mut first = problems.swap_remove(0);
+                first.text += if is_cut_short { " (after a short analysis; a mark gets a longer one)" } else { "" };
+                first.into()
+            })
         });
         Tried { span, is_function, result }
     }
@@ -296,8 +300,9 @@ impl Surveyor<'_> {
             problems.push(message(Diagnostic::error(Code::Unreadable, Span::NONE, Code::Unreadable.title())));
             return Err(problems);
         };
+        let effort = if self.mark_on(selection.span).is_some() { 100 } else { TRIAL_EFFORT };
         let options = self.request.options_for(target.unit());
-        let plan = offload::plan(&target.mark, &options);
+        let plan = offload::plan_with_effort(&target.mark, &options, effort);
         let plan = plan.map_err(|all| Vec::from_iter(all.into_iter().map(message)))?;
         let has_own_work = plan.loops.iter().any(|each| each.is_parallel && selection.span.contains(each.span))
             || plan.nests.iter().all(|nest| selection.span.contains(nest.span) && !self.calls_loops(nest.span));

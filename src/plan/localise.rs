@@ -4,30 +4,50 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::prepare::reach_by_pointer;
 use crate::analysis::{Array, Overflow, Prover, trace};
+use crate::base::Span;
 use crate::ir::{
     Expr, ExprKind, Function, Stmt, StmtKind, Storage, Type, Var, VarInfo, declared_vars, each_stmt, rewrite_stmts,
 };
 use crate::normalise::copy::{stand_in, substitute};
 use crate::normalise::{device_obstacle, liveness};
 
-pub fn localise(function: &mut Function) {
+/// Only the loops in and around `scope` matter.
+pub fn localise(function: &mut Function, scope: Span) {
     if function.has_goto {
         return;
     }
     make_tables(function);
     spell_out_constants(function);
     let mut owners: BTreeMap<*const Stmt, Vec<Var>> = BTreeMap::new();
-    find_scalar_owners(function, &mut owners);
+    find_scalar_owners(function, scope, &mut owners);
     move_into(&mut function.body, &owners);
 
     let mut owners = BTreeMap::new();
-    for var in declared_vars(&function.body).into_iter().filter(|var| !var.ty.is_scalar()) {
+    let marked = marked_code(function, scope);
+    let is_used = |var: &Var| marked.iter().any(|stmt| stmt.mentions(var));
+    for var in declared_vars(&function.body).into_iter().filter(|var| !var.ty.is_scalar() && is_used(var)) {
         let mut loops = Vec::new();
         if find_scratch_owners(&function.body, &var, &mut loops) {
             loops.into_iter().for_each(|owner| owners.entry(owner).or_insert_with(Vec::new).push(var.clone()));
         }
     }
     move_into(&mut function.body, &owners);
+}
+
+/// The outermost statements of the marked code. A whole function's may have a helper's place, or none.
+fn marked_code(function: &Function, scope: Span) -> Vec<&Stmt> {
+    if scope == function.span { function.body.iter().collect() } else { within(&function.body, scope) }
+}
+
+fn within(stmts: &[Stmt], scope: Span) -> Vec<&Stmt> {
+    let mut found = Vec::new();
+    for stmt in stmts {
+        match scope.contains(stmt.span) {
+            true => found.push(stmt),
+            false => found.extend(stmt.bodies().into_iter().flat_map(|body| within(body, scope))),
+        }
+    }
+    found
 }
 
 /// A `const` integer that is given a small number is that number, so that the loops that it bounds are seen to be short.
@@ -85,9 +105,16 @@ fn make_tables(function: &mut Function) {
 }
 
 /// A scalar belongs to each loop that assigns it before every use and after which it is dead.
-fn find_scalar_owners(function: &Function, owners: &mut BTreeMap<*const Stmt, Vec<Var>>) {
+fn find_scalar_owners(function: &Function, scope: Span, owners: &mut BTreeMap<*const Stmt, Vec<Var>>) {
+    let mut inside = BTreeSet::new();
+    for marked in marked_code(function, scope) {
+        each_stmt(std::slice::from_ref(marked), &mut |stmt| _ = inside.insert(std::ptr::from_ref(stmt)));
+    }
     each_stmt(&function.body, &mut |stmt| {
         let StmtKind::Counted(counted) = &stmt.kind else { return };
+        if !stmt.span.contains(scope) && !inside.contains(&std::ptr::from_ref(stmt)) {
+            return;
+        }
         let mut own = &liveness::assigned(&counted.body) - &declared_vars(&counted.body);
         own = &own - &liveness::exposed_reads(&counted.body);
         if !own.is_empty() {

@@ -17,8 +17,8 @@ use crate::normalise::{self, device_obstacle, liveness};
 
 pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     let mut function = normalise::function(&mark.function).map_err(|problem| vec![problem])?;
-    localise(&mut function);
     let scope = mark.statements.unwrap_or(function.span);
+    localise(&mut function, scope);
     let (extents, stated) = stated_extents(mark);
     let in_memory = liveness::address_taken(&function.body);
     let mut setting = Setting {

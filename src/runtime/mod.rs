@@ -32,7 +32,7 @@ const SOURCES: &[&str] = sources!(
     "kernlift_api.h" "system.h" "support.h" "process.h"
     "driver.h" "device.h" "ledger.h" "run.h" "region.h" "origin.h"
     "memory.c" "text.c" "fingerprint.c" "origin.c" "ranges.c" "box.c" "layout.c"
-    "process.c" "signals.c" "files.c" "sizes.c" "stats.c" "ranks.c"
+    "process.c" "signals.c" "files.c" "sizes.c" "tuning.c" "stats.c" "ranks.c"
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "porters.c"
     "transfer.c" "mirror.c" "ledger.c" "stores.c" "download.c"
     "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "tiling.c" "cost.c" "call.c" "verify.c" "compare.c"

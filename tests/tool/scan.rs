@@ -172,7 +172,3 @@ fn a_measured_run_decides_the_order_and_the_marks() {
     assert_contains(&project.read("a.c"), "/* kernlift kernel */\nstatic void render");
     assert_eq!(project.read("a.c").matches("kernlift").count(), 1);
 }
-#[path = "limits.rs"]
-mod limits;
-#[path = "tune.rs"]
-mod tune;

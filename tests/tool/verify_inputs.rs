@@ -51,7 +51,7 @@ fn functions_get_inputs_of_any_shape() {
 fn a_kernel_that_is_wrong_at_one_edge_fails_with_its_input() {
     let project = Project::new(&[("a.c", TWICE)]);
     project.ok("kernlift rewrite a.c --write");
-    project.replace("a.kernlift.cl", "2 * ", "(n == 257 && i == 256) + 2 * ");
+    project.replace("a.kernlift.cl", "2 * ", "(i == 256) + 2 * ");
     project.sh("kernlift verify a.c").exits(1).says("v[256] is").says("the input was n = 257");
 }
 
