@@ -209,11 +209,12 @@ impl<'a> Fixture<'a> {
         }
         let out = tempfile::tempdir()?;
         let output = self.kernlift("rewrite").arg("-o").arg(out.path()).arg("--").args(self.flags()).output()?;
-        match fs::read_to_string(out.path().join(self.file).with_extension("kernlift.cu")) {
-            Ok(kernels) => Ok(nvrtc::compile(&kernels)?),
-            Err(_) if self.words("expect") == ["same"] && output.status.code() == Some(1) => Ok(()),
-            Err(why) => Err(format!("{why}\n{}", String::from_utf8_lossy(&output.stderr)).into()),
+        let files: Vec<PathBuf> = glob::glob(&format!("{}/**/*.cu", out.path().display()))?.flatten().collect();
+        let is_refused = self.words("expect") == ["same"] && output.status.code() == Some(1);
+        if files.is_empty() && !is_refused {
+            return Err(format!("no kernels\n{}", String::from_utf8_lossy(&output.stderr)).into());
         }
+        files.iter().try_for_each(|file| Ok(nvrtc::compile(&fs::read_to_string(file)?)?))
     }
 
     fn check_explanation(&self) -> Checked {

@@ -71,7 +71,8 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
     ];
     let needs = match request.options.target {
         Target::OpenCl => needs.to_vec(),
-        Target::Cuda => vec![(!is_rounded, "KERNLIFT_NEEDS_FAST_MATH")],
+        // Every device has all of them, and this one also turns fusing off.
+        Target::Cuda => vec![(is_rounded, "KERNLIFT_NEEDS_ROUNDED_DIVIDE")],
     };
     let needs: Vec<&str> = needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, name)| name).collect();
     let stem = format!("{}_kernlift", offloads.first().map_or("", |offload| &offload.name));

@@ -29,7 +29,7 @@ pub fn compile(source: &str) -> Result<(), String> {
     let read_log = function::<unsafe extern "C" fn(Program, *mut u8) -> c_int>("nvrtcGetProgramLog");
     let destroy = function::<unsafe extern "C" fn(&mut Program) -> c_int>("nvrtcDestroyProgram");
     // The optimiser would take most of the time, and refuses nothing.
-    let options = [c"--gpu-architecture=sm_60", c"--fmad=false", c"--ptxas-options=-O0"].map(|option| option.as_ptr());
+    let options = [c"--gpu-architecture=sm_60", c"--fmad=false", c"--Ofast-compile=max"].map(|option| option.as_ptr());
     let (source, mut program, mut bytes) = (CString::new(source).unwrap(), null_mut(), 0);
     unsafe {
         assert_eq!(create(&mut program, source.as_ptr(), null(), 0, null(), null()), 0);

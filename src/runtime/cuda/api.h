@@ -4,9 +4,6 @@
 
 #include "../driver.h"
 
-/* All devices have what kernlift.h names. This lets the compiler fuse, and approximate float division. */
-enum { KERNLIFT_NEEDS_FAST_MATH = 1 << 16 };
-
 enum {
     KERNLIFT_CU_OUT_OF_MEMORY = 2,
     KERNLIFT_CU_NO_DEVICE = 100,

@@ -79,7 +79,7 @@ KERNLIFT_LOCAL const char *const *kernlift_rtc_options(unsigned needs)
     static const char *const options[2][KERNLIFT_RTC_OPTIONS] = {
         {"-w", "--ftz=false", "--fmad=false", "--prec-div=true", "--prec-sqrt=true"},
         {"-w", "--ftz=false", "--fmad=true", "--prec-div=false", "--prec-sqrt=false"}};
-    return options[(needs & KERNLIFT_NEEDS_FAST_MATH) != 0];
+    return options[!(needs & KERNLIFT_NEEDS_ROUNDED_DIVIDE)];
 }
 
 KERNLIFT_INTERNAL void kernlift_driver_build_key(unsigned needs, kernlift_text *key)
