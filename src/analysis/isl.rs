@@ -4,7 +4,7 @@ mod schedule;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
 
-pub use schedule::{Node, Polyhedra};
+pub use schedule::{Delays, Node, Polyhedra};
 
 use super::atom::Symbols;
 use super::cond::Cond;

@@ -37,7 +37,7 @@ pub use folds::{Fold, Rule, folds};
 pub use footprint::{Footprint, How, Touch};
 pub use isl::Node;
 pub use poly::Poly;
-pub use reorder::{Unit, is_affine_loop};
+pub use reorder::{Blocks, Unit, is_affine_loop};
 pub use trace::{Access, Array, ArrayId, LoopId, LoopInfo, Trace, loop_set};
 pub use trips::trip_count;
 pub use update::{Choice, Operator, choice, operator};

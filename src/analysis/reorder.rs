@@ -8,9 +8,9 @@ use super::atom::{Atom, AtomKind};
 use super::checks::Checks;
 use super::cond::Cond;
 use super::dependence::Prover;
-use super::isl::{Node, Polyhedra};
+use super::isl::{Delays, Node, Polyhedra};
 use super::poly::{Monomial, Poly};
-use super::trace::{Access, LoopId, Trace};
+use super::trace::{Access, LoopId, LoopInfo, Trace};
 
 /// Statements that move as one. An instance's coordinate in a loop that counts by one is the counter, negated if that
 /// falls; in another loop it is the iteration number.
@@ -22,10 +22,52 @@ pub struct Unit<'t, 'a> {
 }
 
 impl Unit<'_, '_> {
-    /// Only the updates of a whole matrix gain from being gathered.
-    fn may_wait(&self) -> bool {
-        self.loops.len() >= 3
+    fn name(&self, number: usize) -> String {
+        format!("S{number}[{}]", (0..self.loops.len()).map(|level| self.turn(level)).collect::<Vec<_>>().join(", "))
     }
+
+    fn turn(&self, level: usize) -> String {
+        self.loops.get(level).map_or("0".into(), |id| format!("x{id}"))
+    }
+
+    /// Its instances' times in the source, in a nest of this depth.
+    fn time(&self, depth: usize) -> Vec<String> {
+        (0..=depth).flat_map(|level| [self.places.get(level).unwrap_or(&0).to_string(), self.turn(level)]).collect()
+    }
+
+    /// Its part of [`Delays::maps`], for a block that ends before `end`.
+    fn delays(&self, number: usize, depth: usize, end: &str, by_lines: bool) -> [Vec<String>; 3] {
+        let map = |to: &str, parts: &[String], conditions: &[String]| {
+            format!("{} -> {to}[{}] : {}", self.name(number), parts.join(", "), conditions.join(" and "))
+        };
+        let (time, inner): (_, Vec<String>) =
+            (self.time(depth), (1..self.loops.len()).map(|level| self.turn(level)).collect());
+        let in_phase = |phase: usize, line: &str| [&[phase.to_string(), line.into(), "0".into()], &time[1..]].concat();
+        let (mut prompt, mut within) = (Vec::new(), vec!["0 = 0".to_string()]);
+        for line in inner.iter().filter(|_| by_lines) {
+            prompt.push(map("", &in_phase(1, line), &[&within[..], &[format!("{line} >= {end}")]].concat()));
+            within.push(format!("{line} < {end}"));
+        }
+        prompt.push(map("", &in_phase(0, "0"), &within));
+        // Only the updates of a whole matrix gain from being gathered.
+        if inner.len() < 2 {
+            return [prompt, Vec::new(), Vec::new()];
+        }
+        let turns = inner.iter().cloned().chain([self.turn(0)]).flat_map(|turn| [turn, "0".into()]);
+        let mut late: Vec<String> = [(depth + number).to_string()].into_iter().chain(turns).collect();
+        late.resize(time.len() + 2, "0".into());
+        let beyond = [format!("{} >= {end}", inner[0])];
+        [prompt, vec![map(&format!("T{number}"), &inner, &within[..1])], vec![map("", &late, &beyond)]]
+    }
+}
+
+/// The order is the source's, in blocks of the one outermost loop, except that updates wait for their block's end.
+pub struct Blocks {
+    pub length: i128,
+    /// The depth whose iterator stands for a block's start.
+    pub iterator: usize,
+    /// What lies beside a block's corner follows that, line by line.
+    pub by_lines: bool,
 }
 
 /// Whether the loop's iterations are a polyhedron in the counters of those around it.
@@ -37,12 +79,11 @@ pub fn is_affine_loop(trace: &Trace, id: LoopId) -> bool {
 }
 
 impl Prover<'_, '_> {
-    /// `iterator` gives the value of the loop at each depth. With a `block` length, the order is the source's, except
-    /// that updates wait for the end of such a block of the outermost loop where they can.
+    /// `iterator` gives the value of the loop at each depth.
     pub fn reorder(
         &self,
         units: &[Unit],
-        block: Option<u32>,
+        blocks: Option<Blocks>,
         iterator: &dyn Fn(usize) -> Option<Poly>,
         checks: &mut Checks,
     ) -> Option<Vec<Node>> {
@@ -50,34 +91,27 @@ impl Prover<'_, '_> {
         let depth = units.iter().map(|unit| unit.loops.len()).max()?;
         let (mut instances, mut order, mut touches) = (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
         let mut by_array: BTreeMap<usize, Vec<(usize, &Access)>> = BTreeMap::new();
-        let name = |at: usize| {
-            let coordinates: Vec<String> = units[at].loops.iter().map(|id| format!("x{id}")).collect();
-            format!("S{at}[{}]", coordinates.join(", "))
+        let name = |at: usize| units[at].name(at);
+        let block_end = format!("start + {}", blocks.as_ref().map_or(0, |blocks| blocks.length));
+        let in_block = |unit: &Unit| {
+            blocks.as_ref().map_or(String::new(), |_| format!(" and start <= {} < {block_end}", unit.turn(0)))
         };
-        let mut blocks: [Vec<String>; 4] = Default::default();
+        let mut delays = <[Vec<String>; 3]>::default();
         for (at, unit) in units.iter().enumerate() {
-            let running: Option<Vec<String>> = trace.running(&unit.loops).map(|cond| text.condition(&cond)).collect();
-            instances.push(format!("{} : {}", name(at), text.within(trace, &unit.loops, &unit.loops, running?)?));
-            let turn = |level: usize| unit.loops.get(level).map_or("0".into(), |id| format!("x{id}"));
-            let place = |level: usize| unit.places.get(level).unwrap_or(&0).to_string();
-            let time: Vec<String> = (0..=depth).flat_map(|level| [place(level), turn(level)]).collect();
-            let map = |to: &str, parts: &[String]| format!("{} -> {to}[{}]", name(at), parts.join(", "));
-            order.push(map("", &time));
-            if let Some(length) = block {
-                let is_blocked =
-                    units.iter().any(|other| other.may_wait() && other.loops.first() == unit.loops.first());
-                let block = [place(0), if is_blocked { format!("floor({}/{length})", turn(0)) } else { "0".into() }];
-                blocks[0].push(map("", &block));
-                blocks[1].push(map("", &[&block[..], &["0".into()], &time[1..]].concat()));
-                if unit.may_wait() {
-                    let target: Vec<String> = (1..unit.loops.len()).map(turn).collect();
-                    let turns = target.iter().cloned().chain([turn(0)]).flat_map(|turn| [turn, "0".into()]);
-                    let mut late: Vec<String> = block.into_iter().chain([(at + 1).to_string()]).chain(turns).collect();
-                    late.resize(time.len() + 2, "0".into());
-                    blocks[2].push(map(&format!("T{at}"), &target));
-                    blocks[3].push(map("", &late));
-                }
+            if let Some(Blocks { by_lines, .. }) = &blocks {
+                delays
+                    .iter_mut()
+                    .zip(unit.delays(at, depth, &block_end, *by_lines))
+                    .for_each(|(all, own)| all.extend(own));
             }
+            let running: Option<Vec<String>> = trace.running(&unit.loops).map(|cond| text.condition(&cond)).collect();
+            instances.push(format!(
+                "{} : {}{}",
+                name(at),
+                text.within(trace, &unit.loops, &unit.loops, running?)?,
+                in_block(unit)
+            ));
+            order.push(format!("{} -> [{}]", name(at), unit.time(depth).join(", ")));
             for access in unit.accesses.iter().filter(|access| trace.is_written(access.array)) {
                 by_array.entry(access.array).or_default().push((at, access));
             }
@@ -102,32 +136,50 @@ impl Prover<'_, '_> {
                 }
                 let constraints = text.within(trace, &units[*at].loops, &access.loops, constraints)?;
                 touches[usize::from(access.is_write)].push(format!(
-                    "{} -> A{array}[{}] : {constraints}",
+                    "{} -> A{array}[{}] : {constraints}{}",
                     name(*at),
-                    element.join(", ")
+                    element.join(", "),
+                    in_block(&units[*at])
                 ));
             }
         }
         touches.iter_mut().for_each(Vec::dedup);
 
-        let names: Vec<String> = (0..text.parameters.len()).map(|at| format!("p{at}")).collect();
+        let outermost = units[0].loops.first().map(|&id| &trace.loops[id]).filter(|_| blocks.is_some());
+        let first = outermost.map_or(Poly::default(), first_coordinate);
+        let end = outermost.and_then(LoopInfo::trips).map_or(Poly::default(), |trips| &first + trips);
+        let context = format!(": {} <= start < {}", text.value(&first)?, text.value(&end)?);
+        let sizes = (0..text.parameters.len()).map(|at| format!("p{at}"));
+        let names: Vec<String> = sizes.chain(outermost.map(|_| "start".into())).collect();
         let union = |parts: &[String]| format!("[{}] -> {{ {} }}", names.join(", "), parts.join("; "));
         let polyhedra = Polyhedra {
             instances: union(&instances),
             source_order: union(&order),
             reads: union(&touches[0]),
             writes: union(&touches[1]),
-            blocks: block.map(|_| (blocks.map(|parts| union(&parts)), 2 * depth + 4)),
+            delays: outermost.map(|_| Delays {
+                context: union(&[context]),
+                maps: delays.map(|parts| union(&parts)),
+                dimensions: 2 * depth + 4,
+            }),
         };
         let sizes: Vec<Poly> = text.parameters.into_iter().map(|product| Poly::term(product, 1)).collect();
-        let meaning = |name: &str| match (name.get(..1)?, name[1..].parse::<usize>().ok()?) {
-            ("p", at) => sizes.get(at).cloned(),
-            ("c", depth) => iterator(depth),
-            _ => None,
+        let meaning = |name: &str| match (name.get(..1)?, name[1..].parse::<usize>()) {
+            ("p", Ok(at)) => sizes.get(at).cloned(),
+            ("c", Ok(depth)) => iterator(depth),
+            _ => iterator(blocks.as_ref()?.iterator),
         };
         sizes.iter().for_each(|size| _ = checks.value(size));
-        self.isl.reorder(&polyhedra, &trace.symbols, &meaning)
+        let body = self.isl.reorder(&polyhedra, &trace.symbols, &meaning)?;
+        Some(match blocks {
+            Some(Blocks { length, iterator, .. }) => vec![Node::Loop { iterator, first, end, step: length, body }],
+            None => body,
+        })
     }
+}
+
+fn first_coordinate(info: &LoopInfo) -> Poly {
+    info.unit_count().map_or(Poly::default(), |(start, step)| start * step)
 }
 
 /// Writes what is affine in isl's notation. Iteration numbers are `n0`, `n1` and so on, after their loops.
@@ -166,7 +218,7 @@ impl Text {
         mut constraints: Vec<String>,
     ) -> Option<String> {
         for &id in outer {
-            let first = trace.loops[id].unit_count().map_or(Poly::default(), |(start, step)| start * step);
+            let first = first_coordinate(&trace.loops[id]);
             constraints.push(format!("x{id} = n{id} + {}", self.value(&first)?));
         }
         let numbers: Vec<String> = loops.iter().map(|id| format!("n{id}")).collect();

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::prepare::Prepared;
+use super::prepare::{Prepared, WRAPS};
 use super::{ArrayPlan, TouchPlan};
-use crate::analysis::{Array, ArrayId, Checks, Cond, Footprint, How, Poly, Prover, Touch, choice, operator};
+use crate::analysis::{Array, ArrayId, Checks, Cond, Footprint, How, Poly, Prover, Touch, Trace, choice, operator};
 use crate::ir::{ArrayReport, Expr, ExprKind, StmtKind, Type, each_stmt};
 
 /// An `extent` clause, evaluated where the mark stands.
@@ -25,18 +25,36 @@ pub struct Arrays {
     pub trusted: Vec<String>,
 }
 
-pub fn arrays(
-    prover: &Prover,
-    prepared: &Prepared,
-    names: &[String],
+fn users_arrays(prepared: &Prepared, trace: &Trace) -> Vec<ArrayId> {
+    let is_temporary =
+        |id: ArrayId| prepared.temporaries.iter().any(|(var, _)| trace.arrays[id] == Array::Host(var.clone()));
+    trace.shared_arrays().filter(|&id| !is_temporary(id)).collect()
+}
+
+/// Another form of a nest touches what its source does, whose loops are the simpler to ask about.
+pub fn inherited(
+    (source, known): (&Prepared, &Trace),
+    (form, trace): (&Prepared, &Trace),
     stated: &[StatedExtent],
     checks: &mut Checks,
-) -> Arrays {
-    let trace = prover.trace;
+) -> Option<Arrays> {
+    let mut own = Checks::default();
+    let mut all = arrays(&Prover::new(known), source, stated, &mut own);
+    for plan in &mut all.plans {
+        let array = Some(&known.arrays[plan.id]).filter(|array| matches!(array, Array::Host(_)) && !plan.is_probed)?;
+        plan.id = trace.arrays.iter().position(|other| other == array)?;
+    }
+    (all.plans.len() == users_arrays(form, trace).len()).then_some(())?;
+    known.assumptions.iter().for_each(|assumption| checks.require(assumption, WRAPS));
+    checks.extend(own);
+    Some(all)
+}
+
+pub fn arrays(prover: &Prover, prepared: &Prepared, stated: &[StatedExtent], checks: &mut Checks) -> Arrays {
+    let (trace, names) = (prover.trace, prepared.names(prover.trace));
     let mut all = Arrays { plans: Vec::new(), reports: Vec::new(), unsure: BTreeSet::new(), trusted: Vec::new() };
     let ahead = read_ahead(prover, prepared);
-    let is_temporary = |id| prepared.temporaries.iter().any(|(var, _)| trace.arrays[id] == Array::Host(var.clone()));
-    for id in trace.shared_arrays().filter(|&id| !is_temporary(id)) {
+    for id in users_arrays(prepared, trace) {
         let mut footprint = prover.footprint(id, checks);
         let (element, is_written) = (trace.arrays[id].element().clone(), trace.is_written(id));
         let how = if footprint.unsure.iter().any(|access| access.is_write) { How::MayWrite } else { How::Read };

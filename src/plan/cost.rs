@@ -33,7 +33,7 @@ impl Model<'_, '_> {
         let count = |trips: &Poly| {
             trips
                 .as_constant()
-                .unwrap_or_else(|| Some(typical(trips)).filter(|trips| *trips >= 8).unwrap_or(250))
+                .unwrap_or_else(|| Some(typical(trips)).filter(|trips| *trips >= 2).unwrap_or(250))
                 .max(1) as f64
         };
         self.trace.loops[*id].counter.trips.get().filter(|trips| trips.is_known()).map_or(10.0, count)

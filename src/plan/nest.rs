@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::arrays::{StatedExtent, arrays};
+use super::arrays::{StatedExtent, arrays, inherited};
 use super::prepare::{Prepared, WRAPS};
 use super::schedule::Scheduler;
 use super::verdict::Judge;
@@ -47,16 +47,26 @@ pub fn plan_form(
     let mut prover = Prover::new(&trace);
     prover.is_hopeful = setting.is_hopeful || setting.vouched.iter().any(|(vouched, _)| span.contains(*vouched));
     let pointers = Pointers { arrays: trace.arrays.clone(), pointees: trace.pointees.clone() };
-    let origin = |array: &Array| if let Array::Host(base) = array { prepared.origins.get(base) } else { None };
-    let names: Vec<String> =
-        trace.arrays.iter().map(|array| origin(array).map_or(array.name().into(), ToString::to_string)).collect();
+    let names = prepared.names(&trace);
     let is_local = |array: &usize| {
-        origin(&trace.arrays[*array]).and_then(|origin| origin.as_var()).is_some_and(|var| !var.ty.is_pointer())
+        prepared
+            .origin(&trace.arrays[*array])
+            .and_then(|origin| origin.as_var())
+            .is_some_and(|var| !var.ty.is_pointer())
     };
 
     let mut checks = prepared.checks.clone();
     trace.assumptions.iter().for_each(|assumption| checks.require(assumption, WRAPS));
-    let mut found = arrays(&prover, &prepared, &names, &setting.stated, &mut checks);
+    let source = source.cloned().map(|mut source| {
+        source.promote_accumulators();
+        source
+    });
+    let on_host = source.as_ref().map(Prepared::trace);
+    let inherited = source
+        .as_ref()
+        .zip(on_host.as_ref())
+        .and_then(|source| inherited(source, (&prepared, &trace), &setting.stated, &mut checks));
+    let mut found = inherited.unwrap_or_else(|| arrays(&prover, &prepared, &setting.stated, &mut checks));
     let locals = (0..trace.arrays.len()).filter(is_local).collect();
     let mut scheduler = Scheduler {
         judge: Judge { prover: &prover, pointers: &pointers, float_mode: setting.options.float_mode, locals, names },
@@ -145,12 +155,8 @@ pub fn plan_form(
     }
 
     let mut checks = scheduler.checks;
-    let source = source.cloned().map(|mut source| {
-        source.promote_accumulators();
-        source
-    });
-    let on_host = source.as_ref().map(|source| (source.trace(), &source.body));
-    let (host_trace, host_body) = on_host.as_ref().map_or((&trace, &prepared.body), |(trace, body)| (trace, body));
+    let (host_trace, host_body) =
+        source.as_ref().zip(on_host.as_ref()).map_or((&trace, &prepared.body), |(source, trace)| (trace, &source.body));
     let (work, is_vectorisable) = (work(host_trace, host_body, &mut checks), is_vectorisable(host_trace));
     let cost = super::cost::cost(&trace, &[], &steps);
     let pieces = super::pieces::divide(&trace, &steps, &found.plans, &mut checks);

@@ -63,10 +63,17 @@ pub struct Polyhedra {
     pub source_order: String,
     pub reads: String,
     pub writes: String,
-    /// For an order in which each update that its block of iterations does not need waits for the block's end:
-    /// each instance's block, and its place if it does not wait; and for those that may, their target and later place.
-    /// Then the dimensions of a place. Without these, isl chooses the order.
-    pub blocks: Option<([String; 4], usize)>,
+    /// Without these, isl chooses the order.
+    pub delays: Option<Delays>,
+}
+
+/// An order in which the updates that no instance needs come last.
+pub struct Delays {
+    /// What is known of the parameters.
+    pub context: String,
+    /// Each instance's place if it does not wait; and for those that may, their target and their later place.
+    pub maps: [String; 3],
+    pub dimensions: usize,
 }
 
 pub enum Node {
@@ -120,7 +127,7 @@ impl Drop for Pairs {
 impl Isl {
     /// `names` gives meaning to the parameters, and to the iterators `c0`, `c1` and so on.
     pub fn reorder(&self, polyhedra: &Polyhedra, symbols: &Symbols, names: Names) -> Option<Vec<Node>> {
-        let Polyhedra { instances, source_order, reads, writes, blocks } = polyhedra;
+        let Polyhedra { instances, source_order, reads, writes, delays } = polyhedra;
         // Each write is held against each access.
         if !effort::spend((instances.len() + reads.len() + writes.len()) as u64 * 64) {
             return None;
@@ -136,8 +143,8 @@ impl Isl {
             .with(isl_union_map_union, &reads.meeting(&writes));
         let dependences = conflicts.with(isl_union_map_intersect, &order.sequence());
         let dependences = Pairs(unsafe { isl_union_map_coalesce(dependences.copy()) });
-        let (order, tree) = match blocks {
-            Some(blocks) => self.in_blocks(instances, &dependences, blocks)?,
+        let (order, tree) = match delays {
+            Some(delays) => self.with_delays(instances, &dependences, delays)?,
             None => self.parallel_first(instances, &dependences),
         };
         let keeps_dependences = answer(unsafe { isl_union_map_is_subset(dependences.0, order.sequence().0) })?;
@@ -152,16 +159,6 @@ impl Isl {
         unsafe { isl_union_set_read_from_str(self.0, CString::new(text).unwrap_or_default().as_ptr()) }
     }
 
-    fn tree(&self, make: unsafe extern "C" fn(Raw, Raw) -> Raw, order: Raw, options: Option<Pairs>) -> Tree {
-        unsafe {
-            let build = isl_ast_build_alloc(self.0);
-            let build = options.map_or(build, |options| isl_ast_build_set_options(build, options.copy()));
-            let tree = Tree(make(build, order));
-            super::isl_ast_build_free(build);
-            tree
-        }
-    }
-
     fn parallel_first(&self, instances: &str, dependences: &Pairs) -> (Pairs, Tree) {
         unsafe {
             isl_options_set_schedule_outer_coincidence(self.0, 1);
@@ -173,36 +170,32 @@ impl Isl {
             wishes = isl_schedule_constraints_set_validity(wishes, dependences.copy());
             wishes = isl_schedule_constraints_set_coincidence(wishes, dependences.copy());
             let schedule = isl_schedule_constraints_compute_schedule(wishes);
-            (Pairs(isl_schedule_get_map(schedule)), self.tree(isl_ast_build_node_from_schedule, schedule, None))
+            (
+                Pairs(isl_schedule_get_map(schedule)),
+                Tree::built(isl_ast_build_alloc(self.0), isl_ast_build_node_from_schedule, schedule),
+            )
         }
     }
 
-    fn in_blocks(
-        &self,
-        instances: &str,
-        dependences: &Pairs,
-        (blocks, dimensions): &([String; 4], usize),
-    ) -> Option<(Pairs, Tree)> {
-        let [block, prompt, target, late] = blocks.each_ref().map(|map| {
+    fn with_delays(&self, instances: &str, dependences: &Pairs, delays: &Delays) -> Option<(Pairs, Tree)> {
+        let [prompt, target, late] = delays.maps.each_ref().map(|map| {
             Pairs(unsafe { isl_union_map_intersect_domain(self.pairs(map).copy(), self.instances(instances)) })
         });
-        let needed = dependences
-            .with(isl_union_map_intersect, &block.meeting(&block))
-            .with(isl_union_map_subtract, &target.meeting(&target));
-        // Only whole blocks, which gives simple loops.
-        let is_followed = block
-            .with(isl_union_map_apply_range, &self.pairs("{ [place, block] -> [place, block + 1] }"))
-            .meeting(&block);
-        let late = late.without_instances_of(&needed).without_instances_of(&block.without_instances_of(&is_followed));
+        let late = late.without_instances_of(&dependences.with(isl_union_map_subtract, &target.meeting(&target)));
         if answer(unsafe { isl_union_map_is_empty(late.0) })? {
             return None;
         }
         let order = late.with(isl_union_map_union, &prompt.without_instances_of(&late));
         let order = Pairs(unsafe { isl_union_map_coalesce(order.copy()) });
         // Every other dimension is a place among statements, and must not become a loop.
-        let places: Vec<String> = (0..*dimensions).map(|at| format!("d{at}")).collect();
+        let places: Vec<String> = (0..delays.dimensions).map(|at| format!("d{at}")).collect();
         let options = self.pairs(&format!("{{ [{}] -> unroll[at] : at mod 2 = 0 }}", places.join(", ")));
-        let tree = self.tree(isl_ast_build_node_from_schedule_map, order.copy(), Some(options));
+        let tree = unsafe {
+            let context =
+                super::isl_set_read_from_str(self.0, CString::new(&*delays.context).unwrap_or_default().as_ptr());
+            let build = isl_ast_build_set_options(super::isl_ast_build_from_context(context), options.copy());
+            Tree::built(build, isl_ast_build_node_from_schedule_map, order.copy())
+        };
         Some((order, tree))
     }
 }
@@ -217,6 +210,15 @@ impl Drop for Tree {
 }
 
 impl Tree {
+    /// Takes the build and the order.
+    unsafe fn built(build: Raw, make: unsafe extern "C" fn(Raw, Raw) -> Raw, order: Raw) -> Tree {
+        unsafe {
+            let tree = Tree(make(build, order));
+            super::isl_ast_build_free(build);
+            tree
+        }
+    }
+
     fn nodes(&self, symbols: &Symbols, names: Names) -> Option<Vec<Node>> {
         type Getter = unsafe extern "C" fn(Raw) -> Raw;
         let syntax = |get: Getter| Syntax(unsafe { get(self.0) });

@@ -38,11 +38,9 @@ pub fn analyse(function: &Function, mut stmts: Vec<Stmt>, options: &Options) -> 
     let trace = prepared.trace();
     let prover = Prover::new(&trace);
     let base = |array: &Array| if let Array::Host(base) = array { Some(base.clone()) } else { None };
-    let origin = |array: &Array| prepared.origins.get(&base(array)?).map(ToString::to_string);
-    let names: Vec<String> = trace.arrays.iter().map(|array| origin(array).unwrap_or(array.name().into())).collect();
     let mut checks = prepared.checks.clone();
     trace.assumptions.iter().for_each(|assumption| checks.require(assumption, WRAPS));
-    let found = arrays(&prover, &prepared, &names, &[], &mut checks);
+    let found = arrays(&prover, &prepared, &[], &mut checks);
     let with_report = |plan: ArrayPlan| {
         let report = found.reports.iter().find(|report| report.name == plan.name).cloned();
         (base(&trace.arrays[plan.id]), plan, report)

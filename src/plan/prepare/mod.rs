@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use lift::{member_name, reach_by_pointer};
 
 use super::Cell;
-use crate::analysis::{Checks, Overflow, Trace, trace};
+use crate::analysis::{Array, Checks, Overflow, Trace, trace};
 use crate::base::Diagnostic;
 use crate::ir::{Counted, Expr, Stmt, Var, declared_vars, replace_stmt, rewrite_stmts};
 use crate::normalise::effects::mentions_any;
@@ -173,6 +173,15 @@ impl Prepared {
         let held = &declared_vars(&self.body) - &known;
         accumulators::forward_stores(&mut self.body, &held);
         updates::standardise(self);
+    }
+
+    /// What an array is in the user's words, if the nest has another name for it.
+    pub fn origin(&self, array: &Array) -> Option<&Expr> {
+        if let Array::Host(base) = array { self.origins.get(base) } else { None }
+    }
+
+    pub fn names(&self, trace: &Trace) -> Vec<String> {
+        trace.arrays.iter().map(|array| self.origin(array).map_or(array.name().into(), ToString::to_string)).collect()
     }
 
     pub fn trace(&self) -> Trace<'_> {

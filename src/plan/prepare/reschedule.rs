@@ -8,11 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::accumulators::take_invariants;
 use super::expand::Pool;
 use super::{Prepared, WRAPS, advanced};
-use crate::analysis::{Array, Checks, LoopId, LoopInfo, Node, Poly, Prover, Trace, Unit, is_affine_loop};
+use crate::analysis::{
+    Array, Blocks, Bounds, Checks, Cond, LoopId, LoopInfo, Node, Poly, Prover, Trace, Unit, is_affine_loop,
+};
 use crate::base::Span;
 use crate::ir::{
     BinaryOp, Counted, Expr, ExprKind, IntType, Stmt, StmtKind, Type, UnaryOp, Var, declared_vars, each_stmt,
-    jumps_out, rewrite_stmts,
+    jumps_out, replace_stmt, rewrite_stmts,
 };
 use crate::normalise::copy::{fresh_copy, substitute, substituted};
 use crate::normalise::effects::mentions_any;
@@ -22,8 +24,10 @@ use crate::plan::verdict::is_short;
 /// Beyond this, isl is slow and the kernels are too many.
 const MOST_UNITS: usize = 16;
 const DEEPEST_ORDER: usize = 16;
+/// A loop may start this far from an outer one's `int` counter, which is checked to leave room for that.
+const HEADROOM: i128 = 8;
 /// Long enough for tiles to pay, and short enough that the steps within it stay small.
-const BLOCK: u32 = 32;
+const BLOCK: i128 = 32;
 
 impl Prepared {
     /// Puts parallel loops outermost, as far as the dependences allow.
@@ -32,11 +36,14 @@ impl Prepared {
     }
 
     /// Gathers the updates that a block of steps makes to a submatrix into one product, after that block.
+    /// If it can, each row and column beside the block takes all its steps at once.
     pub fn gather_updates(&mut self) -> Option<()> {
-        self.reorder(Some(BLOCK))
+        [true, false]
+            .into_iter()
+            .find_map(|by_lines| self.reorder(Some(Blocks { length: BLOCK, iterator: DEEPEST_ORDER - 1, by_lines })))
     }
 
-    fn reorder(&mut self, block: Option<u32>) -> Option<()> {
+    fn reorder(&mut self, blocks: Option<Blocks>) -> Option<()> {
         let own = declared_vars(&self.body);
         (liveness::assigned(&self.body).is_subset(&own) && own.is_disjoint(&self.live)).then_some(())?;
         self.expand_scalars()?;
@@ -45,16 +52,34 @@ impl Prepared {
         let mut parts = Vec::new();
         let anatomy = Anatomy::new(&trace, &self.body);
         anatomy.cut(&self.body, Vec::new(), &mut parts)?;
+        let mut blocked = None;
+        if blocks.is_some() {
+            let (id, _) = parts.iter().max_by_key(|part| part.loops().count())?.loops().next()?;
+            parts.retain(|part| part.loops().next().is_some_and(|(own, _)| own == id));
+            parts.iter_mut().for_each(|part| {
+                _ = part
+                    .context
+                    .drain(..part.context.iter().take_while(|around| !matches!(around, Context::Loop(..))).count())
+            });
+            blocked = Some(std::ptr::from_ref(trace.loops[id].stmt));
+        }
         (parts.len() <= MOST_UNITS && trace.problem.is_none()).then_some(())?;
         let iterators: Vec<Var> = (0..DEEPEST_ORDER).map(|_| Var::temporary("step", Type::LONG)).collect();
         let iterator = |depth: usize| Some(trace.symbols.host(iterators.get(depth)?.get(), IntType::Int.range()));
         let units: Vec<Unit> = parts.iter().map(|part| part.unit(&trace)).collect();
         let mut checks = Checks::default();
-        let nodes = Prover::new(&trace).reorder(&units, block, &iterator, &mut checks)?;
+        let nodes = Prover::new(&trace).reorder(&units, blocks, &iterator, &mut checks)?;
         let span = trace.loops.first()?.stmt.span;
-        let body =
+        let mut body =
             Builder { trace: &trace, parts: &parts, iterators: &iterators, span }.list(&nodes, &BTreeMap::new())?;
 
+        for info in
+            trace.loops.iter().filter(|info| info.stmt.declared().is_some_and(|counter| counter.ty == Type::INT))
+        {
+            let Some((start, step)) = info.unit_count().filter(|_| anatomy.is_open(info.stmt)) else { continue };
+            let furthest = Bounds::new(&trace.symbols, &[]).upper(&(start * step + &info.counter));
+            checks.require(&Cond::non_negative(-furthest + (IntType::Int.range().1 - HEADROOM)), WRAPS);
+        }
         trace.assumptions.iter().for_each(|assumption| checks.require(assumption, WRAPS));
         let bases = trace
             .arrays
@@ -65,7 +90,10 @@ impl Prepared {
         drop(trace);
         self.reordered.extend(bases);
         self.checks.extend(checks);
-        self.body = body;
+        match blocked {
+            Some(old) => _ = replace_stmt(&mut self.body, old, &mut body),
+            None => self.body = body,
+        }
         remove_dead_code(&mut self.body, &self.live);
         Some(())
     }
@@ -272,12 +300,11 @@ impl Builder<'_, '_> {
                     let test = counter.get().apply(if down { BinaryOp::Gt } else { BinaryOp::Lt }, bound(end));
                     let (start, step) = (bound(first).cast(&counter.ty), i32::try_from(*step).ok()?.into());
                     let mut new = Counted { counter, start, test, step, down, body };
-                    // A loop computes the value after its counter's anyway, so that cannot overflow.
-                    let before = bound(&(first - 1));
-                    if (first - 1).to_expr().as_var().is_some_and(|outer| counters.contains_key(outer))
-                        && before.as_var().is_some()
-                    {
-                        new.start = before.apply(new.direction(), 1).cast(&new.counter.ty);
+                    let (outer, shift) = (first - first.constant_part(), first.constant_part());
+                    let is_near = outer.to_expr().as_var().is_some_and(|outer| counters.contains_key(outer))
+                        && (1..=HEADROOM).contains(&shift);
+                    if is_near && bound(&outer).as_var().is_some() {
+                        new.start = bound(&outer).apply(new.direction(), shift as i32).cast(&new.counter.ty);
                     }
                     code.push(
                         Stmt::from(StmtKind::Counted(new)).at(source.map_or(self.span, |source| source.stmt.span)),
