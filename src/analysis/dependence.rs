@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::atom::{Atom, Loops};
+use super::bounds::Bounds;
 use super::checks::Checks;
 use super::cond::Cond;
 use super::formula::{Formula, Side};
@@ -170,7 +171,21 @@ impl<'t, 'a> Prover<'t, 'a> {
         if !rooms.iter().all(|room| room.as_constant().is_some_and(|room| room >= 0)) {
             axes.retain(|(count, _)| count.as_constant() != Some(1));
             axes.iter_mut().filter(|(count, _)| is_unbounded(count)).for_each(|(count, _)| *count = (1 << 32).into());
-            let fixed = |access: &&Access| Cond::all(access.path.iter().filter(|cond| cond.is_invariant()).cloned());
+            let fixed = |access: &&Access| {
+                // The axes of a loop whose count varies may be wide even if it never runs.
+                let counts = access.loops.iter().filter_map(|&id| self.trace.loops[id].trips());
+                let most = counts
+                    .filter(|trips| trips.is_known() && !trips.is_invariant())
+                    .map(|trips| Bounds::new(&self.trace.symbols, &[]).upper(trips));
+                Cond::all(
+                    access
+                        .path
+                        .iter()
+                        .filter(|cond| cond.is_invariant())
+                        .cloned()
+                        .chain(most.map(|most| Cond::positive(&most))),
+                )
+            };
             let when = Cond::any(accesses.iter().filter(|access| access.is_write).map(fixed));
             checks.require_distinct(&when, &axes, self.trace.arrays[accesses[0].array].name());
         }
