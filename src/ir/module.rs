@@ -67,6 +67,8 @@ pub enum RoutineKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Linkage {
     Static,
+    /// Static, and copied into each caller.
+    Inlined,
     External,
 }
 

@@ -68,8 +68,8 @@ impl Launcher<'_> {
         }
     }
 
-    /// The function that makes one attempt, the code that drives it, and the expression that commits.
-    fn transaction(&self, params: Vec<Var>, args: Vec<Expr>, mut body: Vec<Stmt>) -> (Routine, Vec<Stmt>, Expr) {
+    /// The function that makes one attempt, and the one with this name that drives it and says whether it committed.
+    fn transaction(&self, name: String, summary: &str, params: Vec<Var>, mut body: Vec<Stmt>) -> [Routine; 2] {
         let used = |var: &Var| body.iter().any(|stmt| stmt.mentions(var));
         let unused: BTreeSet<Var> = crate::ir::declared_vars(&body).into_iter().filter(|var| !used(var)).collect();
         rewrite_stmts(&mut body, &mut |stmt| match &stmt.kind {
@@ -80,34 +80,47 @@ impl Launcher<'_> {
         });
         memory::route(self.output, &mut body);
         steering::mark(&mut body);
-        let name = format!("{}_attempt", self.name);
-        let params = [vec![self.output.call.clone()], params].concat();
-        let attempt =
-            self.routine(name.clone(), "the checks, transfers and launches", Linkage::Static, Type::Void, params, body);
+        // The user's declarations of parameters may name others that are not passed.
+        let plain: Vec<Var> = params
+            .iter()
+            .map(|param| Var::new(VarInfo { spelling: None, has_vla_rows: false, ..(**param).clone() }))
+            .collect();
+        let attempt = self.routine(
+            format!("{}_attempt", self.name),
+            "the checks, transfers and launches",
+            Linkage::Inlined,
+            Type::Void,
+            [vec![self.output.call.clone()], params].concat(),
+            body,
+        );
 
         let call = Var::temporary("call", Type::Named("kernlift_call"));
         let on_call = |name| Expr::intrinsic(name, vec![call.get().address()], Type::INT);
         let mark = Expr::symbol(mark_object(&self.output.name), Type::Named("kernlift_mark")).address();
         let run = StmtKind::Call {
             result: None,
-            callee: Callee::External(name),
-            args: [vec![call.get().address()], args].concat(),
+            callee: Callee::External(attempt.name.clone()),
+            args: [call.get().address()].into_iter().chain(plain.iter().map(Var::get)).collect(),
         };
         let repeat = Loop {
             test: Some(on_call("kernlift_attempt")),
-            body: vec![run.into()],
+            body: vec![run.clone().into()],
             step: Vec::new(),
             body_first: false,
         };
         let drive = vec![
             StmtKind::Declare(call.clone(), None).into(),
             Stmt::run("kernlift_begin", vec![call.get().address(), mark]),
+            // In a copy of its own, a glance folds to a few instructions.
+            Stmt::when(on_call("kernlift_glances"), vec![run.into()]),
             StmtKind::Loop(repeat).into(),
+            StmtKind::Return(Some(on_call("kernlift_commit"))).into(),
         ];
-        (attempt, drive, on_call("kernlift_commit"))
+        [attempt, self.routine(name, summary, Linkage::Static, Type::INT, plain, drive)]
     }
 
-    fn for_calls(&self, plan: &Plan, mut body: Vec<Stmt>) -> [Routine; 2] {
+    /// The launcher itself is small, so that a compiler can still fit the original to each place that calls it.
+    fn for_calls(&self, plan: &Plan, mut body: Vec<Stmt>) -> [Routine; 3] {
         let function = &plan.function;
         let result = (function.result != Type::Void).then(|| Var::temporary("result", function.result.clone()));
         let slot = result.as_ref().map(|result| result.copy_as(result.ty.clone().pointer()));
@@ -123,23 +136,28 @@ impl Launcher<'_> {
         let params = slot.iter().chain(needed.iter().copied()).cloned().collect();
         let args =
             result.iter().map(|result| result.get().address()).chain(needed.iter().map(|param| param.get())).collect();
-        let (attempt, drive, commit) = self.transaction(params, args, body);
+        let summary = "returns 0 to leave the call to the host";
+        let [attempt, offload] = self.transaction(format!("{}_offload", self.name), summary, params, body);
+        let is_done = Var::temporary("is_done", Type::INT);
+        let tries =
+            StmtKind::Call { result: Some(is_done.clone()), callee: Callee::External(offload.name.clone()), args };
 
         let original = StmtKind::Call {
             result: result.clone(),
             callee: Callee::External(function.name.clone()),
             args: function.params.iter().map(Var::get).collect(),
         };
-        let mut body: Vec<Stmt> =
-            result.iter().map(|result| Stmt::declare(result, zero(&result.ty))).chain(drive).collect();
+        let mut body: Vec<Stmt> = result.iter().map(|result| Stmt::declare(result, zero(&result.ty))).collect();
+        body.extend([StmtKind::Declare(is_done.clone(), None).into(), tries.into()]);
         let [suspend, resume, compare] =
             ["kernlift_suspend", "kernlift_resume", "kernlift_compare"].map(|name| Stmt::run(name, Vec::new()));
-        body.push(Stmt::when(!commit, vec![suspend, original.into(), resume, compare]));
+        body.push(Stmt::when(!is_done.get(), vec![suspend, original.into(), resume, compare]));
         body.extend(result.map(|result| StmtKind::Return(Some(result.get())).into()));
         let linkage = if function.is_static { Linkage::Static } else { Linkage::External };
         let summary = format!("{} on a device, or else as it is written", function.name);
         [
             attempt,
+            offload,
             self.routine(self.name.clone(), &summary, linkage, function.result.clone(), function.params.clone(), body),
         ]
     }
@@ -172,14 +190,7 @@ impl Launcher<'_> {
                 body.insert(0, Stmt::declare(&var, zero(&var.ty)));
             }
         }
-        // The user's declarations of parameters may name others that are not passed.
-        let plain: Vec<Var> = params
-            .iter()
-            .map(|param| Var::new(VarInfo { spelling: None, has_vla_rows: false, ..(**param).clone() }))
-            .collect();
-        let (attempt, mut drive, commit) = self.transaction(params, plain.iter().map(Var::get).collect(), body);
-        drive.push(StmtKind::Return(Some(commit)).into());
         let summary = "runs these statements on a device, or returns 0 to leave them to the host";
-        ([attempt, self.routine(self.name.clone(), summary, Linkage::Static, Type::INT, plain, drive)], args)
+        (self.transaction(self.name.clone(), summary, params, body), args)
     }
 }

@@ -68,21 +68,26 @@ KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_
 
 KERNLIFT_INLINE void kernlift_begin(kernlift_call *call, kernlift_mark *mark)
 {
-    call->mark = mark;
-    call->state = 0;
     call->step =
         kernlift_here.is_holding ? KERNLIFT_STEP_REHEARSE : __atomic_load_n(&kernlift_first_step, __ATOMIC_RELAXED);
+    /* After the load, across which a compiler would forget them. */
+    call->mark = mark;
+    call->state = 0;
     call->has_effects = call->is_vectorisable = 0;
     call->work = 0;
 }
 
+KERNLIFT_INLINE int kernlift_glances(kernlift_call *call)
+{
+    if (call->step != KERNLIFT_STEP_GLANCE)
+        return 0;
+    call->step = KERNLIFT_STEP_GLANCING;
+    return 1;
+}
+
 KERNLIFT_INLINE int kernlift_attempt(kernlift_call *call)
 {
-    if (call->step == KERNLIFT_STEP_GLANCE) {
-        call->step = KERNLIFT_STEP_GLANCING;
-        return 1;
-    }
-    return call->step == KERNLIFT_STEP_REHEARSE && kernlift_run_attempt(call);
+    return kernlift_glances(call) || (call->step == KERNLIFT_STEP_REHEARSE && kernlift_run_attempt(call));
 }
 
 KERNLIFT_INLINE int kernlift_commit(kernlift_call *call) { return call->state && kernlift_run_commit(call->state); }

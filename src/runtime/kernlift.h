@@ -76,6 +76,8 @@ typedef struct kernlift_call {
 
 KERNLIFT_INLINE void kernlift_begin(kernlift_call *call, kernlift_mark *mark);
 KERNLIFT_INLINE int kernlift_attempt(kernlift_call *call);
+/* The same, but only if the attempt is a glance. */
+KERNLIFT_INLINE int kernlift_glances(kernlift_call *call);
 /* Ends the call. 1: user memory holds the device's results. 0: it is unchanged, and the original must run. */
 KERNLIFT_INLINE int kernlift_commit(kernlift_call *call);
 /* Follows the original. Under KERNLIFT_VERIFY, where kernlift_commit keeps the device's results aside and returns

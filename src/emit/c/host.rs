@@ -39,9 +39,14 @@ pub fn print_host(modules: &[&Module], place: &dyn Fn(Span) -> String) -> HostTe
         }
         for routine in &module.routines {
             let is_external = routine.kind == RoutineKind::Host(Linkage::External);
-            let prefix = if is_external { "" } else { printer.dialect.function_prefix };
+            let prefix = match routine.kind {
+                RoutineKind::Host(Linkage::Inlined) => "static inline __attribute__((__always_inline__)) ",
+                // Its prototype lacks the word, so it stays an external definition.
+                _ if is_external => "inline ",
+                _ => printer.dialect.function_prefix,
+            };
             let definition = printer.routine(routine, prefix, place);
-            let prototype = definition.header + ";";
+            let prototype = format!("{};", definition.header.trim_start_matches("inline "));
             if is_external || named.contains(&routine.name) {
                 early_prototypes.push(fill(&prototype, 0));
             }
