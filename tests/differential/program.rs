@@ -155,6 +155,8 @@ impl Program {
             );
             command.env("KERNLIFT_OFFLOAD", "always").env("KERNLIFT_STATS", "stats.json").env("KERNLIFT_CACHE", "off");
             command.env("KERNLIFT_SIZES", format!("{sizes} {}", env::var("KERNLIFT_SIZES").unwrap_or_default()));
+            // A planted fault is an edit.
+            command.env("KERNLIFT_SOURCE_DIR", "off");
             command.env("POCL_WORK_GROUP_SPECIALIZATION", "0").env("POCL_CACHE_DIR", self.folder.join("pocl"));
             if device != Device::Default {
                 command.env("OCL_ICD_VENDORS", "/usr/lib/oclgrind/liboclgrind-rt-icd.so");
