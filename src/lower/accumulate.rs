@@ -3,8 +3,6 @@
 //! An item runs the user's own update statements on its own copy of each variable. Where the order of candidates
 //! matters, as for an arg-max's ties, it also keeps the position of the iteration that it took.
 
-mod warp;
-
 use std::collections::BTreeSet;
 
 use super::device::{barrier, group_array, id};
@@ -247,35 +245,28 @@ impl Accumulators {
     }
 
     fn tree_in(&self, shared: &[Var], team: &Team, tell_all: bool) -> Vec<Stmt> {
-        let mut code = self.rounds(shared, team, 1);
+        let cells = self.cells();
+        let slots = |index: Expr| shared.iter().map(|array| array.get().index(&index)).collect::<Vec<_>>();
+        let publish: Vec<Stmt> =
+            slots(team.item.clone()).into_iter().zip(&cells).map(|(slot, cell)| Stmt::assign(slot, cell)).collect();
+        let gap = Var::temporary("gap", Type::INT);
+        let merge = [self.absorb(&cells, &slots(team.item.clone() + gap.get() * &team.step)), publish.clone()].concat();
+        let round = vec![Stmt::when(team.lane.clone().below(&gap), merge), barrier()];
+        let halving = crate::ir::Loop {
+            test: Some(gap.get().above(0)),
+            body: round,
+            step: vec![Stmt::assign(&gap, gap.get() / 2)],
+            body_first: false,
+        };
+        let halving =
+            StmtKind::Block(None, vec![Stmt::declare(&gap, team.count.clone() / 2), StmtKind::Loop(halving).into()]);
+        let mut code = [publish, vec![barrier(), halving.into()]].concat();
         if tell_all {
-            code.extend(self.take_first(shared, team));
+            let first = slots(team.first());
+            code.extend(cells.iter().zip(first).map(|(cell, slot)| Stmt::assign(cell, slot)));
+            code.push(barrier());
         }
-        self.or_shuffled(code, shared, team, tell_all)
-    }
-
-    fn publish(&self, shared: &[Var], team: &Team) -> Vec<Stmt> {
-        shared
-            .iter()
-            .zip(self.cells())
-            .map(|(array, cell)| Stmt::assign(array.get().index(&team.item), &cell))
-            .collect()
-    }
-
-    /// Leaves the results in the first `lanes_left` lanes.
-    fn rounds(&self, shared: &[Var], team: &Team, lanes_left: i32) -> Vec<Stmt> {
-        let rounds = halving(team.count.clone(), lanes_left, |gap| {
-            let partner = team.item.clone() + gap.get() * &team.step;
-            let others: Vec<Expr> = shared.iter().map(|array| array.get().index(&partner)).collect();
-            let merge = [self.absorb(&self.cells(), &others), self.publish(shared, team)].concat();
-            vec![Stmt::when(team.lane.clone().below(gap), merge), barrier()]
-        });
-        [self.publish(shared, team), vec![barrier(), rounds]].concat()
-    }
-
-    fn take_first(&self, shared: &[Var], team: &Team) -> Vec<Stmt> {
-        let take = |(array, cell): (&Var, Var)| Stmt::assign(&cell, array.get().index(team.first()));
-        shared.iter().zip(self.cells()).map(take).chain([barrier()]).collect()
+        code
     }
 
     /// Device memory for each group's results.
@@ -288,18 +279,6 @@ impl Accumulators {
         };
         Parts { buffers: self.cells().iter().map(buffer).collect(), accumulators: self.clone() }
     }
-}
-
-/// `for (gap = count / 2; gap >= last; gap /= 2) round(gap)`.
-fn halving(count: Expr, last: i32, round: impl FnOnce(&Var) -> Vec<Stmt>) -> Stmt {
-    let gap = Var::temporary("gap", Type::INT);
-    let rounds = crate::ir::Loop {
-        test: Some(if last == 1 { gap.get().above(0) } else { gap.get().at_least(last) }),
-        body: round(&gap),
-        step: vec![Stmt::assign(&gap, gap.get() / 2)],
-        body_first: false,
-    };
-    StmtKind::Block(None, vec![Stmt::declare(&gap, count / 2), StmtKind::Loop(rounds).into()]).into()
 }
 
 pub struct Parts {

@@ -103,24 +103,6 @@ static void __syncthreads()
     swapcontext(&emulation::threads[emulation::current], &emulation::scheduler);
 }
 
-static void __syncwarp() { __syncthreads(); }
-
-template <class T> static T __shfl_sync(unsigned, T value, int lane)
-{
-    static T values[1024];
-    values[emulation::current] = value;
-    __syncthreads();
-    value = values[emulation::current / 32 * 32 + lane % 32];
-    __syncthreads();
-    return value;
-}
-
-template <class T> static T __shfl_down_sync(unsigned mask, T value, int gap)
-{
-    int lane = emulation::current % 32;
-    return __shfl_sync(mask, value, lane + gap < 32 ? lane + gap : lane);
-}
-
 template <class T> static T min(T a, T b) { return a < b ? a : b; }
 template <class T> static T max(T a, T b) { return a > b ? a : b; }
 static int min(int a, int b) { return min<int>(a, b); }

@@ -18,7 +18,7 @@ pub const CUDA: Dialect = Dialect {
     space: |space| if space == Space::Constant { "const " } else { "" },
     infinity: ["__INFINITY__", "(double)__INFINITY__"],
     nan: ["__NAN__", "(double)__NAN__"],
-    table_nan: None,
+    table_numbers: &[],
     is_reserved,
     function_prefix: "static __device__ ",
     kernel_prefix: "extern \"C\" __global__ ",
@@ -61,9 +61,6 @@ pub const CUDA: Dialect = Dialect {
         ("group_count", "($T)gridDim.$D"),
         ("barrier", "__syncthreads()"),
         ("global_barrier", "__syncthreads()"),
-        ("warp_barrier", "__syncwarp()"),
-        ("shuffle", "__shfl_sync(~0u, $0, $1)"),
-        ("shuffle_down", "__shfl_down_sync(~0u, $0, $1)"),
         ("bits", "kernlift_bits<$T>(($A)@0)"),
         ("atomic_add", "atomicAdd($0, $1)"),
         ("atomic_xchg", "atomicExch($0, $1)"),
@@ -109,12 +106,6 @@ pub const CUDA: Dialect = Dialect {
     ..OPENCL
 };
 
-const KEYWORDS: &str = "\
-    and and_eq bitand bitor catch char8_t char16_t char32_t class co_await co_return co_yield compl concept \
-    const_cast consteval constinit decltype delete dynamic_cast explicit export friend mutable namespace new noexcept \
-    not not_eq operator or or_eq private protected public reinterpret_cast requires static_cast template this throw \
-    try typeid typename using virtual wchar_t xor xor_eq";
-
 /// NVRTC's own macros, and those of its names that the printer uses.
 const WORDS: &str = "\
     threadIdx blockIdx blockDim gridDim warpSize dim3 labs llabs memcpy assert offsetof va_start va_arg va_end \
@@ -125,7 +116,7 @@ const WORDS: &str = "\
 fn is_reserved(name: &str) -> bool {
     let is_library = |name| math::find(name).is_some();
     opencl_names::is_reserved(name)
-        || KEYWORDS.split(' ').chain(WORDS.split(' ')).any(|word| word == name)
+        || WORDS.split(' ').any(|word| word == name)
         || ["atomic", "cuda", "CUDA", "CU_", "NV_", "make_long"].iter().any(|prefix| name.starts_with(prefix))
         || is_library(name)
         || name.strip_suffix('f').is_some_and(is_library)

@@ -14,8 +14,8 @@ pub struct Dialect {
     /// For `float`, then `double`.
     pub infinity: [&'static str; 2],
     pub nan: [&'static str; 2],
-    /// The first of those in a constant table, if it differs.
-    pub table_nan: Option<&'static str>,
+    /// What replaces those in a constant table.
+    pub table_numbers: &'static [(&'static str, &'static str)],
     pub is_reserved: fn(&str) -> bool,
     /// The start of the names of copied records, tables and functions.
     pub copy_prefix: &'static str,
@@ -47,7 +47,7 @@ pub const HOST: Dialect = Dialect {
     space: |_| "",
     infinity: ["__builtin_inff()", "__builtin_inf()"],
     nan: ["__builtin_nanf(\"\")", "__builtin_nan(\"\")"],
-    table_nan: None,
+    table_numbers: &[],
     is_reserved: is_c_keyword,
     copy_prefix: "kernlift_copy_of_",
     function_prefix: "static inline ",
@@ -101,8 +101,8 @@ pub const OPENCL: Dialect = Dialect {
     },
     infinity: ["INFINITY", "(double)INFINITY"],
     nan: ["NAN", "(double)NAN"],
-    // Some drivers' NAN is a call.
-    table_nan: Some("__builtin_nanf(\"\")"),
+    // Some drivers define these as calls.
+    table_numbers: &[("INFINITY", "(1.0f / 0.0f)"), ("NAN", "(0.0f / 0.0f)")],
     is_reserved: opencl_names::is_reserved,
     copy_prefix: "",
     function_prefix: "static ",

@@ -138,8 +138,9 @@ impl Printer {
             Some(value) => {
                 let name = self.name_copy(&var.name);
                 let declarator = self.declarator(&var.ty, &name, false);
-                let Dialect { nan: [nan, _], table_nan, table_prefix, .. } = *self.dialect;
-                let value = self.initialiser(value).replace(nan, table_nan.unwrap_or(nan));
+                let Dialect { table_numbers, table_prefix, .. } = self.dialect;
+                let value = self.initialiser(value);
+                let value = table_numbers.iter().fold(value, |text, (usual, own)| text.replace(usual, own));
                 (name, format!("{table_prefix}{declarator} = {value};"))
             }
             // This unit may have no declaration of it. One of a record type could not agree with a mirror.

@@ -26,6 +26,13 @@ const WORDS: &str = "\
     create_user_event is_valid_event is_valid_reserve_id set_user_event_status capture_event_profiling_info \
     bit_reverse dot_acc_sat";
 
+/// C++'s keywords, which a front end that serves both languages may claim.
+const CPLUSPLUS: &str = "\
+    and and_eq bitand bitor catch char8_t char16_t char32_t class co_await co_return co_yield compl concept \
+    const_cast consteval constinit decltype delete dynamic_cast explicit export friend mutable namespace new noexcept \
+    not not_eq operator or or_eq private protected public reinterpret_cast requires static_cast template this throw \
+    try typeid typename using virtual wchar_t xor xor_eq";
+
 const PREFIXES: &str = "\
     __ _cl cl_ CL_ CLK_ cles_ FLT_ DBL_ HALF_ FP_ M_ ATOMIC_ POCL_ pocl_ LLVM_ CLANG_ IMG_ kernlift_ \
     convert_ as_ atom_ atomic_ memory_order memory_scope native_ vload vstore async_work_group work_group_ sub_group_ \
@@ -36,7 +43,7 @@ const PREFIXES: &str = "\
 const SCALARS: &str = "bool char uchar short ushort int uint long ulong ulonglong half float double quad";
 
 pub fn is_reserved(name: &str) -> bool {
-    static WORD_SET: LazyLock<HashSet<&str>> = LazyLock::new(|| WORDS.split(' ').collect());
+    static WORD_SET: LazyLock<HashSet<&str>> = LazyLock::new(|| WORDS.split(' ').chain(CPLUSPLUS.split(' ')).collect());
     static PREFIX_LIST: LazyLock<Vec<&str>> = LazyLock::new(|| PREFIXES.split(' ').collect());
     is_c_keyword(name)
         || WORD_SET.contains(name)

@@ -5,7 +5,7 @@ use super::convert::unconverted;
 use super::expr::Code;
 use super::wrap::{self, GAP, fill, indent};
 use crate::ir::{
-    Case, Counted, Expr, ExprKind, Jump, Label, Loop, Stmt, StmtKind, Storage, Type, Var, always_jumps, escaping_jumps,
+    Case, Counted, Expr, Jump, Label, Loop, Stmt, StmtKind, Storage, Type, Var, always_jumps, escaping_jumps,
     rewrite_escaping_jumps,
 };
 
@@ -53,10 +53,6 @@ impl Printer {
             StmtKind::Unsupported(..) => "...".into(),
             StmtKind::Run(action) => self.expr(action).text,
             StmtKind::Comment(text) => return out.push(wrap::comment(text, depth)),
-            StmtKind::If(test, with, without) if is_dialects_choice(test) => {
-                let has_shuffles = self.dialect.intrinsics.iter().any(|entry| entry.0 == "shuffle");
-                return self.statements(if has_shuffles { with } else { without }, depth, out);
-            }
             StmtKind::If(..) => return self.choice(stmt, depth, out),
             StmtKind::Loop(looped) => return self.repetition(None, looped, depth, out),
             StmtKind::Counted(counted) => return self.scoped(|printer| printer.counted(counted, depth, out)),
@@ -105,7 +101,7 @@ impl Printer {
             };
             arms.push((format!("{keyword} ({})", condition.text), self.body(yes, depth)));
             match &no[..] {
-                [only] if matches!(&only.kind, StmtKind::If(test, ..) if !is_dialects_choice(test)) => stmt = only,
+                [only] if matches!(only.kind, StmtKind::If(..)) => stmt = only,
                 [] => break,
                 _ => {
                     arms.push(("else".into(), self.body(no, depth)));
@@ -215,11 +211,6 @@ fn chain(arms: Vec<(String, Body)>, depth: usize, out: &mut Vec<String>) {
         out.extend(body.lines);
     }
     out.extend(has_braces.then(|| indent(depth) + "}"));
-}
-
-/// Whether the test chooses between two spellings of the same computation.
-fn is_dialects_choice(test: &Expr) -> bool {
-    matches!(test.kind, ExprKind::Intrinsic("has_shuffles", _))
 }
 
 fn for_header(first: &str, test: &str, step: &str) -> String {
