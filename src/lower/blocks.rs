@@ -9,6 +9,7 @@ use super::tile::{CellCode, Tile};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Operand};
 
+/// The runtime counts tiles of this side too.
 const SIDE: i32 = 96;
 const DEPTH: i32 = 64;
 /// A block has this many rows, each of two 32-byte vectors.

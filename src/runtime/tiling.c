@@ -14,6 +14,17 @@ KERNLIFT_LOCAL double kernlift_tiling_time(const kernlift_sizes *sizes, double t
            (parts > 1 ? launch + groups * cells * steps_for_a_part / (double)sizes->units : 0);
 }
 
+/* The work-items of a CPU's tiles. A long sum is split until each core has one. */
+KERNLIFT_LOCAL kernlift_int kernlift_block_groups(const kernlift_sizes *sizes, const kernlift_int *shape,
+                                                  kernlift_int most_parts, kernlift_int *parts)
+{
+    enum { side = 96, least_steps = 256 };
+    kernlift_int tiles = kernlift_divide_up(shape[0], side) * kernlift_divide_up(shape[1], side) * shape[2];
+    kernlift_int wanted = kernlift_min(kernlift_max(sizes->units, 2) / tiles, shape[3] / least_steps);
+    *parts = kernlift_max(1, kernlift_min(sizes->tile_parts ? sizes->tile_parts : wanted, most_parts));
+    return tiles * *parts;
+}
+
 KERNLIFT_ENTRY kernlift_int kernlift_run_tile_side(void *state, const kernlift_int *shape, kernlift_int least_side,
                                                    kernlift_int most_side, int may_split, kernlift_int *parts)
 {
@@ -30,7 +41,7 @@ KERNLIFT_ENTRY kernlift_int kernlift_run_tile_side(void *state, const kernlift_i
     if (cells / (double)kernlift_min(narrowest, 64) > (double)longest)
         return 0;
     if (sizes->tile < 2 && (sizes->blocks > 1 || (sizes->blocks && suits)))
-        return 1;
+        return kernlift_block_groups(sizes, shape, most_parts, parts) > 1 || sizes->blocks > 1;
     if (sizes->tile < 2 && !(sizes->tile && suits))
         return 0;
 
