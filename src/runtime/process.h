@@ -5,7 +5,8 @@
 #include "kernlift_api.h"
 #include "support.h"
 
-/* Name, value for a GPU, value for a CPU device, least and greatest value. docs/runtime.md says what each means. */
+/* Name, value for a GPU, value for a CPU device, least and greatest value. docs/runtime.md says what each means.
+ * `kernlift tune` searches the rows before share_memory for each call, and from piece_kb to host_op_ps for a device. */
 #define KERNLIFT_SIZE_TABLE(X)                                                                                         \
     X(group, 256, 64, 1, 65536)                                                                                        \
     X(group_width, 64, 64, 1, 65536)                                                                                   \
