@@ -3,10 +3,11 @@
 //! A core overlaps the rounds of a loop. So a round costs its operations, its divisions or the wait for a running
 //! sum, whichever takes longest; and nothing for what is the same in each round.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::bounds::Bounds;
 use super::checks::Checks;
+use super::segments::total_length;
 use super::trace::{Access, LoopId, Trace};
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, math};
 use crate::normalise::effects::mentions_any;
@@ -22,8 +23,41 @@ const DEAR: f64 = 3.0;
 
 /// A `double` expression.
 pub fn work(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> Expr {
-    let (fixed, varying) = of_loops(trace, stmts, checks);
+    work_given(trace, stmts, &BTreeMap::new(), checks)
+}
+
+fn work_given(trace: &Trace, stmts: &[Stmt], mean_trips: &BTreeMap<LoopId, Expr>, checks: &mut Checks) -> Expr {
+    let (fixed, varying) = of_loops(trace, stmts, mean_trips, checks);
     total(fixed + straight_work(stmts, true), varying)
+}
+
+/// The work where the lengths of sparse rows can be read, so that they need not be guessed.
+pub struct SparseWork {
+    pub reads: Vec<Stmt>,
+    pub work: Expr,
+    /// Those of each set of rows.
+    pub elements: Vec<Var>,
+}
+
+pub fn sparse_work(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> Option<SparseWork> {
+    let (mut reads, mut elements, mut means) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let changing = liveness::assigned(stmts);
+    for id in 0..trace.loops.len() {
+        let Some((length, rows)) =
+            total_length(trace, id, checks).filter(|(length, _)| !mentions_any(length, &changing))
+        else {
+            continue;
+        };
+        let stored = Var::temporary("stored", Type::DOUBLE);
+        reads.push(Stmt::declare(&stored, length));
+        // Offsets that only the device has yet read as zeros.
+        means.insert(
+            id,
+            Expr::select(stored.get().above(0), stored.get() / rows, Expr::float(DATA_TRIPS, Type::DOUBLE)),
+        );
+        elements.push(stored);
+    }
+    (!means.is_empty()).then(|| SparseWork { reads, work: work_given(trace, stmts, &means, checks), elements })
 }
 
 /// One round of a loop, without the loops inside it; and unless `guesses`, without those of the functions it calls.
@@ -78,12 +112,17 @@ fn total(fixed: f64, varying: Vec<Expr>) -> Expr {
     varying.into_iter().chain(fixed).reduce(|a, b| a + b).unwrap_or_else(|| 0.into())
 }
 
-fn of_loops(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> (f64, Vec<Expr>) {
+fn of_loops(
+    trace: &Trace,
+    stmts: &[Stmt],
+    mean_trips: &BTreeMap<LoopId, Expr>,
+    checks: &mut Checks,
+) -> (f64, Vec<Expr>) {
     let (mut fixed, mut varying) = (0.0, Vec::new());
     for stmt in stmts {
         let (mut inner, mut inner_varying) = (0.0, Vec::new());
         for body in stmt.bodies() {
-            let (own, own_varying) = of_loops(trace, body, checks);
+            let (own, own_varying) = of_loops(trace, body, mean_trips, checks);
             inner += own;
             inner_varying.extend(own_varying);
         }
@@ -93,6 +132,10 @@ fn of_loops(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> (f64, Vec<Exp
             continue;
         };
         inner += round_work(stmt, true);
+        if let Some(mean) = trace.loop_of(stmt).and_then(|id| mean_trips.get(&id)) {
+            varying.push(total(inner, inner_varying) * mean);
+            continue;
+        }
         let share = |trips: &super::Poly| if trips.is_invariant() && info.early_exit.is_none() { 1.0 } else { 0.5 };
         let (scale, most) = match info.counter.trips.get() {
             Some(trips) if trips.is_known() => (share(trips), Bounds::new(&trace.symbols, &info.path).upper(trips)),

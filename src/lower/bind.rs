@@ -49,7 +49,14 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
     if nest.is_vectorisable {
         bound.push(StmtKind::Run(output.runtime("kernlift_vectorisable", Vec::new(), Type::Void)).into());
     }
-    bound.push(output.attempt("kernlift_bind", vec![nest.work.clone()]));
+    if let Some(sparse) = &nest.sparse_work {
+        bound.splice(0..0, sparse.reads.iter().cloned());
+        let walks =
+            sparse.elements.iter().map(|elements| output.runtime("kernlift_walks", vec![elements.get()], Type::Void));
+        bound.extend(walks.map(|walks| StmtKind::Run(walks).into()));
+    }
+    let work = nest.sparse_work.as_ref().map_or(&nest.work, |sparse| &sparse.work);
+    bound.push(output.attempt("kernlift_bind", vec![work.clone()]));
     bound.extend(allocations.into_iter().chain(steps));
     bound.push(StmtKind::Run(output.runtime("kernlift_release", Vec::new(), Type::Void)).into());
 
@@ -95,10 +102,7 @@ impl Builder<'_> {
             code.push(only(&touch.when, Stmt::run("kernlift_touch", args)));
         }
         if array.is_probed {
-            code.push(Stmt::run(
-                "kernlift_probed",
-                vec![handle.get(), how(if array.is_written { How::MayWrite } else { How::Read })],
-            ));
+            code.push(Stmt::run("kernlift_probed", vec![handle.get(), how(array.probed_how)]));
         }
         if let Some([first, end]) = array.hull.clone() {
             code.push(Stmt::run("kernlift_within", vec![handle.get(), first, end]));

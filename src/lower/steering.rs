@@ -57,6 +57,8 @@ fn seed(expr: &Expr, decides: bool, steers: &mut BTreeSet<Var>) {
         ExprKind::Intrinsic(super::sample::SAMPLED, _) => return,
         // Handing a value on decides nothing.
         ExprKind::AddressOf(place) if place.as_var().is_some() => return,
+        // These serve only the estimate.
+        ExprKind::Intrinsic("kernlift_bind" | "kernlift_walks", _) => return,
         // Zeros could fault in these, or never end.
         ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, a, b) if expr.ty.is_int() => {
             seed(b, true, steers);

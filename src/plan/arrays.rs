@@ -96,6 +96,7 @@ pub fn arrays(prover: &Prover, prepared: &Prepared, stated: &[StatedExtent], che
             unit,
             touches,
             is_probed,
+            probed_how: how,
             hull,
             is_written,
             is_null_tested,

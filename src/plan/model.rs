@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Tiles, Traffic};
-use crate::analysis::{Array, ArrayId, Check, Fold, How, LoopId, Operator};
+use crate::analysis::{Array, ArrayId, Check, Fold, How, LoopId, Operator, SparseWork};
 use crate::base::{Diagnostic, Span};
 use crate::ir::{Counted, Expr, ExprKind, Function, LoopReport, NestReport, Space, Stmt, StmtKind, Type, Var};
 
@@ -56,6 +56,7 @@ pub struct Nest {
     pub coincidences: Vec<(usize, usize, Expr)>,
     pub pointers: Pointers,
     pub work: Expr,
+    pub sparse_work: Option<SparseWork>,
     pub is_vectorisable: bool,
     pub steps: Vec<Step>,
     pub pieces: Option<Pieces>,
@@ -97,6 +98,8 @@ pub struct ArrayPlan {
     pub unit: i128,
     pub touches: Vec<TouchPlan>,
     pub is_probed: bool,
+    /// What happens to the elements that only a probe finds.
+    pub probed_how: How,
     /// For a probed array, the first and end byte of all that it could touch, if that is likely to be near.
     pub hull: Option<[Expr; 2]>,
     pub is_written: bool,

@@ -7,7 +7,7 @@ use super::prepare::{Prepared, WRAPS};
 use super::schedule::Scheduler;
 use super::verdict::Judge;
 use super::{Nest, Pointers, ScatterKind, Step, coincide};
-use crate::analysis::{Array, Cond, Prover, Trace, is_vectorisable, work};
+use crate::analysis::{Array, Cond, Prover, Trace, is_vectorisable, sparse_work, work};
 use crate::base::{Code, Diagnostic, Options, Span};
 use crate::ir::{Clauses, LoopReport, NestReport, Trust, Var};
 
@@ -158,6 +158,7 @@ pub fn plan_form(
     let (host_trace, host_body) =
         source.as_ref().zip(on_host.as_ref()).map_or((&trace, &prepared.body), |(source, trace)| (trace, &source.body));
     let (work, is_vectorisable) = (work(host_trace, host_body, &mut checks), is_vectorisable(host_trace));
+    let sparse_work = sparse_work(host_trace, host_body, &mut checks);
     let cost = super::cost::cost(&trace, &[], &steps);
     let pieces = super::pieces::divide(&trace, &steps, &found.plans, &mut checks);
     let only_loop = trace
@@ -189,6 +190,7 @@ pub fn plan_form(
         coincidences,
         pointers,
         work,
+        sparse_work,
         is_vectorisable,
         steps,
         pieces,

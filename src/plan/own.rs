@@ -168,6 +168,7 @@ impl<'a> Builder<'a> {
             unit: pointee.size().unwrap_or(1).into(),
             touches: Vec::new(),
             is_probed: false,
+            probed_how: How::Read,
             hull: None,
             is_written: false,
             is_null_tested: false,
@@ -335,6 +336,7 @@ impl<'a> Builder<'a> {
             .reordered
             .extend((options.float_mode != FloatMode::Strict).then(|| format!("whatever `{name}` reorders")));
         Ok(Nest {
+            sparse_work: None,
             span: self.mark.function.span,
             setup,
             finish: Vec::new(),

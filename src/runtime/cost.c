@@ -85,6 +85,13 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
         kernlift_decline(&run->task, "its nests are too small to pay for their launches");
 }
 
+/* Each probed array is guessed to have two elements for each of these, which is too many for one that is gathered. */
+KERNLIFT_ENTRY void kernlift_run_walks(void *state, double elements)
+{
+    kernlift_nest *nest = &((kernlift_run *)state)->nest;
+    nest->elements = kernlift_greater(nest->elements, elements / 3);
+}
+
 KERNLIFT_ENTRY void kernlift_run_in_turn(void *state, double steps)
 {
     kernlift_run *run = state;

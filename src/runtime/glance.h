@@ -20,6 +20,7 @@ KERNLIFT_ENTRY void kernlift_run_compare(void);
 KERNLIFT_ENTRY int kernlift_run_require(void *state, int holds, const char *otherwise);
 KERNLIFT_ENTRY int kernlift_run_refute(void *state, const char *claim);
 KERNLIFT_ENTRY kernlift_int kernlift_run_size(void *state, const char *name);
+KERNLIFT_ENTRY void kernlift_run_walks(void *state, double elements);
 KERNLIFT_ENTRY void kernlift_run_in_turn(void *state, double steps);
 KERNLIFT_ENTRY kernlift_array *kernlift_run_array(void *state, const char *name, const void *base, kernlift_int unit,
                                                   const char *layout);
@@ -134,6 +135,12 @@ KERNLIFT_INLINE int kernlift_refute(kernlift_call *call, int is_false, const cha
 KERNLIFT_INLINE kernlift_int kernlift_size(kernlift_call *call, const char *name)
 {
     return call->state ? kernlift_run_size(call->state, name) : 0;
+}
+
+KERNLIFT_INLINE void kernlift_walks(kernlift_call *call, double elements)
+{
+    if (call->state)
+        kernlift_run_walks(call->state, elements);
 }
 
 KERNLIFT_INLINE void kernlift_in_turn(kernlift_call *call, double steps)

@@ -145,6 +145,8 @@ KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const
 KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call);
 /* For the estimate: the coming launches take this many steps in turn, with a barrier after each. */
 KERNLIFT_INLINE void kernlift_in_turn(kernlift_call *call, double steps);
+/* For the estimate: the nest walks this many elements of arrays that it must probe. */
+KERNLIFT_INLINE void kernlift_walks(kernlift_call *call, double elements);
 /* Checks that nothing written overlaps another array, row or cell, and brings the arrays to the device.
  * `work` estimates the nest's scalar operations on one host core, at about a fifth of a nanosecond each. */
 KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work);
