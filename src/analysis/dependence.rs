@@ -172,10 +172,10 @@ impl<'t, 'a> Prover<'t, 'a> {
             axes.retain(|(count, _)| count.as_constant() != Some(1));
             axes.iter_mut().filter(|(count, _)| is_unbounded(count)).for_each(|(count, _)| *count = (1 << 32).into());
             let fixed = |access: &&Access| {
-                // The axes of a loop whose count varies may be wide even if it never runs.
+                // Nothing conflicts if a loop never runs, which an axis shows only if it has that loop's count.
                 let counts = access.loops.iter().filter_map(|&id| self.trace.loops[id].trips());
                 let most = counts
-                    .filter(|trips| trips.is_known() && !trips.is_invariant())
+                    .filter(|trips| trips.is_known() && axes.iter().all(|(count, _)| count != *trips))
                     .map(|trips| Bounds::new(&self.trace.symbols, &[]).upper(trips));
                 Cond::all(
                     access
