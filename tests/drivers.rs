@@ -117,6 +117,17 @@ fn each_cuda_call_fails_in_turn() {
     }
 }
 
+/// The other tests find their kernels in the cache.
+#[test]
+fn the_compilers_calls_fail() {
+    let opencl = ["clCreateProgramWithSource", "clBuildProgram", "clGetProgramInfo"].map(|name| (&*OPENCL, name));
+    let cuda = ["nvrtcCreateProgram", "nvrtcCompileProgram", "nvrtcGetCUBIN"].map(|name| (&*CUDA, name));
+    for (built, function) in opencl.into_iter().chain(cuda) {
+        let variables = format!("FAULT_IN={function} KERNLIFT_CACHE={function}");
+        assert_eq!(built.fail_call(0, &variables), (function.into(), false));
+    }
+}
+
 #[test]
 fn a_device_is_lost_for_good() {
     OPENCL.fail_calls("FAULT_LASTS=1", 9);

@@ -1,9 +1,11 @@
 /* What both test drivers share. FAULT=N fails the Nth call that can fail, and FAULT_LASTS all later ones too.
+ * FAULT_IN=NAME fails all calls of that function.
  * REPORT names a file for the number of such calls, the function that failed, and the objects left at exit.
  * A call counts only if none before it had the same callers, unless KERNLIFT_TEST_EVERY_CALL is set. */
 #include <execinfo.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static long calls, objects;
 static const char *failed_function = "none";
@@ -24,6 +26,8 @@ static int is_faulty(const char *function)
 {
     const char *setting = getenv("FAULT");
     long fault = setting ? atol(setting) : 0;
+    if (getenv("FAULT_IN") && strcmp(getenv("FAULT_IN"), function) == 0)
+        return __atomic_store_n(&failed_function, function, __ATOMIC_RELAXED), 1;
     if ((getenv("KERNLIFT_TEST_EVERY_CALL") || is_on_a_new_path()) &&
         __atomic_add_fetch(&calls, 1, __ATOMIC_RELAXED) == fault)
         return failed_function = function, 1;
