@@ -23,11 +23,10 @@ pub fn lower(mark: &Mark, kernel: &OwnKernel, own: &OwnPlan, options: &Options) 
 
     let (mut host, dispatch) = launcher::launchers(&output, plan, &[code]);
     for routine in host.routines.iter_mut().filter(|_| !kernel.has_body) {
-        let call =
-            crate::ir::declared_vars(&routine.body).into_iter().find(|var| var.ty == Type::Named("kernlift_call"));
-        rewrite_stmts(&mut routine.body, &mut |stmt| match (&stmt.kind, &call) {
-            (StmtKind::Call { callee: Callee::External(name), .. }, Some(call)) if *name == plan.function.name => {
-                vec![Stmt::run("kernlift_has_no_original", vec![call.get().address()])]
+        rewrite_stmts(&mut routine.body, &mut |stmt| match &stmt.kind {
+            StmtKind::Call { callee: Callee::External(name), .. } if *name == plan.function.name => Vec::new(),
+            StmtKind::Return(Some(Expr { kind: ExprKind::Intrinsic("kernlift_commit", call), .. })) => {
+                vec![Stmt::run("kernlift_has_no_original", call.clone()), stmt]
             }
             _ => vec![stmt],
         });

@@ -84,7 +84,7 @@ KERNLIFT_INLINE int kernlift_commit(kernlift_call *call);
  * 0, it compares them for this thread's latest call. Otherwise it is empty. */
 KERNLIFT_INLINE void kernlift_compare(void);
 
-/* Stands for the original of a program that needs a device. It returns only if there was nothing to launch. */
+/* Comes before the commit if there is no original. It, or the commit, stops the program if the device is not used. */
 KERNLIFT_INLINE void kernlift_has_no_original(const kernlift_call *call);
 
 /* A run-time check. If it does not hold, the call goes to the host, and the log gives `otherwise`. */
