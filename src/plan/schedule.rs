@@ -158,7 +158,8 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             return Ok(vec![Step::Launch(Box::new(kernel))]);
         };
         self.reports[reported].mapping += "; a few long iterations run one by one, each on the whole device";
-        let is_heavy = work(trace, std::slice::from_ref(stmt), &mut self.checks)
+        let body = trace.loops[id].counted().map_or(&[][..], |counted| &counted.body);
+        let is_heavy = (work(trace, body, &mut self.checks) * &kernel.band[0].count)
             .at_least(Expr::float(HEAVY_ITERATION, Type::DOUBLE) * &items);
         let choice = if is_few.is_some() { is_heavy } else { items.below(FEW_ITERATIONS).and(is_heavy) };
         Ok(vec![Step::Choose(choice, one_by_one, vec![Step::Launch(Box::new(kernel))])])
