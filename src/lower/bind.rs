@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::launch::{Builder, host_max, list, size_of};
 use super::layout::layout;
 use super::{Output, chunks, map, one_group, probe, rows, waves};
-use super::{pieces, sample};
+use super::{pieces, sample, scatter};
 use crate::analysis::{Array, How};
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{ArrayPlan, Kernel, Nest, Step};
@@ -45,6 +45,11 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         let how = flags(if cell.is_written { "KERNLIFT_WRITE" } else { "KERNLIFT_READ" });
         let args = vec![Expr::text(cell.place.to_string()), cell.place.clone().address(), size_of(&cell.place.ty), how];
         bound.push(only(&cell.when, StmtKind::Run(output.runtime("kernlift_watch", args, Type::Void)).into()));
+    }
+    let mut needs_copies = false;
+    Step::each_kernel(&nest.steps, &mut |kernel| needs_copies |= kernel.scatters.iter().any(scatter::always_stores));
+    if needs_copies {
+        bound.push(StmtKind::Run(output.runtime("kernlift_needs_copies", Vec::new(), Type::Void)).into());
     }
     if nest.is_vectorisable {
         bound.push(StmtKind::Run(output.runtime("kernlift_vectorisable", Vec::new(), Type::Void)).into());

@@ -51,6 +51,11 @@ impl Window {
     }
 }
 
+/// Whether the atomic stores even where the original's comparison fails, and its page may be read-only.
+pub fn always_stores(scatter: &Scatter) -> bool {
+    matches!(scatter.kind, ScatterKind::Update(Operator::Min | Operator::Max))
+}
+
 pub fn prepare(
     builder: &mut Builder,
     kernel: &Kernel,

@@ -36,6 +36,7 @@ KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int h
                                        kernlift_int end_byte);
 KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b);
 KERNLIFT_ENTRY void kernlift_run_watch(void *state, const char *name, const void *cell, kernlift_int bytes, int how);
+KERNLIFT_ENTRY void kernlift_run_needs_copies(void *state);
 KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, double host_share);
 KERNLIFT_ENTRY void kernlift_run_release(void *state);
 KERNLIFT_ENTRY void kernlift_run_within(kernlift_array *array, kernlift_int first_byte, kernlift_int end_byte);
@@ -206,6 +207,12 @@ KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const
 {
     if (call->state)
         kernlift_run_watch(call->state, name, cell, bytes, how);
+}
+
+KERNLIFT_INLINE void kernlift_needs_copies(kernlift_call *call)
+{
+    if (call->state)
+        kernlift_run_needs_copies(call->state);
 }
 
 KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call) { call->is_vectorisable = 1; }

@@ -141,6 +141,8 @@ KERNLIFT_INLINE void kernlift_may_coincide(kernlift_array *a, kernlift_array *b)
 /* The nest holds this cell in a variable, and with KERNLIFT_WRITE changes it. It counts in the overlap check only. */
 KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const void *cell, kernlift_int bytes,
                                     int how);
+/* The nest's atomics store to cells that the original may only read, so it must not work in the host's memory. */
+KERNLIFT_INLINE void kernlift_needs_copies(kernlift_call *call);
 /* For the estimate: a C compiler can run the nest's innermost loops in vectors. */
 KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call);
 /* For the estimate: the coming launches take this many steps in turn, with a barrier after each. */

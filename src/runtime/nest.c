@@ -122,6 +122,8 @@ KERNLIFT_ENTRY void kernlift_run_probed(kernlift_array *array, int how)
     array->probed_how |= KERNLIFT_READ | (how & KERNLIFT_ANY_WRITE ? KERNLIFT_MAY_WRITE : 0);
 }
 
+KERNLIFT_ENTRY void kernlift_run_needs_copies(void *state) { ((kernlift_run *)state)->forecast.needs_copies = 1; }
+
 KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b)
 {
     (void)KERNLIFT_PUSH(a->run->nest.coincidences, ((kernlift_pair){a, b}));

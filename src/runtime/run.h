@@ -92,7 +92,7 @@ typedef struct kernlift_forecast {
     int is_blind;    /* a probed array is written, so any cell may be unknown */
     int is_late;     /* the real attempt may take another course, or end on the host */
     int has_begun;   /* the real attempt may have written something by now */
-    int may_fail_midway, has_rows, was_steered, may_repeat, has_probes;
+    int may_fail_midway, has_rows, was_steered, may_repeat, has_probes, needs_copies;
     double work;
     kernlift_shape shape;
     double unsure_bytes; /* that may be written, and so need a second copy */
@@ -136,7 +136,7 @@ KERNLIFT_INLINE int kernlift_may_change(const kernlift_window *window)
 KERNLIFT_INLINE int kernlift_works_in_place(const kernlift_run *run)
 {
     return run->sizes->share_memory && !run->forecast.may_fail_midway && !run->forecast.has_rows &&
-           !kernlift_verifying();
+           !run->forecast.needs_copies && !kernlift_verifying();
 }
 
 /* ---- nest.c ---- */
