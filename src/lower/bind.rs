@@ -44,26 +44,24 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
     for cell in &nest.cells {
         let how = flags(if cell.is_written { "KERNLIFT_WRITE" } else { "KERNLIFT_READ" });
         let args = vec![Expr::text(cell.place.to_string()), cell.place.clone().address(), size_of(&cell.place.ty), how];
-        bound.push(only(&cell.when, StmtKind::Run(output.runtime("kernlift_watch", args, Type::Void)).into()));
+        bound.push(only(&cell.when, output.tell("kernlift_watch", args)));
     }
     let mut needs_copies = false;
     Step::each_kernel(&nest.steps, &mut |kernel| needs_copies |= kernel.scatters.iter().any(scatter::always_stores));
     if needs_copies {
-        bound.push(StmtKind::Run(output.runtime("kernlift_needs_copies", Vec::new(), Type::Void)).into());
+        bound.push(output.tell("kernlift_needs_copies", Vec::new()));
     }
     if nest.is_vectorisable {
-        bound.push(StmtKind::Run(output.runtime("kernlift_vectorisable", Vec::new(), Type::Void)).into());
+        bound.push(output.tell("kernlift_vectorisable", Vec::new()));
     }
     if let Some(sparse) = &nest.sparse_work {
         bound.splice(0..0, sparse.reads.iter().cloned());
-        let walks =
-            sparse.elements.iter().map(|elements| output.runtime("kernlift_walks", vec![elements.get()], Type::Void));
-        bound.extend(walks.map(|walks| StmtKind::Run(walks).into()));
+        bound.extend(sparse.elements.iter().map(|elements| output.tell("kernlift_walks", vec![elements.get()])));
     }
     let work = nest.sparse_work.as_ref().map_or(&nest.work, |sparse| &sparse.work);
     bound.push(output.attempt("kernlift_bind", vec![work.clone()]));
     bound.extend(allocations.into_iter().chain(steps));
-    bound.push(StmtKind::Run(output.runtime("kernlift_release", Vec::new(), Type::Void)).into());
+    bound.push(output.tell("kernlift_release", Vec::new()));
 
     let mut code = nest.setup.clone();
     code.extend(nest.checks.iter().map(|check| output.require(check.holds.clone(), &check.otherwise)));

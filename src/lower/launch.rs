@@ -71,6 +71,11 @@ impl Output {
         Expr::intrinsic(name, [vec![self.call.get()], args].concat(), ty)
     }
 
+    /// The same for one without a result.
+    pub fn tell(&self, name: &'static str, args: Vec<Expr>) -> Stmt {
+        StmtKind::Run(self.runtime(name, args, Type::Void)).into()
+    }
+
     /// The same for one that can end the attempt.
     pub fn attempt(&self, name: &'static str, args: Vec<Expr>) -> Stmt {
         or_give_up(self.runtime(name, args, Type::INT))

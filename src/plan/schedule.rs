@@ -158,8 +158,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             return Ok(vec![Step::Launch(Box::new(kernel))]);
         };
         self.reports[reported].mapping += "; a few long iterations run one by one, each on the whole device";
-        let body = trace.loops[id].counted().map_or(&[][..], |counted| &counted.body);
-        let is_heavy = (work(trace, body, &mut self.checks) * &kernel.band[0].count)
+        let is_heavy = (work(trace, self.body(id), &mut self.checks) * &kernel.band[0].count)
             .at_least(Expr::float(HEAVY_ITERATION, Type::DOUBLE) * &items);
         let choice = if is_few.is_some() { is_heavy } else { items.below(FEW_ITERATIONS).and(is_heavy) };
         Ok(vec![Step::Choose(choice, one_by_one, vec![Step::Launch(Box::new(kernel))])])
@@ -200,8 +199,12 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         is_parallel.then(|| vec![Step::Repeat(with_body(counted, Vec::new()), steps)])
     }
 
+    fn body(&self, id: LoopId) -> &'a [Stmt] {
+        self.trace().loops[id].counted().map_or(&[], |counted| &counted.body)
+    }
+
     fn offer_one_group(&mut self, id: LoopId, steps: Vec<Step>) -> Vec<Step> {
-        let body = self.trace().loops[id].counted().map_or(&[][..], |counted| &counted.body);
+        let body = self.body(id);
         let hands_on_numbers =
             (&liveness::assigned(body) - &declared_vars(body)).iter().all(|var| var.ty.is_arithmetic());
         let offer = |step| match step {
