@@ -1,4 +1,4 @@
-// CUB's kernel times for the rows of scripts/bench that it offers, as `name milliseconds`. Argument: elements.
+// CUB's kernel times for the rows of bench/cases that it offers, as `name milliseconds`. Argument: elements.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>

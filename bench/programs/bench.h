@@ -7,13 +7,16 @@
  *     } while (bench_again());
  *     bench_report(checksum, bytes);
  *
- * The first pass warms up. BENCH_RUNS more follow (5 by default), or fewer once BENCH_SECONDS are spent. */
+ * The first pass warms up. BENCH_RUNS more follow (5 by default), or fewer once BENCH_SECONDS are spent.
+ * Under BENCH_WARM_UP=1 the first does not count against those. */
 #ifndef BENCH_H
 #define BENCH_H
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include "peers.h"
 
 #define NEW(type, count) ((type *)bench_allocate((size_t)(count), sizeof(type)))
 
@@ -74,25 +77,29 @@ static inline void bench_start(void) { bench_started = bench_now(); }
 static inline int bench_again(void)
 {
     bench_spent += bench_ms[bench_passes++] = bench_now() - bench_started;
+    if (getenv("KERNLIFT_LOG"))
+        fputs("end of pass\n", stderr);
     const char *runs = getenv("BENCH_RUNS"), *seconds = getenv("BENCH_SECONDS");
+    const char *warm_up = getenv("BENCH_WARM_UP");
+    if (bench_passes == 1 && warm_up && atoi(warm_up))
+        bench_spent = 0;
     if (seconds && bench_spent > 1e3 * atof(seconds))
         return 0;
     return bench_passes <= (runs ? atoi(runs) : 5) && bench_passes < BENCH_MOST_PASSES;
 }
 
-static inline int bench_order(const void *a, const void *b)
+/* The operations of one pass as the source has them, on floating-point values of that size. A libm call counts as one. */
+static inline void bench_arithmetic(double operations, size_t size)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    printf("%s_operations %.0f\n", size == sizeof(float) ? "float" : "double", operations);
 }
 
 /* `bytes` must move through the device's memory in one pass; 0 where arithmetic is the limit. */
 static inline void bench_report(double checksum, double bytes)
 {
-    int count = bench_passes > 1 ? bench_passes - 1 : 1;
-    double *ms = bench_ms + bench_passes - count;
-    qsort(ms, (size_t)count, sizeof *ms, bench_order);
-    printf("checksum %.17g\nbytes %.0f\npasses %d\n", checksum, bytes, bench_passes);
-    printf("median_ms %.6f\nspread_ms %.6f\n", (ms[(count - 1) / 2] + ms[count / 2]) / 2, ms[count - 1] - ms[0]);
+    printf("checksum %.17g\nbytes %.0f\npeer_has_device %d\n", checksum, bytes, bench_peer_has_device());
+    for (int pass = 0; pass < bench_passes; pass++)
+        printf("pass_ms %.6f\n", bench_ms[pass]);
 }
 
 #endif

@@ -4,7 +4,8 @@
 #pragma kernlift kernel
 static void laplacian(int side, const double *x, double *y)
 {
-#pragma omp parallel for
+#pragma omp FOR(collapse(2))
+#pragma acc parallel loop collapse(2) present(x, y)
     for (int i = 1; i < side - 1; i++)
         for (int j = 1; j < side - 1; j++) {
             int at = i * side + j;
@@ -16,7 +17,8 @@ static void laplacian(int side, const double *x, double *y)
 static double inner(int n, const double *x, const double *y)
 {
     double sum = 0;
-#pragma omp parallel for reduction(+ : sum)
+#pragma omp FOR() reduction(+ : sum)
+#pragma acc parallel loop present(x, y) reduction(+ : sum)
     for (int i = 0; i < n; i++)
         sum += x[i] * y[i];
     return sum;
@@ -25,7 +27,8 @@ static double inner(int n, const double *x, const double *y)
 #pragma kernlift kernel
 static void combine(int n, double a, const double *x, double b, double *y)
 {
-#pragma omp parallel for
+#pragma omp FOR()
+#pragma acc parallel loop present(x, y)
     for (int i = 0; i < n; i++)
         y[i] = a * x[i] + b * y[i];
 }
@@ -58,6 +61,8 @@ int main(int argc, char **argv)
                 r[at] = p[at] = bench_unit(at);
             }
         bench_start();
+#pragma omp target data map(x[:n]) map(to : r[:n], p[:n], q[:n])
+#pragma acc data copy(x[:n]) copyin(r[:n], p[:n], q[:n])
         done = solve(side, iterations, x, r, p, q);
     } while (bench_again());
     double sum = 0;

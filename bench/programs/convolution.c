@@ -36,6 +36,7 @@ int main(int argc, char **argv)
     } while (bench_again());
     double sum = 0;
     CHECKSUM(sum, out, count);
+    bench_arithmetic(18.0 * channels * count, sizeof(float));
     bench_report(sum, 0);
     return 0;
 }

@@ -5,7 +5,8 @@
 static double dot(int n, const double *x, const double *y)
 {
     double sum = 0;
-#pragma omp parallel for reduction(+ : sum)
+#pragma omp FOR(map(to : x[:n], y[:n])) reduction(+ : sum)
+#pragma acc parallel loop copyin(x[:n], y[:n]) reduction(+ : sum)
     for (int i = 0; i < n; i++)
         sum += x[i] * y[i];
     return sum;

@@ -28,6 +28,7 @@ int main(int argc, char **argv)
     } while (bench_again());
     double sum = 0;
     CHECKSUM(sum, a, n * n);
+    bench_arithmetic(2.0 / 3 * n * n * n, sizeof(double));
     bench_report(sum, 0);
     return 0;
 }

@@ -6,9 +6,11 @@
 #pragma kernlift kernel
 static void histogram(int n, const unsigned *x, unsigned *bins)
 {
-#pragma omp parallel for reduction(+ : bins[:256])
-    for (int i = 0; i < n; i++)
-        bins[x[i] >> 24]++;
+#pragma omp FOR(map(to : x[:n]) map(bins[:256])) ON_CPU(reduction(+ : bins[:256]))
+#pragma acc parallel loop copyin(x[:n]) copy(bins[:256])
+    for (int i = 0; i < n; i++) {
+        ATOMIC bins[x[i] >> 24]++;
+    }
 }
 
 int main(int argc, char **argv)

@@ -4,7 +4,8 @@
 #pragma kernlift kernel
 static void step(int n, const double *from, double *to)
 {
-#pragma omp parallel for
+#pragma omp FOR(collapse(2))
+#pragma acc parallel loop collapse(2) present(from, to)
     for (int i = 1; i < n - 1; i++)
         for (int j = 1; j < n - 1; j++)
             to[i * n + j] =
@@ -19,6 +20,8 @@ int main(int argc, char **argv)
         for (int i = 0; i < n * n; i++)
             a[i] = b[i] = bench_unit(i);
         bench_start();
+#pragma omp target data map(a[:n * n], b[:n * n])
+#pragma acc data copy(a[:n * n], b[:n * n])
         for (int t = 0; t < sweeps; t++) {
             step(n, a, b);
             double *old = a;

@@ -8,9 +8,10 @@
 #pragma kernlift kernel
 static void multiply(int n, const REAL *a, const REAL *b, REAL *c)
 {
-#pragma omp parallel for
+#pragma omp FOR(collapse(2) map(to : a[:n * n], b[:n * n]) map(from : c[:n * n]))
+#pragma acc parallel loop collapse(2) copyin(a[:n * n], b[:n * n]) copyout(c[:n * n])
     for (int i = 0; i < n; i++) {
-#ifdef IKJ
+#if defined IKJ && !defined GPU_PEER
         for (int j = 0; j < n; j++)
             c[i * n + j] = 0;
         for (int k = 0; k < n; k++)
@@ -41,6 +42,7 @@ int main(int argc, char **argv)
     } while (bench_again());
     double sum = 0;
     CHECKSUM(sum, c, n * n);
+    bench_arithmetic(2.0 * n * n * n, sizeof(REAL));
     bench_report(sum, 0);
     return 0;
 }

@@ -10,7 +10,8 @@ typedef struct {
 #pragma kernlift kernel
 static void accelerate(int n, const Body *bodies, float *acceleration)
 {
-#pragma omp parallel for
+#pragma omp FOR(map(to : bodies[:n]) map(from : acceleration[:3 * n]))
+#pragma acc parallel loop copyin(bodies[:n]) copyout(acceleration[:3 * n])
     for (int i = 0; i < n; i++) {
         float ax = 0, ay = 0, az = 0;
         for (int j = 0; j < n; j++) {
@@ -43,6 +44,7 @@ int main(int argc, char **argv)
         acceleration[i] = fabsf(acceleration[i]);
     double sum = 0;
     CHECKSUM(sum, acceleration, 3 * n);
+    bench_arithmetic(20.0 * n * n, sizeof(float));
     bench_report(sum, 0);
     return 0;
 }

@@ -14,12 +14,14 @@ typedef struct {
 static void forward(const Layer *layer, int batch, int rectify, const float *in, float *out)
 {
     int inputs = layer->inputs, outputs = layer->outputs;
-#pragma omp parallel for
+    const float *weights = layer->weights, *bias = layer->bias;
+#pragma omp FOR(collapse(2))
+#pragma acc parallel loop collapse(2) present(weights, bias, in, out)
     for (int b = 0; b < batch; b++)
         for (int o = 0; o < outputs; o++) {
-            float sum = layer->bias[o];
+            float sum = bias[o];
             for (int i = 0; i < inputs; i++)
-                sum += in[b * inputs + i] * layer->weights[o * inputs + i];
+                sum += in[b * inputs + i] * weights[o * inputs + i];
             out[b * outputs + o] = rectify && sum < 0 ? 0 : sum;
         }
 }
@@ -29,7 +31,8 @@ static void forward(const Layer *layer, int batch, int rectify, const float *in,
 static double loss(int batch, const int *label, float *scores)
 {
     double total = 0;
-#pragma omp parallel for reduction(+ : total)
+#pragma omp FOR() reduction(+ : total)
+#pragma acc parallel loop present(label, scores) reduction(+ : total)
     for (int b = 0; b < batch; b++) {
         float *row = scores + b * CLASSES, sum = 0;
         for (int c = 0; c < CLASSES; c++)
@@ -48,12 +51,14 @@ static double loss(int batch, const int *label, float *scores)
 static void backward(const Layer *layer, int batch, const float *in, const float *d_out, float *d_in)
 {
     int inputs = layer->inputs, outputs = layer->outputs;
-#pragma omp parallel for
+    const float *weights = layer->weights;
+#pragma omp FOR(collapse(2))
+#pragma acc parallel loop collapse(2) present(weights, in, d_out, d_in)
     for (int b = 0; b < batch; b++)
         for (int i = 0; i < inputs; i++) {
             float sum = 0;
             for (int o = 0; o < outputs; o++)
-                sum += d_out[b * outputs + o] * layer->weights[o * inputs + i];
+                sum += d_out[b * outputs + o] * weights[o * inputs + i];
             d_in[b * inputs + i] = in[b * inputs + i] > 0 ? sum : 0;
         }
 }
@@ -62,14 +67,28 @@ static void backward(const Layer *layer, int batch, const float *in, const float
 static void descend(Layer *layer, int batch, float rate, const float *in, const float *d_out)
 {
     int inputs = layer->inputs, outputs = layer->outputs;
+    float *weights = layer->weights, *bias = layer->bias;
+#ifdef GPU_PEER
+    // The loops below would give a GPU one thread for each output.
+#pragma omp FOR(collapse(2))
+#pragma acc parallel loop collapse(2) present(weights, bias, in, d_out)
+    for (int o = 0; o < outputs; o++)
+        for (int i = 0; i <= inputs; i++) {
+            float change = 0;
+            for (int b = 0; b < batch; b++)
+                change += rate * d_out[b * outputs + o] * (i < inputs ? in[b * inputs + i] : 1);
+            *(i < inputs ? &weights[o * inputs + i] : &bias[o]) -= change;
+        }
+#else
 #pragma omp parallel for
     for (int o = 0; o < outputs; o++)
         for (int b = 0; b < batch; b++) {
             float change = rate * d_out[b * outputs + o];
-            layer->bias[o] -= change;
+            bias[o] -= change;
             for (int i = 0; i < inputs; i++)
-                layer->weights[o * inputs + i] -= change * in[b * inputs + i];
+                weights[o * inputs + i] -= change * in[b * inputs + i];
         }
+#endif
 }
 
 static void reset(Layer *layer)
@@ -83,8 +102,9 @@ static void reset(Layer *layer)
 int main(int argc, char **argv)
 {
     int batch = bench_argument(argc, argv, 1, 2048), steps = bench_argument(argc, argv, 2, 10);
-    Layer first = {INPUTS, HIDDEN, NEW(float, INPUTS * HIDDEN), NEW(float, HIDDEN)};
-    Layer second = {HIDDEN, CLASSES, NEW(float, HIDDEN * CLASSES), NEW(float, CLASSES)};
+    float *w1 = NEW(float, INPUTS * HIDDEN), *b1 = NEW(float, HIDDEN);
+    float *w2 = NEW(float, HIDDEN * CLASSES), *b2 = NEW(float, CLASSES);
+    Layer first = {INPUTS, HIDDEN, w1, b1}, second = {HIDDEN, CLASSES, w2, b2};
     float *images = NEW(float, batch * INPUTS), *scores = NEW(float, batch * CLASSES);
     float *hidden = NEW(float, batch * HIDDEN), *d_hidden = NEW(float, batch * HIDDEN);
     int *label = NEW(int, batch);
@@ -98,6 +118,10 @@ int main(int argc, char **argv)
         reset(&first);
         reset(&second);
         bench_start();
+#define PARAMETERS w1[:INPUTS * HIDDEN], b1[:HIDDEN], w2[:HIDDEN * CLASSES], b2[:CLASSES]
+#define SCRATCH scores[:batch * CLASSES], hidden[:batch * HIDDEN], d_hidden[:batch * HIDDEN]
+#pragma omp target data map(PARAMETERS) map(to : images[:batch * INPUTS], label[:batch]) map(alloc : SCRATCH)
+#pragma acc data copy(PARAMETERS) copyin(images[:batch * INPUTS], label[:batch]) create(SCRATCH)
         for (int s = 0; s < steps; s++) {
             forward(&first, batch, 1, images, hidden);
             forward(&second, batch, 0, hidden, scores);
@@ -107,6 +131,7 @@ int main(int argc, char **argv)
             descend(&first, batch, 0.2f, images, d_hidden);
         }
     } while (bench_again());
+    bench_arithmetic((4.0 * INPUTS + 6.0 * CLASSES) * HIDDEN * batch * steps, sizeof(float));
     bench_report(last, 0);
     return 0;
 }

@@ -4,7 +4,8 @@
 #pragma kernlift kernel
 static void saxpy(int n, float a, const float *x, float *y)
 {
-#pragma omp parallel for
+#pragma omp FOR(map(to : x[:n]) map(y[:n]))
+#pragma acc parallel loop copyin(x[:n]) copy(y[:n])
     for (int i = 0; i < n; i++)
         y[i] = a * x[i] + y[i];
 }

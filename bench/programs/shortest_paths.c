@@ -4,7 +4,11 @@
 #pragma kernlift kernel
 static void shorten(int n, float *distance)
 {
+#pragma omp target data map(distance[:n * n])
+#pragma acc data copy(distance[:n * n])
     for (int via = 0; via < n; via++)
+#pragma omp FOR(collapse(2))
+#pragma acc parallel loop collapse(2) present(distance)
         for (int from = 0; from < n; from++)
             for (int to = 0; to < n; to++)
                 if (distance[from * n + via] + distance[via * n + to] < distance[from * n + to])
@@ -23,6 +27,6 @@ int main(int argc, char **argv)
     } while (bench_again());
     double sum = 0;
     CHECKSUM(sum, distance, n * n);
-    bench_report(sum, 0);
+    bench_report(sum, 4.0 * n * n * n);
     return 0;
 }

@@ -6,20 +6,24 @@
 #pragma kernlift kernel
 static void softmax(int rows, int cols, const float *in, float *out)
 {
-#pragma omp parallel for
+#pragma omp BLOCKS(map(to : in[:rows * cols]) map(from : out[:rows * cols]))
+#pragma acc parallel loop gang copyin(in[:rows * cols]) copyout(out[:rows * cols])
     for (int r = 0; r < rows; r++) {
         const float *x = in + (size_t)r * cols;
         float *y = out + (size_t)r * cols;
         float top = x[0];
+        LANES(reduction(max : top))
         for (int c = 1; c < cols; c++)
             if (x[c] > top)
                 top = x[c];
         double sum = 0; // a float stops growing in a row of millions
+        LANES(reduction(+ : sum))
         for (int c = 0; c < cols; c++) {
             y[c] = expf(x[c] - top);
             sum += y[c];
         }
         float scale = (float)(1 / sum);
+        LANES()
         for (int c = 0; c < cols; c++)
             y[c] *= scale;
     }

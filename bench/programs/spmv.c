@@ -4,9 +4,12 @@
 #pragma kernlift kernel
 static void spmv(int rows, const int *start, const int *column, const double *entry, const double *x, double *y)
 {
-#pragma omp parallel for schedule(dynamic, 1024)
+#pragma omp FOR(map(to : start[:rows + 1], column[:start[rows]], entry[:start[rows]], x[:rows]) map(from : y[:rows])) \
+    ON_CPU(schedule(dynamic, 1024))
+#pragma acc parallel loop copyin(start[:rows + 1], column[:start[rows]], entry[:start[rows]], x[:rows]) copyout(y[:rows])
     for (int r = 0; r < rows; r++) {
         double sum = 0;
+#pragma acc loop vector reduction(+ : sum)
         for (int k = start[r]; k < start[r + 1]; k++)
             sum += entry[k] * x[column[k]];
         y[r] = sum;
