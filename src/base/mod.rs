@@ -7,11 +7,13 @@ mod edit;
 mod options;
 mod path;
 mod span;
+mod sync;
 
 pub use assertion::{ASSERTION_PRELUDE, static_assertion};
 pub use code::Code;
 pub use diagnostic::{Diagnostic, Severity};
 pub use edit::Edit;
-pub use options::{DispatchAt, FloatMode, Options, Target};
+pub use options::{DispatchAt, Family, FloatMode, Options, Target};
 pub use path::common_folder;
 pub use span::Span;
+pub use sync::lock;

@@ -30,21 +30,36 @@ impl Target {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// The comments on the following values are the command line's help.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum FloatMode {
-    /// Element-wise arithmetic is bit-identical; sums and products may be reordered.
+    /// Element-wise arithmetic is bit-identical; sums and products may be reordered
     #[default]
     Default,
-    /// Everything keeps the source's order.
+    /// Everything keeps the source's order
     Strict,
-    /// Fusing and any order are allowed.
+    /// Fusing and any order are allowed
     Fast,
 }
 
 /// Where a marked function chooses between the device and its own code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum DispatchAt {
+    /// Each call goes to a launcher
     #[default]
     Calls,
+    /// Inside the function, so for callers that kernlift cannot see as well
     Definition,
+}
+
+/// Another tool's pragmas, which can count as marks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[value(rename_all = "lower")]
+pub enum Family {
+    OpenMp,
+    OpenAcc,
+    Scop,
 }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
 
+use crate::base::{DispatchAt, Family, FloatMode, Target};
 use crate::pipeline::Stop;
-use crate::workspace::settings::{At, Fp, Pragmas, Settings, Target};
+use crate::workspace::settings::Settings;
 use crate::workspace::sources::working_folder;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -52,13 +53,13 @@ pub struct Choices {
     kernel: Vec<String>,
     /// Take these pragmas as marks
     #[arg(long, value_enum, value_delimiter = ',')]
-    from: Vec<Pragmas>,
+    from: Vec<Family>,
     /// How far floating-point arithmetic may be reordered [default: default; fast under -ffast-math]
     #[arg(long, value_enum)]
-    fp: Option<Fp>,
+    fp: Option<FloatMode>,
     /// Where a marked function chooses between the device and its own code [default: calls]
     #[arg(long, value_enum)]
-    at: Option<At>,
+    at: Option<DispatchAt>,
     /// Move arrays to the device and back in every call
     #[arg(long)]
     no_regions: bool,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::console::Console;
 use crate::base::common_folder;
-use crate::pipeline::{File, Outcome};
+use crate::pipeline::{File, Outcome, Source};
 use crate::runtime;
 use crate::workspace::patch;
 
@@ -18,7 +18,9 @@ pub fn root<'a>(files: impl Iterator<Item = &'a PathBuf>, working_folder: &Path)
     if common.starts_with(working_folder) { working_folder.into() } else { common }
 }
 
-pub fn show_patch(outcome: &Outcome, root: &Path, console: &mut Console) {
+pub fn show_patch(outcome: &Outcome, sources: &[Source], console: &mut Console) {
+    let files = sources.iter().map(|source| &source.path).chain(outcome.changes().map(|file| &file.path));
+    let root = &root(files, &console.folder);
     let patch = patch::unified(outcome.changes(), root);
     if std::io::stdout().is_terminal() {
         // Nobody applies a patch from a terminal, and the runtime would scroll all else away.
@@ -36,7 +38,7 @@ pub fn show_patch(outcome: &Outcome, root: &Path, console: &mut Console) {
     if let Some(names) = edited_names(outcome, console) {
         console.note(&format!("the patch discards your edits to {names}"));
     }
-    if root != console.folder {
+    if *root != console.folder {
         console.note(&format!("the patch applies in {}", root.display()));
     }
 }

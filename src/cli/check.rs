@@ -5,9 +5,8 @@ use clap::Args;
 
 use super::analyse;
 use super::args::Analysis;
-use super::changes::{names, report, root, show_patch};
+use super::changes::{names, report, show_patch};
 use super::console::Console;
-use super::running::or_working_folder;
 use crate::base::Code;
 use crate::pipeline::{Source, Step, Stop, Texts, Workspace};
 use crate::workspace::Disk;
@@ -24,8 +23,8 @@ pub struct Check {
 
 pub fn check(args: &Check, console: &mut Console) -> Result<bool, Stop> {
     let settings = args.analysis.settings()?;
-    let is_unlisted = settings.files.is_empty() && settings.database.is_none();
-    let settings = or_working_folder(settings);
+    let is_unlisted = !settings.lists_files();
+    let settings = settings.or_working_folder();
     let sources = settings.sources()?.sources;
     let request = settings.request_in_tree(if is_unlisted { without_foreign(sources)? } else { sources });
     let outcome = analyse(&request, console)?;
@@ -40,8 +39,7 @@ pub fn check(args: &Check, console: &mut Console) -> Result<bool, Stop> {
         console.note(&format!("the generated code is current{remark}"));
         return Ok(true);
     };
-    let files = request.sources.iter().map(|source| &source.path).chain(outcome.changes().map(|file| &file.path));
-    show_patch(&outcome, &root(files, &console.folder), console);
+    show_patch(&outcome, &request.sources, console);
     console.coded_error(Code::Stale, &format!("stale: {names}"), "run `kernlift rewrite --write`");
     console.findings(stale().map(|file| file.staleness()));
     Ok(false)

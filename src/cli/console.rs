@@ -171,22 +171,19 @@ impl Console {
             Err(Stop::Usage(_)) => 2,
             _ => self.failure_status,
         };
-        if let Err(stop @ (Stop::Usage(text) | Stop::InvalidC(text) | Stop::Refused(text))) = &result {
+        if let Err(stop) = &result {
             match stop {
-                Stop::InvalidC(_) => complain(text.trim_end()),
-                _ => self.error(text.trim_end()),
+                Stop::InvalidC(text) => complain(text.trim_end()),
+                _ => self.error(stop.text().trim_end()),
             }
-            self.field("error", text.as_str());
+            self.field("error", stop.text());
         }
         self.field("ok", status == 0);
         if let Some(report) = self.json.take() {
             self.write(format!("{:#}\n", Value::Object(report)).as_bytes());
         }
         if self.format == Format::Sarif {
-            let failure = result
-                .as_ref()
-                .err()
-                .map(|(Stop::Usage(text) | Stop::InvalidC(text) | Stop::Refused(text))| text.as_str());
+            let failure = result.as_ref().err().map(Stop::text);
             self.write(format!("{:#}\n", sarif::log(&self.findings, failure, status, &self.folder)).as_bytes());
         }
         if let Some(error) = &self.write_error {

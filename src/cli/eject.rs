@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::args::Analysis;
-use super::changes::{report, root, show_patch};
+use super::changes::{report, show_patch};
 use super::console::Console;
 use crate::pipeline::{self, Stop};
 use crate::workspace::{Disk, write};
@@ -40,7 +40,7 @@ pub fn eject(args: &Eject, console: &mut Console) -> Result<bool, Stop> {
         write::in_place(&outcome)?;
         console.note(&format!("{file} is yours to edit; `kernlift rewrite --write` puts it into the program"));
     } else {
-        show_patch(&outcome, &root(outcome.files.iter().map(|file| &file.path), &console.folder), console);
+        show_patch(&outcome, &[], console);
     }
     Ok(true)
 }

@@ -10,7 +10,6 @@ mod devices;
 mod eject;
 mod explain;
 mod listing;
-mod lsp;
 mod manual;
 mod regions;
 mod revert;
@@ -78,13 +77,18 @@ enum Command {
     /// Print the C header through which a program controls the runtime
     #[command(after_help = "Examples:\n  kernlift api > kernlift_api.h")]
     Api,
-    /// List the OpenCL devices, and the one that a rewritten program chooses
+    /// List the devices, and the one that a rewritten program chooses
     Devices(devices::Devices),
     /// Serve an editor, as a language server
     #[command(
-        after_help = "Examples:\n  kernlift lsp                                 as an editor's server command for C files"
+        after_help = "Examples:\n  kernlift lsp                                 as an editor's server command for C files\n\n\
+                      docs/editors.md has the set-ups for VS Code, Neovim and Helix."
     )]
-    Lsp(lsp::Lsp),
+    Lsp {
+        /// Talk on standard input and output, as it does anyway; some editors pass this
+        #[arg(long)]
+        stdio: bool,
+    },
     /// Print the completion script for a shell
     Completions(manual::Completions),
     /// Print the manual page
@@ -121,7 +125,7 @@ fn run(command: Command, console: &mut Console) -> Result<bool, Stop> {
         Command::Explain(args) => explain::explain(&args, console),
         Command::Check(args) => check::check(&args, console),
         Command::Revert(args) => revert::revert(&args, console),
-        Command::Lsp(_) => Ok(crate::lsp::serve()),
+        Command::Lsp { .. } => Ok(crate::lsp::serve()),
         Command::Eject(args) => eject::eject(&args, console),
         Command::Api => Ok(api::api(console)),
         Command::Devices(args) => devices::devices(&args, console),

@@ -5,7 +5,6 @@ use clap::Args;
 use super::args::Input;
 use super::changes::{edited_names, names, report};
 use super::console::Console;
-use super::running::or_working_folder;
 use crate::pipeline::{self, Stop};
 use crate::workspace::{Disk, piped, write};
 
@@ -22,7 +21,7 @@ pub struct Revert {
 }
 
 pub fn revert(args: &Revert, console: &mut Console) -> Result<bool, Stop> {
-    let settings = or_working_folder(args.input.settings()?);
+    let settings = args.input.settings()?.or_working_folder();
     let folders: Vec<_> =
         settings.files.iter().filter_map(|path| path.canonicalize().ok().filter(|path| path.is_dir())).collect();
     let sources = settings.sources()?.sources;

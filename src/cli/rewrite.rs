@@ -86,9 +86,7 @@ fn apply(
             console.note(&format!("offloaded {marks}; changed {names}"));
         }
         (None, Some(_)) => {
-            let files =
-                request.sources.iter().map(|source| &source.path).chain(outcome.changes().map(|file| &file.path));
-            show_patch(&outcome, &root(files, &console.folder), console);
+            show_patch(&outcome, &request.sources, console);
         }
     }
     Ok(!outcome.is_refused())

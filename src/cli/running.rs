@@ -8,7 +8,6 @@ use clap::Args;
 use super::args::positive;
 use crate::pipeline::Stop;
 use crate::verify::{Build, Input, Trial};
-use crate::workspace::settings::Settings;
 use crate::workspace::sources::words;
 
 #[derive(Args)]
@@ -44,12 +43,4 @@ impl Running {
         let (input, limit) = (Input::open(self.stdin.as_deref())?, Duration::from_secs_f64(self.timeout));
         Ok(Trial { build, input, limit, flags: Vec::new(), is_confined: false, tolerance: None })
     }
-}
-
-/// Without any files named, the working directory is the project.
-pub fn or_working_folder(mut settings: Settings) -> Settings {
-    if settings.files.is_empty() && settings.database.is_none() {
-        settings.files.push(".".into());
-    }
-    settings
 }

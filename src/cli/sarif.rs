@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
 use crate::base::{Code, Severity};
 use crate::pipeline::{Message, Place};
+use crate::workspace::uri_path;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 const ROOT: &str = "SRCROOT";
 
 /// `failure` is why the command stopped. Files in `folder` are named from there.
@@ -38,7 +37,7 @@ pub fn log(messages: &[Message], failure: Option<&str>, status: u8, folder: &Pat
                 "exitCode": status,
                 "toolExecutionNotifications": Value::from_iter(notifications),
             }],
-            "originalUriBaseIds": {ROOT: {"uri": format!("file://{}", uri(&folder.join("")))}},
+            "originalUriBaseIds": {ROOT: {"uri": format!("file://{}", uri_path(&folder.join("")))}},
             "columnKind": "unicodeCodePoints",
             "results": Value::from_iter(messages.iter().map(|message| result(message, folder))),
         }],
@@ -61,16 +60,12 @@ fn result(message: &Message, folder: &Path) -> Value {
 
 fn location(place: &Place, folder: &Path) -> Value {
     let artifact = match place.path.strip_prefix(folder) {
-        Ok(name) => json!({"uri": uri(name), "uriBaseId": ROOT}),
-        Err(_) => json!({"uri": format!("file://{}", uri(&folder.join(&place.path)))}),
+        Ok(name) => json!({"uri": uri_path(name), "uriBaseId": ROOT}),
+        Err(_) => json!({"uri": format!("file://{}", uri_path(&folder.join(&place.path)))}),
     };
     let (start, length) = (place.column.max(1), place.file_text.get(place.range.clone()).unwrap_or("").chars().count());
     let region = json!({"startLine": place.line.max(1), "startColumn": start, "endColumn": start + length});
     json!({"artifactLocation": artifact, "region": region})
-}
-
-fn uri(path: &Path) -> String {
-    percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED).to_string()
 }
 
 fn text(words: &str) -> Value {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::args::Analysis;
 use super::console::{Console, count};
-use super::running::{Running, or_working_folder};
+use super::running::Running;
 use super::table::{grouped, table};
 use crate::base::Severity;
 use crate::forecast::{Burden, Growth};
@@ -47,12 +47,12 @@ pub struct Scan {
 }
 
 pub fn scan(args: &Scan, console: &mut Console) -> Result<bool, Stop> {
-    let settings = or_working_folder(args.analysis.settings()?);
+    let settings = args.analysis.settings()?.or_working_folder();
     let Sources { sources, link_flags } = settings.sources()?;
     let request = settings.request(sources);
     let Survey { candidates, mut files, skipped } = pipeline::survey(&Disk::default(), &request)?;
     for (path, messages) in &skipped {
-        let cause = messages.lines().find(|line| line.contains("error")).unwrap_or(messages.trim_end());
+        let cause = pipeline::first_error(messages);
         console.note(&format!("skipped {}; give its flags after `--`, or with -p\n{cause}", console.name(path)));
     }
     let skipped_json = skipped.iter().map(|(path, messages)| json!({"file": console.name(path), "messages": messages}));

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::analyse;
 use super::args::{Analysis, not_negative, positive};
 use super::console::{Console, count};
-use super::running::{Running, or_working_folder};
+use super::running::Running;
 use super::table::{grouped, table};
 use crate::pipeline::{Request, Stop};
 use crate::tune::{Class, Tuner, Tuning, file, spelled};
@@ -46,7 +46,7 @@ pub fn tune(args: &Tune, console: &mut Console) -> Result<bool, Stop> {
     let folder = args.output.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     folder.read_dir().map_err(failed(folder))?;
     let settings = args.analysis.settings()?;
-    let settings = if args.running.build.is_some() { or_working_folder(settings) } else { settings };
+    let settings = if args.running.build.is_some() { settings.or_working_folder() } else { settings };
     let Sources { sources, link_flags } = settings.sources()?;
     let request = Request { for_verification: true, has_regions: false, ..settings.request(sources) };
     let outcome = analyse(&request, console)?;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::args::{Analysis, not_negative};
 use super::console::Console;
-use super::running::{Running, or_working_folder};
+use super::running::Running;
 use super::show_diagnostics;
 use crate::base::{Code, Severity, Target};
 use crate::pipeline::{self, Outcome, Request, Stop};
@@ -56,7 +56,7 @@ pub struct Verify {
 pub fn verify(args: &Verify, console: &mut Console) -> Result<bool, Stop> {
     let mut cases = Vec::new();
     let result = run(args, &mut cases, console);
-    cases.extend(result.as_ref().err().map(|stop| Case::stopped("program".into(), text_of(stop))));
+    cases.extend(result.as_ref().err().map(|stop| Case::stopped("program".into(), stop.text())));
     let document = junit::document(&cases);
     if let Some(path) = &args.junit {
         std::fs::write(path, &document).map_err(failed(path))?;
@@ -65,15 +65,10 @@ pub fn verify(args: &Verify, console: &mut Console) -> Result<bool, Stop> {
     result
 }
 
-fn text_of(stop: &Stop) -> &str {
-    let (Stop::Usage(text) | Stop::InvalidC(text) | Stop::Refused(text)) = stop;
-    text
-}
-
 fn run(args: &Verify, cases: &mut Vec<Case>, console: &mut Console) -> Result<bool, Stop> {
     args.races.then(Races::library).transpose()?;
     let settings = args.analysis.settings()?;
-    let settings = if args.running.build.is_some() { or_working_folder(settings) } else { settings };
+    let settings = if args.running.build.is_some() { settings.or_working_folder() } else { settings };
     let Sources { sources, link_flags } = settings.sources()?;
     let request = Request { for_verification: true, ..settings.request(sources) };
     if args.races && request.target != Target::OpenCl {
@@ -99,7 +94,8 @@ fn run(args: &Verify, cases: &mut Vec<Case>, console: &mut Console) -> Result<bo
         false => judge(args, generates, link_flags, &request, &outcome, console),
     };
     if let Some(path) = &args.report {
-        std::fs::write(path, page::page(&outcome, verdict.as_ref().map_err(text_of), console)).map_err(failed(path))?;
+        std::fs::write(path, page::page(&outcome, verdict.as_ref().map_err(Stop::text), console))
+            .map_err(failed(path))?;
         console.note(&format!("the report is in {}", path.display()));
     }
     if is_refused {

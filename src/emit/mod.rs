@@ -5,5 +5,5 @@ mod files;
 pub mod origins;
 mod own;
 
-pub use c::{DeviceText, HostText, comment, is_reserved_on_device, print_device, print_host, print_host_args, quoted};
+pub use c::{DeviceText, HostText, comment, print_device, print_host, print_host_args, quoted};
 pub use files::{FileRequest, GeneratedFiles, generated_files, is_edited, sealed};

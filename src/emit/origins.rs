@@ -92,15 +92,8 @@ impl Origin {
     }
 }
 
-/// The program opens this, so it keeps bytes that are not UTF-8.
 fn quoted_path(path: &Path) -> String {
-    let mut text = String::new();
-    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
-        let valid = quoted(chunk.valid());
-        text += &valid[1..valid.len() - 1];
-        text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
-    }
-    format!("\"{text}\"")
+    quoted(path.as_os_str().as_encoded_bytes())
 }
 
 /// One string, in which a space follows each word.

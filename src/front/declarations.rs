@@ -46,6 +46,10 @@ impl Declaration {
         self.names.iter().find(|name| name.kind == NameKind::Function)
     }
 
+    pub fn is_prototype(&self) -> bool {
+        self.body.is_none() && self.names.iter().all(|name| name.kind == NameKind::Function)
+    }
+
     pub fn function_name(&self) -> Option<&str> {
         self.function().map(|name| name.text.as_str())
     }

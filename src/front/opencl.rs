@@ -144,10 +144,3 @@ pub fn is_same_array(kernel: &Type, host: &Type) -> bool {
     is_same(kernel, host)
         || !kernel.holds(&is_long_long) && only_kind(kernel).is_some_and(|kind| Some(kind) == only_kind(host))
 }
-
-pub fn alignment(ty: &Type) -> u64 {
-    match ty.innermost() {
-        Type::Record(record) => record.layout.get().map_or(1, |layout| layout.align),
-        scalar => scalar.size().unwrap_or(1),
-    }
-}

@@ -146,6 +146,11 @@ impl Unit {
         self.declarations.get(position).filter(|declaration| declaration.span.start <= token).map(|_| position)
     }
 
+    /// The declaration that holds this token.
+    pub fn holder(&self, token: u32) -> Option<&Declaration> {
+        self.declaration_at(token).map(|position| &self.declarations[position])
+    }
+
     /// The position in [`Unit::declarations`] of this function's definition. The last one overrides `extern inline`.
     pub fn definition(&self, function: &str) -> Option<usize> {
         self.definitions.get(function).copied()

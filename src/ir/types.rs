@@ -125,6 +125,23 @@ impl IntType {
         }
     }
 
+    pub fn c_name(self) -> &'static str {
+        match self {
+            IntType::Bool => "_Bool",
+            IntType::Char { .. } => "char",
+            IntType::SChar => "signed char",
+            IntType::UChar => "unsigned char",
+            IntType::Short => "short",
+            IntType::UShort => "unsigned short",
+            IntType::Int => "int",
+            IntType::UInt => "unsigned",
+            IntType::Long => "long",
+            IntType::ULong => "unsigned long",
+            IntType::LongLong => "long long",
+            IntType::ULongLong => "unsigned long long",
+        }
+    }
+
     pub fn promoted(self) -> IntType {
         self.max(IntType::Int)
     }
@@ -229,6 +246,14 @@ impl Type {
             Type::Array(element, length) => element.size()?.checked_mul(*length),
             Type::Record(record) => record.layout.get().map(|layout| layout.size),
             Type::Void | Type::Unsupported(_) | Type::Named(_) => None,
+        }
+    }
+
+    /// 1 if the type is incomplete or unsupported.
+    pub fn alignment(&self) -> u64 {
+        match self.innermost() {
+            Type::Record(record) => record.layout.get().map_or(1, |layout| layout.align.max(1)),
+            scalar => scalar.size().unwrap_or(1),
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::pipeline::Source;
+use crate::workspace;
 use crate::workspace::flags::{self, Role};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,8 +91,8 @@ impl Invocation {
 
     /// The command with other files in place of some inputs, and without messages and dependency files.
     pub fn again(&self, stand_ins: &[(String, PathBuf)]) -> Command {
-        let mut command = Command::new(&self.compiler[0]);
-        command.args(&self.compiler[1..]).arg("-w");
+        let mut command = workspace::command(&self.compiler);
+        command.arg("-w");
         for (role, words) in &self.arguments {
             match (role, stand_ins.iter().find(|(word, _)| *word == words[0])) {
                 (Role::Input, Some((_, path))) => command.arg(path),

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
+use crate::base::Family;
 use crate::pipeline::Source;
 use crate::source::edits::TAG;
-use crate::workspace::flags::values_of;
-use crate::workspace::settings::{Pragmas, Settings};
+use crate::workspace::settings::Settings;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Marking {
@@ -23,18 +23,18 @@ pub enum Marking {
 /// Follows each `#include` whatever the `#if` around it, to each file that it could mean outside the system's folders.
 pub fn marking(source: &Source, settings: &Settings) -> Marking {
     let pragmas = settings.from.iter().map(|family| match family {
-        Pragmas::Openmp => "omp ",
-        Pragmas::Openacc => "acc ",
-        Pragmas::Scop => "scop",
+        Family::OpenMp => "omp ",
+        Family::OpenAcc => "acc ",
+        Family::Scop => "scop",
     });
     let signs: Vec<&str> = pragmas.chain(settings.kernels.iter().map(String::as_str)).chain(["kernlift"]).collect();
-    let mut folders = values_of(&source.flags, &["-I", "-iquote"]);
+    let mut folders = Vec::from_iter(source.values_of(&["-I", "-iquote"]).map(PathBuf::from));
     folders.extend(std::env::var_os("CPATH").iter().flat_map(std::env::split_paths));
     let candidates = |beside: Option<&Path>, name: &Path| -> Vec<PathBuf> {
         beside.into_iter().chain(folders.iter().map(PathBuf::as_path)).map(|folder| folder.join(name)).collect()
     };
-    let forced = values_of(&source.flags, &["-include", "-imacros"]);
-    let mut pending: Vec<PathBuf> = forced.iter().flat_map(|name| candidates(Some(Path::new("")), name)).collect();
+    let forced = source.values_of(&["-include", "-imacros"]).map(Path::new);
+    let mut pending: Vec<PathBuf> = forced.flat_map(|name| candidates(Some(Path::new("")), name)).collect();
     pending.push(source.name.clone());
     let (mut tried, mut read, mut marking) = (HashSet::new(), HashSet::new(), Marking::None);
     while let Some(path) = pending.pop() {

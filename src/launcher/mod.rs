@@ -21,7 +21,7 @@ use crate::pipeline::{self, Message, Outcome, Request, Source, Stop};
 use crate::workspace::mirror::{Mirror, scratch_folder};
 use crate::workspace::settings::Settings;
 use crate::workspace::sources::working_folder;
-use crate::workspace::{Disk, failed};
+use crate::workspace::{self, Disk, failed};
 use command::{Invocation, Stage};
 use includes::Marking;
 use records::Record;
@@ -42,7 +42,7 @@ struct Input {
 
 /// Runs the command, and gives its exit status as a shell does.
 pub fn run_unchanged(words: &[OsString]) -> Result<u8, Stop> {
-    let status = Command::new(&words[0]).args(&words[1..]).status();
+    let status = workspace::command(words).status();
     let status =
         status.map_err(|error| Stop::Usage(format!("cannot run the compiler `{}`: {error}", words[0].display())))?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
@@ -203,8 +203,8 @@ fn preprocessed(mirror: &Mirror, source: &Source, folder: &Path) -> Result<PathB
 }
 
 fn compiled(source: &Source, text: &Path) -> Result<PathBuf, Stop> {
-    let (object, mut command) = (text.with_extension("o"), Command::new(&source.compiler[0]));
-    command.current_dir(&source.directory).args(&source.compiler[1..]).args(&source.flags);
+    let (object, mut command) = (text.with_extension("o"), workspace::command(&source.compiler));
+    command.current_dir(&source.directory).args(&source.flags);
     succeed(command.args(["-w", "-c", "-o"]).arg(&object).arg(text))?;
     Ok(object)
 }

@@ -15,7 +15,7 @@ use super::outline::{Item, Mark, Outline};
 use super::server::Job;
 use super::{Answer, diagnostics, edits, parse};
 use crate::base::{Edit, Severity};
-use crate::source::edits::{TAG, mark};
+use crate::source::edits::{TAG, clauses, mark};
 
 const QUICK_FIX: &str = "quickfix";
 const OFFLOAD: &str = "refactor.rewrite.kernlift.offload";
@@ -139,7 +139,11 @@ fn fixes(job: &Job, document: &Arc<Document>, selection: &Range<usize>, shown: &
             offers.extend(spellings(clause, outline, own).into_iter().map(|clause| Offer {
                 title: format!("Add `{clause}` to the mark"),
                 kind: QUICK_FIX,
-                change: Change::new(document, Some(addition(outline, own, &clause)), Then::Nothing),
+                change: Change::new(
+                    document,
+                    Some(clauses(&outline.written, own.range.clone(), &clause)),
+                    Then::Nothing,
+                ),
                 fixes: Some(diagnostic.clone()),
             }));
         }
@@ -161,15 +165,6 @@ fn spellings(clause: &str, outline: &Outline, own: &Mark) -> Vec<String> {
     let function = outline.around(own.covers.end - 1).find_map(|item| item.function.as_ref());
     let names = function.filter(|_| clause.contains("LENGTH")).into_iter().flat_map(|it| &it.integer_parameters);
     names.map(|name| clause.replace("LENGTH", name)).chain([clause.into()]).collect()
-}
-
-/// After the mark's last word, which may come before a comment or the end of one.
-fn addition(outline: &Outline, own: &Mark, clause: &str) -> Edit {
-    let (written, text) = (&outline.written, &outline.written.text[own.range.clone()]);
-    let last_word = written.within(own.range.clone()).first().and_then(|&mark| written.parts(mark).last());
-    let inside = if text.starts_with(b"/*") { text.strip_suffix(b"*/").unwrap_or(text) } else { text };
-    let end = last_word.map_or(own.range.start + inside.trim_ascii_end().len(), |word| word.end);
-    Edit::insert(end, format!(" {clause}"))
 }
 
 /// Puts an offer in the cheapest form that the editor can carry out.

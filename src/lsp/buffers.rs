@@ -9,7 +9,9 @@ use gen_lsp_types::Uri;
 use super::outline::Outline;
 use super::text::{Encoding, Text, encode_like};
 use super::uri;
-use crate::pipeline::{CompilerRun, Source, Step, Stop, Texts, Workspace, is_generated};
+use crate::pipeline::{
+    CompilerRun, Source, Step, Stop, Texts, Workspace, generated_name, has_generated_name, is_generated,
+};
 use crate::workspace::Disk;
 
 /// One version of an open file.
@@ -60,9 +62,7 @@ impl Document {
 
     /// Whether this names a file that a rewrite generates for the document.
     pub fn generates(&self, path: &Path) -> bool {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.strip_suffix(".c").unwrap_or(&name);
-        path.with_extension("") == self.folder().join(format!("{stem}.kernlift"))
+        path.with_extension("") == self.folder().join(generated_name(&self.path, ".kernlift"))
     }
 
     pub fn kernel_file(&self) -> Option<PathBuf> {
@@ -153,9 +153,4 @@ impl Workspace for Overlay<'_> {
         }
         Ok(runs)
     }
-}
-
-pub fn has_generated_name(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"kernlift_"))
-        || path.with_extension("").extension().is_some_and(|it| it == "kernlift")
 }

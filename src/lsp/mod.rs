@@ -24,12 +24,12 @@ mod uri;
 mod verify;
 
 use std::io::{BufRead, ErrorKind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use gen_lsp_types::InitializeParams;
 use lsp_server::{ErrorCode, Message, ResponseError};
 
-use crate::pipeline::Stop;
+use crate::base::lock;
+use crate::pipeline::{Stop, first_error};
 use client::Client;
 use server::Server;
 
@@ -87,20 +87,15 @@ fn outdated() -> ResponseError {
 fn describe(stop: &Stop) -> String {
     match stop {
         Stop::InvalidC(messages) => {
-            let first = messages.lines().find(|line| line.contains("error")).unwrap_or(messages);
+            let first = first_error(messages);
             // A fatal error is nearly always a header that is not found.
             let help = if first.contains("fatal error") {
                 "; give the flags in compile_commands.json or kernlift.toml"
             } else {
                 ""
             };
-            format!("the C does not compile: {}{help}", first.trim())
+            format!("the C does not compile: {first}{help}")
         }
         Stop::Usage(text) | Stop::Refused(text) => text.trim().into(),
     }
-}
-
-/// A request that fails half-way leaves the shared state usable.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

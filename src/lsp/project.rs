@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::buffers::{Buffers, Document, has_generated_name};
+use super::buffers::{Buffers, Document};
 use super::links::{Index, Links};
 use super::{lock, trust, uri};
 use crate::base::common_folder;
-use crate::pipeline::{Request, Source, Stop, Workspace};
+use crate::pipeline::{Request, Source, Stop, Workspace, has_generated_name};
 use crate::workspace::Disk;
 use crate::workspace::settings::Settings;
 
@@ -45,7 +45,7 @@ impl Projects {
     fn find(&self, folder: &Path, buffers: &Buffers) -> Result<Project, Stop> {
         let mut settings = Settings::find(folder)?;
         let mut root = settings.file.as_deref().and_then(Path::parent).map(PathBuf::from);
-        if settings.database.is_none() && settings.files.is_empty() {
+        if !settings.lists_files() {
             let beside = |folder: &Path| DATABASES.iter().map(|name| folder.join(name)).find(|path| path.is_file());
             let inside =
                 folder.ancestors().take_while(|above| root.as_ref().is_none_or(|root| above.starts_with(root)));
@@ -58,7 +58,7 @@ impl Projects {
         let files = c_files(root.as_deref(), folder);
         let root = root.unwrap_or(folder.into());
 
-        let is_listed = settings.database.is_some() || !settings.files.is_empty();
+        let is_listed = settings.lists_files();
         let (found, headers): (Vec<_>, _) = files.into_iter().partition(|path| is_c_file(path));
         let mut listing = settings.clone();
         if !is_listed {

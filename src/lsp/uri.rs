@@ -5,9 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use gen_lsp_types::Uri;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::percent_decode_str;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+use crate::workspace::uri_path;
 
 /// `None` for what is no local file.
 pub fn to_path(uri: &Uri) -> Option<PathBuf> {
@@ -17,7 +17,7 @@ pub fn to_path(uri: &Uri) -> Option<PathBuf> {
 }
 
 pub fn from_path(path: &Path) -> Uri {
-    format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED)).into()
+    format!("file://{}", uri_path(path)).into()
 }
 
 /// Without symbolic links, also for a file that is not saved yet.

@@ -7,9 +7,8 @@ use super::target::Target;
 use super::{File, Outcome, Request, Stop, Workspace, select, target};
 use crate::base::{Edit, Options};
 use crate::emit::{comment, print_device, print_host_args, quoted};
-use crate::front::lexer::TokenKind;
 use crate::ir::{Argument, Mark, Module, OwnKernel, OwnProgram};
-use crate::source::{Written, edits};
+use crate::source::edits;
 use crate::{lower, plan};
 
 /// The outcome holds the new file and the edited one. An earlier rewrite stays as it is.
@@ -104,15 +103,7 @@ fn plain(mark: &Mark, plan: &plan::Plan, options: &Options, name: &str) -> Optio
 fn clause_edit(project: &Project, target: &Target, clauses: &str) -> Result<(usize, Edit), Stop> {
     let span = target.mark.statements.unwrap_or(target.mark.function.span);
     if let Some((id, range)) = select::written_mark(project, span)? {
-        let written: &Written = &project.files[id].written;
-        let is_block = written.text[range.clone()].starts_with(b"/*");
-        let last = match written.within(range.clone()).first().filter(|each| each.kind == TokenKind::Directive) {
-            Some(&directive) => written.parts(directive).last().map_or(range.end, |word| word.end),
-            None => {
-                range.start + written.text[range.start..range.end - if is_block { 2 } else { 0 }].trim_ascii_end().len()
-            }
-        };
-        return Ok((id, Edit::insert(last, format!(" {clauses}"))));
+        return Ok((id, edits::clauses(&project.files[id].written, range, clauses)));
     }
     let unit = &project.units[span.unit as usize];
     let unwritten = || Stop::Refused(format!("`{}` needs a written mark to take the clauses", target.mark.name));

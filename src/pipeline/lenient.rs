@@ -1,9 +1,10 @@
 //! For the commands that are useful even where the compiler lacks its flags.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::{CompilerRun, Source, Step, Stop, Texts, Workspace};
+use crate::base::lock;
 
 /// Takes a source that cannot be preprocessed for an empty one.
 pub struct Lenient<'a> {
@@ -18,7 +19,7 @@ impl<'a> Lenient<'a> {
 
     /// Those sources so far, with the compiler's messages.
     pub fn failures(&self) -> Vec<(PathBuf, String)> {
-        let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut failures = lock(&self.failures).clone();
         failures.sort();
         failures.dedup_by(|a, b| a.0 == b.0);
         failures
@@ -46,7 +47,7 @@ impl Workspace for Lenient<'_> {
         let mut runs = self.workspace.run_compiler(step, sources, texts)?;
         for (run, source) in runs.iter_mut().zip(sources).filter(|(run, _)| !run.succeeded) {
             let failure = (source.path.clone(), std::mem::take(&mut run.messages));
-            self.failures.lock().unwrap_or_else(PoisonError::into_inner).push(failure);
+            lock(&self.failures).push(failure);
             (run.succeeded, run.output) = (true, Vec::new());
         }
         Ok(runs)

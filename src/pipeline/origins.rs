@@ -1,4 +1,4 @@
-//! Decides which of the user's code each mark, and the regions, were made from, and takes its fingerfile.
+//! Decides which of the user's code each mark, and the regions, were made from, and takes its fingerprint.
 //!
 //! A mark rests on its own code, the helpers, types and variables that this names, the macros in all of those, and the
 //! `#include` lines that lead to them. A marked loop also rests on what its function does with its variables. Regions

@@ -5,7 +5,7 @@ mod file;
 use super::project::Project;
 use crate::base::{Code, Diagnostic, Span};
 use crate::front::Translator;
-use crate::front::opencl::{alignment, is_same, is_same_array};
+use crate::front::opencl::{is_same, is_same_array};
 use crate::ir::{Argument, Expr, Mark, Own, OwnKernel, OwnProgram, Parameter, Signature, Space, Type, undecayed};
 use crate::source::kernel_file;
 use crate::source::own_clauses::OwnText;
@@ -25,7 +25,7 @@ fn mismatch(message: String) -> Diagnostic {
 pub fn read(project: &Project, translator: &Translator, mark: &Mark, text: &OwnText) -> Result<Own, Diagnostic> {
     let function = mark.function.span;
     let unit = &project.units[function.unit as usize];
-    let token = unit.declaration_at(function.start).and_then(|at| unit.declarations[at].body).unwrap_or_default();
+    let token = unit.holder(function.start).and_then(|holder| holder.body).unwrap_or_default();
     let has_body = unit.text(token) == b"{";
     let file = file::load(project, function.unit as usize, text).map_err(mismatch)?;
     let mut program =
@@ -167,7 +167,7 @@ impl Reader<'_, '_> {
                 differs("a kernel cannot follow the host's pointers; pass the arrays themselves with `args(...)`")
             }
             (Some(own), Some(host)) if is_same_array(&own.target, &host.target) => {
-                let alignment = Some(alignment(&own.target)).filter(|own| *own > alignment(&host.target)).unwrap_or(1);
+                let alignment = Some(own.target.alignment()).filter(|own| *own > host.target.alignment()).unwrap_or(1);
                 Ok(Argument::Array { pointer: value, alignment, is_read_only: own.is_const })
             }
             (Some(_), Some(_)) => differs("both must point to the same numbers at the same offsets"),

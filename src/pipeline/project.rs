@@ -213,7 +213,7 @@ impl<'a> Project<'a> {
     /// The words in a function's body, or in part of it, that stand before a parenthesis.
     pub fn calls_in(&self, span: Span) -> impl Iterator<Item = u32> {
         let unit = &self.units[span.unit as usize];
-        let body = unit.declaration_at(span.start).and_then(|at| unit.declarations[at].body).unwrap_or(0);
+        let body = unit.holder(span.start).and_then(|holder| holder.body).unwrap_or(0);
         (span.start.max(body)..span.end).filter(|&token| unit.is_word(token) && unit.text(token + 1) == b"(")
     }
 

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{DispatchAt, FloatMode, Options, Target};
-use crate::source::foreign::Family;
+use crate::base::{DispatchAt, Family, FloatMode, Options, Target};
 
 /// One file that is compiled, and how.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -24,6 +23,15 @@ pub struct Source {
 }
 
 impl Source {
+    /// The values of flags such as `-I`, joined to them or not.
+    pub fn values_of<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        let value = |(at, flag): (usize, &'a String)| match names.iter().find_map(|name| flag.strip_prefix(name))? {
+            "" => self.flags.get(at + 1).map(String::as_str),
+            joined => Some(joined),
+        };
+        self.flags.iter().enumerate().filter_map(value)
+    }
+
     /// Whether the last of these flags is one that turns the setting on.
     fn is_set(&self, on: &[&str], off: &[&str]) -> bool {
         let mut flags = self.compiler.iter().chain(&self.flags).map(String::as_str);
@@ -82,6 +90,18 @@ pub enum Stop {
     /// The compiler's own messages.
     InvalidC(String),
     Refused(String),
+}
+
+impl Stop {
+    pub fn text(&self) -> &str {
+        let (Stop::Usage(text) | Stop::InvalidC(text) | Stop::Refused(text)) = self;
+        text
+    }
+}
+
+/// The line of a compiler's messages that says most.
+pub fn first_error(messages: &str) -> &str {
+    messages.lines().find(|line| line.contains("error")).unwrap_or(messages).trim()
 }
 
 /// Contents that stand in for those on disk.

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::generated::{has_generated_name, is_generated, leftovers};
 use super::lenient::Lenient;
 use super::project::Project;
-use super::{File, Outcome, Source, Stop, Workspace, generate, is_generated};
-use crate::runtime;
+use super::{File, Outcome, Source, Stop, Workspace};
+use crate::base::Target;
 use crate::source::edits::TAG;
 
 /// The project as it was before any rewrite, with the user's later edits.
@@ -25,12 +26,9 @@ pub fn revert_folders(
     let find = |suffix| folders.iter().flat_map(move |folder| workspace.find(folder, suffix));
     let read = |path: &Path| workspace.read(path).ok().flatten().unwrap_or_default();
     // Users keep other output of kernlift, such as a copy of a kernel file, under names of their own.
-    let is_of_rewrite = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_ours = [runtime::FILE_NAME, runtime::mpi::FILE_NAME].contains(&&*name) || name.contains(".kernlift.");
-        is_ours && is_generated(&read(path))
-    };
-    let (generated, headers): (Vec<_>, Vec<_>) = find(".h").chain(find(".cl")).partition(|path| is_of_rewrite(path));
+    let is_of_rewrite = |path: &Path| has_generated_name(path) && is_generated(&read(path));
+    let named = find(".h").chain(Target::ALL.into_iter().flat_map(|target| find(target.kernel_suffix())));
+    let (generated, headers): (Vec<_>, Vec<_>) = named.partition(|path| is_of_rewrite(path));
     let as_source = |name: PathBuf| Some(Source { path: workspace.resolve(&name)?, name, ..sources.first()?.clone() });
     let rewritten = headers.into_iter().filter(|path| read(path).contains_str(TAG)).filter_map(as_source);
     let all: Vec<Source> = sources.iter().cloned().chain(rewritten).collect();
@@ -38,7 +36,7 @@ pub fn revert_folders(
     let lenient = Lenient::new(workspace);
     let project = Project::load(&lenient, &all, false)?;
     let removal = |path: PathBuf| File { before: Some(read(&path)), after: None, path, units: Vec::new() };
-    let removals = generate::leftovers(&project).into_iter().chain(generated.into_iter().map(removal)).collect();
+    let removals = leftovers(&project).into_iter().chain(generated.into_iter().map(removal)).collect();
     let unread = lenient.failures().into_iter().map(|(path, _)| path);
     let unread = unread.filter(|path| sources.iter().any(|source| source.path == *path)).collect();
     Ok((Outcome::new(&project, removals, Vec::new(), Vec::new(), 0), unread))

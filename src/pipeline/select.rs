@@ -92,7 +92,7 @@ pub fn marked_code(
     for unit in project.units.iter().filter(|_| !request.from.is_empty()) {
         found.extend(foreign::regions(unit, &request.from).into_iter().filter_map(|region| {
             let span = unit.span(region.tokens);
-            let holder = &unit.declarations[unit.declaration_at(span.start)?];
+            let holder = unit.holder(span.start)?;
             let vouched = region.vouched.into_iter().map(|tokens| unit.span(tokens));
             let vouched_loops =
                 vouched.filter(|&span| !takes_turns(project, span)).map(|span| (span, Trust::Pragma)).collect();
@@ -107,7 +107,7 @@ pub fn marked_code(
 }
 
 fn statement_at(unit: &Unit, token: u32) -> Option<Span> {
-    let is_inside = unit.declarations[unit.declaration_at(token)?].body? < token && unit.text(token) != b"}";
+    let is_inside = unit.holder(token)?.body? < token && unit.text(token) != b"}";
     let start = statements::after_labels(unit, token);
     is_inside.then(|| unit.span(start..statements::end(unit, start)))
 }
@@ -193,7 +193,7 @@ fn code_at(project: &Project, index: usize, token: u32) -> Result<(Span, bool), 
         (text, "move it to the line above a function's definition or a `for`, `while` or `do` statement")
     };
     let unit = &project.units[index];
-    let declaration = &unit.declarations[unit.declaration_at(token).ok_or_else(misplaced)?];
+    let declaration = unit.holder(token).ok_or_else(misplaced)?;
     match declaration.body {
         Some(body) if token <= body => Ok((declaration.span, true)),
         Some(_) => {

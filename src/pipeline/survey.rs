@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
@@ -13,7 +13,7 @@ use super::project::Project;
 use super::select::{self, Selection};
 use super::target::{self, Lifted};
 use super::{File, Message, Place, Request, Stop, Workspace, wrap};
-use crate::base::{Code, Diagnostic, Edit, Severity, Span};
+use crate::base::{Code, Diagnostic, Edit, Severity, Span, lock};
 use crate::forecast::Growth;
 use crate::front::{Translator, Unit};
 use crate::ir::{Callee, Dispatch, Function, StmtKind, each_stmt};
@@ -204,9 +204,7 @@ impl Surveyor<'_> {
 
     fn translated(&self, function: Span) -> Option<Arc<Function>> {
         let unit = self.unit(function);
-        self.translator
-            .function(unit.index, unit.declarations[unit.declaration_at(function.start)?].function_name()?)
-            .ok()
+        self.translator.function(unit.index, unit.holder(function.start)?.function_name()?).ok()
     }
 
     /// The calls in a function of helpers that a device can run and that hold many loops. Those loops are listed where
@@ -226,7 +224,7 @@ impl Surveyor<'_> {
     }
 
     fn inlined_loops(&self, helper: &Function) -> usize {
-        let known = || self.loop_counts.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || lock(&self.loop_counts);
         if let Some(&count) = known().get(&helper.span) {
             return count;
         }
@@ -316,7 +314,7 @@ impl Surveyor<'_> {
     fn candidate(&self, anchors: &Anchors, tried: Tried, lifted: Option<Lifted>) -> Candidate {
         let (project, Tried { span, is_function, result }) = (self.project, tried);
         let unit = self.unit(span);
-        let name = unit.declaration_at(span.start).and_then(|at| unit.declarations[at].function());
+        let name = unit.holder(span.start).and_then(|holder| holder.function());
         let head = name.filter(|_| is_function).map_or(span.start, |name| name.token);
         let [place, last] = [head, span.end - 1].map(|token| project.place(unit.span(token..token + 1)));
         let finding = result.and_then(|Works { growth, clause, .. }| {

@@ -7,7 +7,7 @@ use super::project::Project;
 use super::select::Selection;
 use crate::base::{Code, Diagnostic, Severity, Span};
 use crate::front::Translator;
-use crate::front::declarations::NameKind;
+use crate::front::declarations::Declaration;
 use crate::ir::{Clauses, Mark, Offload, Report, Trust};
 use crate::offload::Compiled;
 
@@ -58,7 +58,7 @@ pub fn translate(
     let mut loop_counts = HashMap::new();
     for selection in selections {
         let unit = &project.units[selection.span.unit as usize];
-        let Some(declaration) = unit.declaration_at(selection.span.start).map(|at| &unit.declarations[at]) else {
+        let Some(declaration) = unit.holder(selection.span.start) else {
             continue;
         };
         let Some(function) = declaration.function() else { continue };
@@ -103,10 +103,7 @@ fn own_tokens<'a>(project: &'a Project, slice: &[Span]) -> Vec<Vec<&'a [u8]>> {
     // Prototypes and strings such as `__FILE__` differ between units without changing the code.
     let counts = |span: &&Span| {
         let unit = &project.units[span.unit as usize];
-        let is_prototype = unit.declaration_at(span.start).is_some_and(|at| {
-            let declaration = &unit.declarations[at];
-            declaration.body.is_none() && declaration.names.iter().all(|name| name.kind == NameKind::Function)
-        });
+        let is_prototype = unit.holder(span.start).is_some_and(Declaration::is_prototype);
         !is_prototype && project.file_of(span.unit as usize, span.start).is_some()
     };
     let tokens = |span: &Span| {

@@ -13,7 +13,8 @@ pub struct Placed<'a> {
     pub lifted: &'a Lifted,
     /// Where the function that holds the mark ends. That file gets the launchers.
     pub end: Anchor,
-    pub edits: Vec<Edit>,
+    /// What opens and what closes each run of statements that a launcher stands in for.
+    pub wrapping: Vec<[Edit; 2]>,
     pub uses: Vec<Use>,
 }
 
@@ -37,10 +38,11 @@ pub fn place<'a>(
 ) -> Vec<Placed<'a>> {
     let mut places = Vec::new();
     lifted.retain(|each| {
-        let placed = place_one(project, anchors, request, each).map(|placed| (placed.end, placed.edits, placed.uses));
+        let placed =
+            place_one(project, anchors, request, each).map(|placed| (placed.end, placed.wrapping, placed.uses));
         placed.map(|parts| places.push(parts)).map_err(|why| each.target.refuse(project, why, messages)).is_ok()
     });
-    lifted.iter().zip(places).map(|(lifted, (end, edits, uses))| Placed { lifted, end, edits, uses }).collect()
+    lifted.iter().zip(places).map(|(lifted, (end, wrapping, uses))| Placed { lifted, end, wrapping, uses }).collect()
 }
 
 fn place_one<'a>(
@@ -73,7 +75,7 @@ fn place_one<'a>(
         let help = "each thread would offload all of the code by itself; mark code that holds the `omp parallel` too";
         return Err(Diagnostic::error(Code::UnsupportedConstruct, span, text).help(help));
     }
-    let mut placed = Placed { lifted, end, edits: Vec::new(), uses: Vec::new() };
+    let mut placed = Placed { lifted, end, wrapping: Vec::new(), uses: Vec::new() };
     if let Dispatch::Inside(all) = &lifted.offload.dispatch {
         for guarded in all {
             wrap(project, anchors, request, guarded, &mut placed).ok_or_else(|| {
@@ -134,8 +136,8 @@ fn wrap(project: &Project, anchors: &Anchors, request: &Request, guarded: &Guard
     }
     let indent = edits::indent(written, first);
     placed
-        .edits
-        .extend([edits::before(written, open, indent, &opening), edits::after(written, close, indent, &closing)]);
+        .wrapping
+        .push([edits::before(written, open, indent, &opening), edits::after(written, close, indent, &closing)]);
     let above = above(project, anchors, unit, file, span.start)?;
     placed.uses.push(Use { file, at: open, above, launcher: guarded.launcher.clone() });
     Some(())
@@ -144,7 +146,7 @@ fn wrap(project: &Project, anchors: &Anchors, request: &Request, guarded: &Guard
 /// A place at file scope before the declaration that holds a token, and under no more conditions than that token.
 pub fn above(project: &Project, anchors: &Anchors, index: usize, file: FileId, token: u32) -> Option<usize> {
     let (unit, written) = (&project.units[index], &project.files[file].written);
-    let declaration = &unit.declarations[unit.declaration_at(token)?];
+    let declaration = unit.holder(token)?;
     let start = anchors.at(index, Kind::Start, file, declaration.span.start)?.at;
     let end = anchors.from(index, Kind::End, token + 1).find(|anchor| anchor.file == file)?.at;
     let around = written.groups.iter().filter(|group| group.encloses(start) && !group.joins(start, end));

@@ -8,8 +8,8 @@ use std::process::Command;
 
 use crate::pipeline::{Candidate, File, Request, Stop};
 use crate::verify::{Input, Trial, process};
-use crate::workspace::failed;
 use crate::workspace::mirror::scratch_folder;
+use crate::workspace::{self, failed};
 
 const SAMPLER: &str = include_str!("sampler.c");
 
@@ -41,9 +41,8 @@ impl Profile {
         let scratch = scratch_folder()?;
         let [source, library, samples] = ["sampler.c", "sampler.so", "samples"].map(|name| scratch.path().join(name));
         fs::write(&source, SAMPLER).and_then(|()| fs::write(&samples, "")).map_err(failed(&source))?;
-        let compiler = &request.sources[0].compiler;
-        let mut command = Command::new(&compiler[0]);
-        command.args(&compiler[1..]).args(["-O1", "-shared", "-fPIC", "-o"]).args([&library, &source]);
+        let mut command = workspace::command(&request.sources[0].compiler);
+        command.args(["-O1", "-shared", "-fPIC", "-o"]).args([&library, &source]);
         trial.build_step("the sampler, which needs Linux,", command, str::to_string)?;
 
         let program = trial.program("measured", scratch.path(), request, files)?;

@@ -119,6 +119,15 @@ pub fn above_comments(written: &Written, mut at: usize) -> usize {
     at
 }
 
+/// Clauses after the last word of the mark in this range, which may come before a comment or the end of one.
+pub fn clauses(written: &Written, mark: Range<usize>, clauses: &str) -> Edit {
+    let text = &written.text[mark.clone()];
+    let last_word = written.within(mark.clone()).first().and_then(|&directive| written.parts(directive).last());
+    let inside = if text.starts_with(b"/*") { text.strip_suffix(b"*/").unwrap_or(text) } else { text };
+    let end = last_word.map_or(mark.start + inside.trim_ascii_end().len(), |word| word.end);
+    Edit::insert(end, format!(" {clauses}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

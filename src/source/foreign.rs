@@ -5,15 +5,8 @@ use std::ops::Range;
 
 use super::marks::{Clause, clauses};
 use super::statements::{self, Pragma};
-use crate::base::Span;
+use crate::base::{Family, Span};
 use crate::front::Unit;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    OpenMp,
-    OpenAcc,
-    Scop,
-}
 
 /// Statements that a pragma asks to run in parallel.
 #[derive(Clone, Debug, PartialEq, Eq)]

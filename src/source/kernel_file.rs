@@ -34,7 +34,7 @@ pub fn uses_groups(text: &str, unit: &crate::front::Unit, kernel: &str) -> bool 
     while let Some(name) = names.pop() {
         let defines = |at: &u32| unit.text(*at) == name && unit.text(at + 1) == b"(";
         for at in (0..unit.tokens.len() as u32).filter(defines) {
-            let Some(span) = unit.declaration_at(at).map(|found| unit.declarations[found].span) else { continue };
+            let Some(span) = unit.holder(at).map(|holder| holder.span) else { continue };
             let is_inside_body = (span.start..at).any(|token| unit.text(token) == b"{");
             if is_inside_body || entered.contains(&span) {
                 continue;

@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use super::{Build, Trial};
 use crate::forecast::Load;
 use crate::ir::{Callee, ExprKind, Function, IntType, StmtKind, Storage, Type, Var, each_expr, each_stmt, free_vars};
 use crate::pipeline::{File, Request, Stop, Subject};
-use crate::workspace::failed;
+use crate::workspace::{self, failed};
 
 const DRIVER: &str = include_str!("driver.c");
 
@@ -83,9 +82,8 @@ impl Driver {
     pub fn trial(&self, trial: &Trial, request: &Request, scratch: &Path) -> Result<Trial, Stop> {
         let (source, object) = (scratch.join("driver.c"), scratch.join("driver.o"));
         fs::write(&source, format!("{DRIVER}\n{}", self.tables)).map_err(failed(&source))?;
-        let compiler = &request.sources[0].compiler;
-        let mut command = Command::new(&compiler[0]);
-        command.args(&compiler[1..]).args(["-std=gnu11", "-O1", "-w", "-c", "-o"]).args([&object, &source]);
+        let mut command = workspace::command(&request.sources[0].compiler);
+        command.args(["-std=gnu11", "-O1", "-w", "-c", "-o"]).args([&object, &source]);
         trial.build_step("the generator of inputs", command, str::to_string)?;
         let mut link_flags = vec![object.to_string_lossy().into(), DROP_UNUSED.into()];
         if let Build::Compiler { link_flags: own, .. } = &trial.build {

@@ -4,8 +4,8 @@ use std::process::{Command, Output, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use super::failed;
 use super::mirror::scratch_folder;
+use super::{command, failed};
 use crate::base::Target;
 use crate::pipeline::Stop;
 use crate::runtime;
@@ -28,7 +28,7 @@ pub fn list(compiler: &[String], target: Target) -> Result<Vec<Device>, Stop> {
     let scratch = scratch_folder()?;
     let (source, program) = (scratch.path().join("devices.c"), scratch.path().join("devices"));
     std::fs::write(&source, [runtime::text(target), include_str!("devices.c")].concat()).map_err(failed(&source))?;
-    succeed(Command::new(&compiler[0]).args(&compiler[1..]).arg(&source).args(["-w", "-o"]).arg(&program))?;
+    succeed(command(compiler).arg(&source).args(["-w", "-o"]).arg(&program))?;
     let output = succeed(Command::new(&program).env_remove("KERNLIFT_OFFLOAD").env_remove("KERNLIFT_STATS"))?;
     // A driver may print lines of its own.
     Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect())

@@ -112,13 +112,6 @@ pub fn with_absolute_program(mut command: Vec<String>, directory: &Path) -> Vec<
     command
 }
 
-/// The values of some of the [`PATH_FLAGS`].
-pub fn values_of(flags: &[String], names: &[&str]) -> Vec<PathBuf> {
-    let value =
-        |(_, words): (Role, Vec<String>)| names.iter().find_map(|name| Some(words.concat().strip_prefix(name)?.into()));
-    arguments(flags, Path::new("")).into_iter().filter_map(value).collect()
-}
-
 /// The flags, with each value of a [`PATH_FLAGS`] flag replaced.
 pub fn map_paths(flags: &[String], map: impl Fn(&Path) -> PathBuf) -> Vec<OsString> {
     let mut is_path = false;

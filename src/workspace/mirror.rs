@@ -13,8 +13,8 @@ use std::process::Command;
 use bstr::ByteSlice;
 use tempfile::TempDir;
 
-use super::failed;
-use super::flags::{map_paths, values_of, writes_report};
+use super::flags::{map_paths, writes_report};
+use super::{command, failed};
 use crate::pipeline::{Source, Stop, Texts};
 
 pub struct Mirror {
@@ -31,7 +31,7 @@ pub fn scratch_folder() -> Result<TempDir, Stop> {
 
 /// The folders on the way to a source and its headers. Any of them may hold a link to a folder of the project.
 fn searched_folders(source: &Source) -> Vec<PathBuf> {
-    let names = values_of(&source.flags, &["-I", "-iquote"]).into_iter().chain([source.name.clone()]);
+    let names = source.values_of(&["-I", "-iquote"]).map(PathBuf::from).chain([source.name.clone()]);
     let steps = |name: PathBuf| {
         Vec::from_iter(source.directory.join(name).ancestors().filter_map(|step| step.canonicalize().ok()))
     };
@@ -51,7 +51,7 @@ impl Mirror {
     /// Leaves out the entries of a shared folder such as `/tmp` that merely lies above the project. They may be
     /// thousands, and only an include that climbs out of the project needs one, so that fails.
     pub fn sparse(sources: &[&Source], texts: &Texts) -> Result<Mirror, Stop> {
-        let may_search_there = |source: &&Source| !values_of(&source.flags, &["-isystem", "-idirafter"]).is_empty();
+        let may_search_there = |source: &&Source| source.values_of(&["-isystem", "-idirafter"]).next().is_some();
         Mirror::build(sources, texts, !sources.iter().any(may_search_there))
     }
 
@@ -108,8 +108,8 @@ impl Mirror {
 
     /// The source's compiler with its flags, but without the file.
     pub fn compiler(&self, source: &Source) -> Command {
-        let mut command = Command::new(&source.compiler[0]);
-        command.current_dir(self.path(&source.directory)).env_remove("PWD").args(&source.compiler[1..]);
+        let mut command = command(&source.compiler);
+        command.current_dir(self.path(&source.directory)).env_remove("PWD");
         let flags = source.flags.iter().filter(|flag| !writes_report(flag)).cloned();
         command.args(map_paths(&Vec::from_iter(flags), |path| self.path(path)));
         if let Some(root) = &self.root {

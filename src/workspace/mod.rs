@@ -10,11 +10,13 @@ pub mod sources;
 mod staging;
 pub mod write;
 
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -60,6 +62,19 @@ impl Disk {
         };
         sources.par_iter().map(run).collect()
     }
+}
+
+/// A program with its first arguments, such as a compiler behind a cache.
+pub fn command(words: &[impl AsRef<OsStr>]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
+/// A path as part of a URI.
+pub fn uri_path(path: &Path) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+    percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED).to_string()
 }
 
 /// Names the file or program that an error is about.

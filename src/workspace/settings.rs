@@ -2,16 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use serde::Deserialize;
 
 use super::failed;
 use super::flags::with_absolute_paths;
 use super::sources::{Inputs, Sources};
-pub use crate::base::Target;
-use crate::base::{DispatchAt, FloatMode};
+use crate::base::{DispatchAt, Family, FloatMode, Target};
 use crate::pipeline::{Request, Source, Stop};
-use crate::source::foreign::Family;
 
 pub const FILE_NAME: &str = "kernlift.toml";
 const FORMAT_VERSION: u32 = 1;
@@ -33,43 +30,15 @@ pub struct Settings {
     pub cc: Option<String>,
     pub flags: Vec<String>,
     pub kernels: Vec<String>,
-    pub from: Vec<Pragmas>,
-    pub fp: Option<Fp>,
-    pub at: Option<At>,
+    pub from: Vec<Family>,
+    pub fp: Option<FloatMode>,
+    pub at: Option<DispatchAt>,
     pub regions: Option<bool>,
     pub target: Option<Target>,
     pub keep_going: bool,
     /// The command names some files only, which need not define all of the project's `kernels`.
     #[serde(skip)]
     pub is_partial: bool,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Pragmas {
-    Openmp,
-    Openacc,
-    Scop,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Fp {
-    /// Element-wise arithmetic is bit-identical; sums and products may be reordered
-    Default,
-    /// Everything keeps the source's order
-    Strict,
-    /// Fusing and any order are allowed
-    Fast,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum At {
-    /// Each call goes to a launcher
-    Calls,
-    /// Inside the function, so for callers that kernlift cannot see as well
-    Definition,
 }
 
 impl Settings {
@@ -94,6 +63,17 @@ impl Settings {
         })
     }
 
+    /// Whether they name files or a database.
+    pub fn lists_files(&self) -> bool {
+        !self.files.is_empty() || self.database.is_some()
+    }
+
+    /// Without any files named, the working directory is the project.
+    pub fn or_working_folder(mut self) -> Settings {
+        self.files.extend((!self.lists_files()).then(|| ".".into()));
+        self
+    }
+
     pub fn sources(&self) -> Result<Sources, Stop> {
         let from_environment = std::env::var("CC").ok().filter(|_| self.database.is_none());
         let compiler = self.cc.as_deref().or(from_environment.as_deref());
@@ -113,24 +93,12 @@ impl Settings {
     }
 
     pub fn request(&self, sources: Vec<Source>) -> Request {
-        let family = |pragmas: &Pragmas| match pragmas {
-            Pragmas::Openmp => Family::OpenMp,
-            Pragmas::Openacc => Family::OpenAcc,
-            Pragmas::Scop => Family::Scop,
-        };
         Request {
             sources,
             kernels: self.kernels.clone(),
-            from: self.from.iter().map(family).collect(),
-            float_mode: self.fp.map(|mode| match mode {
-                Fp::Default => FloatMode::Default,
-                Fp::Strict => FloatMode::Strict,
-                Fp::Fast => FloatMode::Fast,
-            }),
-            dispatch_at: match self.at {
-                None | Some(At::Calls) => DispatchAt::Calls,
-                Some(At::Definition) => DispatchAt::Definition,
-            },
+            from: self.from.clone(),
+            float_mode: self.fp,
+            dispatch_at: self.at.unwrap_or_default(),
             target: self.target.unwrap_or_default(),
             has_regions: self.regions.unwrap_or(true),
             is_partial: self.is_partial,

@@ -145,6 +145,16 @@ fn each_generated_file_keeps_an_edit_unless_forced() {
 }
 
 #[test]
+fn revert_removes_the_kernels_of_a_source_that_has_gone() {
+    for target in ["opencl", "cuda"] {
+        let marked = "// kernlift kernel\nvoid clear(int n, int *x) { for (int i = 0; i < n; i++) x[i] = 0; }\n";
+        let project = Project::new(&[("gone.c", marked), ("main.c", "int main(void) { return 0; }\n")]);
+        project.ok(&format!("kernlift rewrite . --target {target} --write && rm gone.c && kernlift revert"));
+        assert_eq!(project.ok("ls").stdout, "main.c\n");
+    }
+}
+
+#[test]
 fn revert_needs_no_flags_and_keeps_later_edits() {
     let project = Project::from_fixture("projects/heat");
     let wanted = Project::from_fixture("projects/heat");

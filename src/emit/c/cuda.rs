@@ -1,6 +1,6 @@
 //! The spelling table of CUDA C++, as NVRTC compiles it.
 
-use super::dialect::{Dialect, ILOGB, OPENCL, c_int};
+use super::dialect::{Dialect, ILOGB, OPENCL};
 use super::opencl_names;
 use crate::ir::{Space, math};
 
@@ -13,7 +13,7 @@ pub const CUDA: Dialect = Dialect {
         (1, false) => "unsigned char",
         (8, true) => "long",
         (8, false) => "unsigned long",
-        _ => c_int(int),
+        _ => int.c_name(),
     },
     space: |space| if space == Space::Constant { "const " } else { "" },
     infinity: ["__INFINITY__", "(double)__INFINITY__"],

@@ -42,7 +42,7 @@ pub struct Dialect {
 }
 
 pub const HOST: Dialect = Dialect {
-    int: c_int,
+    int: IntType::c_name,
     long_long_suffix: "LL",
     space: |_| "",
     infinity: ["__builtin_inff()", "__builtin_inf()"],
@@ -154,23 +154,6 @@ pub const OPENCL: Dialect = Dialect {
     silences_warnings: false,
     is_prose: false,
 };
-
-pub fn c_int(int: IntType) -> &'static str {
-    match int {
-        IntType::Bool => "_Bool",
-        IntType::Char { .. } => "char",
-        IntType::SChar => "signed char",
-        IntType::UChar => "unsigned char",
-        IntType::Short => "short",
-        IntType::UShort => "unsigned short",
-        IntType::Int => "int",
-        IntType::UInt => "unsigned",
-        IntType::Long => "long",
-        IntType::ULong => "unsigned long",
-        IntType::LongLong => "long long",
-        IntType::ULongLong => "unsigned long long",
-    }
-}
 
 fn opencl_int(int: IntType) -> &'static str {
     let [signed, unsigned] = match int.bytes() {

@@ -33,9 +33,9 @@ fn shortest(number: impl std::fmt::Debug + std::fmt::LowerExp) -> String {
 }
 
 /// A C string literal with this content, safe from trigraphs.
-pub fn quoted(content: &str) -> String {
+pub fn quoted(content: impl AsRef<[u8]>) -> String {
     let mut out = String::from('"');
-    for byte in content.bytes() {
+    for &byte in content.as_ref() {
         match byte {
             b'"' | b'\\' => out.extend(['\\', byte.into()]),
             b'?' if out.ends_with('?') => out += "\\?",

@@ -32,7 +32,6 @@ use std::sync::Arc;
 pub use device::{DeviceText, print_device};
 pub use host::{HostText, print_host, print_host_args};
 pub use literal::quoted;
-pub use opencl_names::is_reserved as is_reserved_on_device;
 pub use wrap::comment;
 
 use crate::ir::{Expr, Function, Record, Type, Var};

@@ -93,11 +93,11 @@ fn arrange(layout: &Layout, is_union: bool) -> (Vec<Member>, String) {
     let kept: Vec<_> = fields.filter_map(|(at, field)| Some((at, field, field.ty.size()?))).collect();
     let is_packed = kept
         .iter()
-        .any(|(_, field, _)| field.offset % alignment(&field.ty) != 0 || alignment(&field.ty) > layout.align);
+        .any(|(_, field, _)| field.offset % field.ty.alignment() != 0 || field.ty.alignment() > layout.align);
     let padding = |bytes| Member { name: "padding".into(), ty: Type::UCHAR.array(bytes), field: None };
     let (mut members, mut end, mut natural) = (Vec::new(), 0u64, 1);
     for (at, field, size) in kept {
-        let align = if is_packed { 1 } else { alignment(&field.ty) };
+        let align = if is_packed { 1 } else { field.ty.alignment() };
         if field.offset > end.next_multiple_of(align) {
             members.push(padding(field.offset - end));
         }
@@ -125,12 +125,4 @@ fn stored(ty: &Type) -> Type {
         Type::Array(element, length) => stored(element).array(*length),
         _ => ty.clone(),
     }
-}
-
-fn alignment(ty: &Type) -> u64 {
-    let align = match ty.innermost() {
-        Type::Record(record) => record.layout.get().map(|layout| layout.align),
-        scalar => scalar.size(),
-    };
-    align.unwrap_or(1).max(1)
 }

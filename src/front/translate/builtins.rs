@@ -3,7 +3,7 @@
 use lang_c::ast::Expression;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Context, Value};
 use super::ctype::{CType, Kind, Signature};
 use crate::ir::math::{self, MathFunction, Shape};
@@ -67,7 +67,7 @@ impl Context<'_> {
         name: &str,
         declared: Option<&Signature>,
         nodes: &[Node<Expression>],
-    ) -> Outcome<Option<Value>> {
+    ) -> Checked<Option<Value>> {
         let constant = |value: f64, ty: Type| Value::number(Expr::float(value, ty));
         let is_empty_string = |node: &Node<_>| self.frame.source.literals(node) == [b"\"\""];
         Ok(Some(match (name, nodes) {
@@ -125,7 +125,7 @@ impl Context<'_> {
         }))
     }
 
-    fn hinted(&mut self, first: &Node<Expression>, hints: &[Node<Expression>], ty: CType) -> Outcome<Value> {
+    fn hinted(&mut self, first: &Node<Expression>, hints: &[Node<Expression>], ty: CType) -> Checked<Value> {
         hints.iter().try_for_each(|hint| self.full_effect(hint))?;
         let value = self.rvalue(first)?;
         Ok(self.convert(value, &ty))
@@ -136,7 +136,7 @@ impl Context<'_> {
         function: &'static MathFunction,
         ty: Option<Type>,
         nodes: &[Node<Expression>],
-    ) -> Outcome<Value> {
+    ) -> Checked<Value> {
         let values = self.argument_values(nodes)?;
         let deciding = if matches!(function.shape, Shape::Scale(_)) { &values[..1] } else { &values[..] };
         let Some(ty) = ty.or_else(|| generic_type(deciding)) else {
@@ -149,7 +149,7 @@ impl Context<'_> {
     }
 
     /// `__builtin_tgmath(sinf, sin, sinl, ..., x)`.
-    fn gcc_generic_math(&mut self, nodes: &[Node<Expression>]) -> Outcome<Option<Value>> {
+    fn gcc_generic_math(&mut self, nodes: &[Node<Expression>]) -> Checked<Option<Value>> {
         let Some(Expression::Identifier(first)) = nodes.first().map(|node| &node.node) else { return Ok(None) };
         let Some((function, Some(ty))) = math_function(&first.node.name) else { return Ok(None) };
         let count = math_signature(function.shape, ty).0.len();
@@ -157,7 +157,7 @@ impl Context<'_> {
     }
 
     /// `__builtin_fpclassify(nan, infinite, normal, subnormal, zero, x)`.
-    fn classify(&mut self, nodes: &[Node<Expression>]) -> Outcome<Value> {
+    fn classify(&mut self, nodes: &[Node<Expression>]) -> Checked<Value> {
         let values = self.argument_values(nodes)?;
         if !values[5].expr.ty.is_float() || generic_type(&values).is_none() {
             return Ok(self.host_operation(values, IntType::Int.into()));

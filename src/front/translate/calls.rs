@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lang_c::ast::{CallExpression, Expression};
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::builtins::library_name;
 use super::context::{Context, Site, Symbol, Value};
 use super::ctype::{CType, Kind, Signature};
@@ -14,7 +14,7 @@ use crate::front::declarations::NameKind;
 use crate::ir::{Callee, Expr, ExprKind, FloatType, Function, IntType, StmtKind, Type, Var};
 
 impl Context<'_> {
-    pub fn call(&mut self, node: &Node<CallExpression>, is_used: bool) -> Outcome<Value> {
+    pub fn call(&mut self, node: &Node<CallExpression>, is_used: bool) -> Checked<Value> {
         let CallExpression { callee, arguments } = &node.node;
         let Some((name, declared)) = self.direct_callee(callee)? else {
             let pointer = self.rvalue(callee)?;
@@ -73,7 +73,7 @@ impl Context<'_> {
     }
 
     /// The name of the function that is called, with its signature if it is declared.
-    fn direct_callee(&mut self, callee: &Node<Expression>) -> Outcome<Option<(String, Option<Arc<Signature>>)>> {
+    fn direct_callee(&mut self, callee: &Node<Expression>) -> Checked<Option<(String, Option<Arc<Signature>>)>> {
         let name = match &callee.node {
             Expression::Identifier(name) => self.name(name),
             Expression::GenericSelection(selection) => {
@@ -123,15 +123,15 @@ impl Context<'_> {
     }
 
     /// C leaves the order of arguments open, but `f(random(s), random(s))` should do what the user's build does.
-    pub fn argument_values(&mut self, nodes: &[Node<Expression>]) -> Outcome<Vec<Value>> {
-        if self.target().is_clang || !self.target().is_x86 {
+    pub fn argument_values(&mut self, nodes: &[Node<Expression>]) -> Checked<Vec<Value>> {
+        if self.abi().is_clang || !self.abi().is_x86 {
             return nodes.iter().map(|node| self.rvalue(node)).collect();
         }
-        let backwards: Vec<_> = nodes.iter().rev().map(|node| self.rvalue(node)).collect::<Outcome<_>>()?;
+        let backwards: Vec<_> = nodes.iter().rev().map(|node| self.rvalue(node)).collect::<Checked<_>>()?;
         Ok(backwards.into_iter().rev().collect())
     }
 
-    fn arguments(&mut self, signature: &Signature, nodes: &[Node<Expression>]) -> Outcome<Vec<Expr>> {
+    fn arguments(&mut self, signature: &Signature, nodes: &[Node<Expression>]) -> Checked<Vec<Expr>> {
         let mut params = signature.params.iter().flatten();
         let mut args = Vec::new();
         for value in self.argument_values(nodes)? {

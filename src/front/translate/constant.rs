@@ -3,12 +3,12 @@
 use lang_c::ast::Expression;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::Context;
 use crate::ir::{BinaryOp, Expr, ExprKind, IntType, Type, UnaryOp};
 
 impl Context<'_> {
-    pub fn constant_expr(&mut self, node: &Node<Expression>) -> Outcome<Expr> {
+    pub fn constant_expr(&mut self, node: &Node<Expression>) -> Checked<Expr> {
         let value = self.unevaluated(|cx| cx.rvalue(node))?;
         match self.fold(&value.expr).filter(|folded| folded.ty.is_int()) {
             Some(folded) => Ok(folded),
@@ -16,7 +16,7 @@ impl Context<'_> {
         }
     }
 
-    pub fn constant_int(&mut self, node: &Node<Expression>) -> Outcome<i128> {
+    pub fn constant_int(&mut self, node: &Node<Expression>) -> Checked<i128> {
         Ok(self.constant_expr(node)?.as_int().unwrap_or_default())
     }
 

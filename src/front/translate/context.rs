@@ -6,13 +6,13 @@ use std::sync::Arc;
 use lang_c::ast::Identifier;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
+use super::abi::Abi;
 use super::ctype::{CType, Kind};
 use super::file_scope::Names;
 use super::functions::Translated;
 use super::records::RecordInfo;
-use super::syntax::Source;
-use super::target::Target;
+use super::syntax::Parsed;
 use super::usage::Usage;
 use crate::base::{Code, Diagnostic, Span};
 use crate::front::Unit;
@@ -72,15 +72,15 @@ pub type Scope = HashMap<String, Binding>;
 
 pub struct Context<'a> {
     pub units: &'a [Unit],
-    pub targets: Vec<Target>,
+    pub abis: Vec<Abi>,
     pub names: Vec<Names<'a>>,
     /// What each declaration declares; `None` while it is being read.
     pub resolved: HashMap<Site, Option<Scope>>,
-    pub sources: HashMap<Site, Outcome<Arc<Source>>>,
+    pub sources: HashMap<Site, Checked<Arc<Parsed>>>,
     /// What the search for references has parsed last. The translation of that function often follows.
-    pub spare_source: Option<(Site, Source)>,
+    pub spare_source: Option<(Site, Parsed)>,
     /// `None` while the function is being translated.
-    pub functions: HashMap<Site, Option<Outcome<Arc<Translated>>>>,
+    pub functions: HashMap<Site, Option<Checked<Arc<Translated>>>>,
     /// By name and, if it is not shared by all, unit.
     pub globals: HashMap<(String, Option<usize>), Var>,
     /// The globals whose initialisers are being evaluated.
@@ -99,7 +99,7 @@ pub struct Context<'a> {
 
 pub struct Frame {
     pub site: Site,
-    pub source: Arc<Source>,
+    pub source: Arc<Parsed>,
     pub scopes: Vec<Scope>,
     pub closed: Vec<Binding>,
     /// The statements of the list being built.
@@ -122,7 +122,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    fn new(site: Site, source: Arc<Source>) -> Frame {
+    fn new(site: Site, source: Arc<Parsed>) -> Frame {
         Frame {
             site,
             source,
@@ -146,7 +146,7 @@ impl<'a> Context<'a> {
     pub fn new(units: &'a [Unit]) -> Self {
         Context {
             units,
-            targets: units.iter().map(Target::of).collect(),
+            abis: units.iter().map(Abi::of).collect(),
             names: units.iter().map(Names::of).collect(),
             resolved: HashMap::new(),
             sources: HashMap::new(),
@@ -159,7 +159,7 @@ impl<'a> Context<'a> {
             records_by_shape: HashMap::new(),
             uses: HashMap::new(),
             is_typing: false,
-            frame: Frame::new(Site::default(), Arc::new(Source::EMPTY)),
+            frame: Frame::new(Site::default(), Arc::new(Parsed::EMPTY)),
             depth: 0,
         }
     }
@@ -168,8 +168,8 @@ impl<'a> Context<'a> {
         &self.units[self.frame.site.unit]
     }
 
-    pub fn target(&self) -> &Target {
-        &self.targets[self.frame.site.unit]
+    pub fn abi(&self) -> &Abi {
+        &self.abis[self.frame.site.unit]
     }
 
     pub fn declaration_at(&self, site: Site) -> &'a Declaration {
@@ -189,7 +189,7 @@ impl<'a> Context<'a> {
         super::spelling::of_expression(self.unit(), self.span(node))
     }
 
-    pub fn unreadable<T, R>(&self, node: &Node<T>, message: impl Into<String>) -> Outcome<R> {
+    pub fn unreadable<T, R>(&self, node: &Node<T>, message: impl Into<String>) -> Checked<R> {
         Err(Diagnostic::error(Code::Unreadable, self.span(node).or(self.frame.span), message))
     }
 
@@ -201,9 +201,9 @@ impl<'a> Context<'a> {
     pub fn in_frame<T>(
         &mut self,
         site: Site,
-        source: &Arc<Source>,
-        work: impl FnOnce(&mut Self) -> Outcome<T>,
-    ) -> Outcome<T> {
+        source: &Arc<Parsed>,
+        work: impl FnOnce(&mut Self) -> Checked<T>,
+    ) -> Checked<T> {
         let (depth, span) = (self.depth, self.declaration_at(site).span);
         if depth + source.height > MAX_DEPTH {
             return Err(Diagnostic::error(
@@ -261,7 +261,7 @@ impl<'a> Context<'a> {
     }
 
     /// Collects the statements that `work` emits, pending ones included, in a list of their own.
-    pub fn capture<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<(Vec<Stmt>, T)> {
+    pub fn capture<T>(&mut self, work: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<(Vec<Stmt>, T)> {
         let outer = (std::mem::take(&mut self.frame.out), std::mem::take(&mut self.frame.pending));
         let outcome = work(self);
         self.flush(0);
@@ -271,7 +271,7 @@ impl<'a> Context<'a> {
     }
 
     /// Runs `work` for its result alone: nothing is emitted, and no callee is translated.
-    pub fn unevaluated<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+    pub fn unevaluated<T>(&mut self, work: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
         let before = std::mem::replace(&mut self.frame.is_unevaluated, true);
         let outcome = self.capture(work);
         self.frame.is_unevaluated = before;

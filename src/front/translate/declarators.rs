@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lang_c::ast::*;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Context, Symbol, Value};
 use super::ctype::{Access, CType, Kind, Length};
 use super::specifiers::{Attributes, Specified, with_qualifier};
@@ -56,7 +56,7 @@ pub struct Declared {
 }
 
 impl Context<'_> {
-    pub fn type_name(&mut self, name: &Node<TypeName>) -> Outcome<CType> {
+    pub fn type_name(&mut self, name: &Node<TypeName>) -> Checked<CType> {
         let specified = self.specifiers(&name.node.specifiers)?;
         let declared = self.declarator(&specified, Shape::of(name.node.declarator.as_ref()))?;
         Ok(self.realigned(declared.ty, &declared.attributes))
@@ -71,7 +71,7 @@ impl Context<'_> {
         }
     }
 
-    pub fn declarator(&mut self, specified: &Specified, shape: Shape) -> Outcome<Declared> {
+    pub fn declarator(&mut self, specified: &Specified, shape: Shape) -> Checked<Declared> {
         let mut attributes = specified.attributes.clone();
         shape.attributes.iter().for_each(|list| self.attributes(list, &mut attributes));
         let name = shape.name.map(|name| self.name(name)).unwrap_or_default();
@@ -102,7 +102,7 @@ impl Context<'_> {
         Ok(Declared { name, span: shape.name.map_or(self.frame.span, |name| self.span(name)), ty, attributes })
     }
 
-    fn array_of(&mut self, element: CType, size: &ArraySize, name: &str) -> Outcome<CType> {
+    fn array_of(&mut self, element: CType, size: &ArraySize, name: &str) -> Checked<CType> {
         let size = match size {
             ArraySize::Unknown => return Ok(element.array(Length::Unknown)),
             ArraySize::VariableUnknown => {
@@ -125,7 +125,7 @@ impl Context<'_> {
     }
 
     /// Declares the parameters of a prototype in the innermost scope.
-    pub fn parameters(&mut self, list: &[Node<ParameterDeclaration>]) -> Outcome<Vec<(Var, CType)>> {
+    pub fn parameters(&mut self, list: &[Node<ParameterDeclaration>]) -> Checked<Vec<(Var, CType)>> {
         let mut params = Vec::new();
         for parameter in list {
             let specified = self.specifiers(&parameter.node.specifiers)?;
@@ -145,7 +145,7 @@ impl Context<'_> {
         specified: &Specified,
         mut shape: Shape,
         spelling: Option<String>,
-    ) -> Outcome<(Var, CType)> {
+    ) -> Checked<(Var, CType)> {
         // The outermost length is no part of a parameter's type.
         let outermost = shape.steps.pop_if(|step| matches!(step.node, DerivedDeclarator::Array(_)));
         let mut declared = self.declarator(specified, shape)?;

@@ -7,7 +7,7 @@
 use lang_c::ast::{ConditionalExpression, Expression, UnaryOperator};
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::constant::is_true;
 use super::context::{Context, Value};
 use super::ctype::Access;
@@ -43,27 +43,27 @@ impl Context<'_> {
     }
 
     /// The value of an expression that a sequence point follows.
-    pub fn settled(&mut self, node: &Node<Expression>) -> Outcome<Value> {
+    pub fn settled(&mut self, node: &Node<Expression>) -> Checked<Value> {
         let first = self.frame.pending.len();
         let mut value = self.rvalue(node)?;
         self.settle(first, &mut value.expr);
         Ok(value)
     }
 
-    pub fn condition(&mut self, node: &Node<Expression>) -> Outcome<Expr> {
+    pub fn condition(&mut self, node: &Node<Expression>) -> Checked<Expr> {
         let value = self.settled(node)?;
         Ok(self.truth(value))
     }
 
     /// Evaluates an expression that a sequence point follows, for its effects alone.
-    pub fn full_effect(&mut self, node: &Node<Expression>) -> Outcome<()> {
+    pub fn full_effect(&mut self, node: &Node<Expression>) -> Checked<()> {
         let first = self.frame.pending.len();
         self.effect(node)?;
         self.flush(first);
         Ok(())
     }
 
-    fn effect(&mut self, node: &Node<Expression>) -> Outcome<()> {
+    fn effect(&mut self, node: &Node<Expression>) -> Checked<()> {
         match &node.node {
             Expression::Comma(all) => return all.iter().try_for_each(|part| self.full_effect(part)),
             Expression::Statement(block) => return self.statement(block),
@@ -115,7 +115,7 @@ impl Context<'_> {
         }
     }
 
-    fn branch<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<(Vec<Stmt>, T)> {
+    fn branch<T>(&mut self, work: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<(Vec<Stmt>, T)> {
         let before = std::mem::replace(&mut self.frame.is_in_operand, true);
         let outcome = self.capture(work);
         self.frame.is_in_operand = before;
@@ -138,7 +138,7 @@ impl Context<'_> {
         left: &Node<Expression>,
         right: &Node<Expression>,
         is_used: bool,
-    ) -> Outcome<Value> {
+    ) -> Checked<Value> {
         let first = self.frame.pending.len();
         let place = self.place(left)?;
         let mut value = self.rvalue(right)?;
@@ -153,7 +153,7 @@ impl Context<'_> {
         Ok(self.store(place, value, is_used))
     }
 
-    fn place(&mut self, node: &Node<Expression>) -> Outcome<Value> {
+    fn place(&mut self, node: &Node<Expression>) -> Checked<Value> {
         let mut place = self.value(node)?;
         if place.ty.is_array() {
             return self.unreadable(node, "an array cannot be assigned");
@@ -224,7 +224,7 @@ impl Context<'_> {
         op: BinaryOp,
         is_postfix: bool,
         is_used: bool,
-    ) -> Outcome<Value> {
+    ) -> Checked<Value> {
         let place = self.place(node)?;
         let mut old = self.read(place.clone());
         let waiting = place.expr.as_var().filter(|var| is_postfix && self.frame.usage.is_private(var)).cloned();
@@ -255,14 +255,14 @@ impl Context<'_> {
             return;
         }
         let is_plain = left.as_var().is_some() && right.is_arithmetic() && left.ty.common(right) == left.ty;
-        if self.target().is_clang || !is_plain || matches!(op, Sub | Div | Rem | Shl | Shr) {
+        if self.abi().is_clang || !is_plain || matches!(op, Sub | Div | Rem | Shl | Shr) {
             *left = self.hold("before", left.clone());
             self.frame.out[first..].rotate_right(1);
         }
     }
 
     /// `&&` or `||`.
-    pub fn logical(&mut self, op: BinaryOp, left: &Node<Expression>, right: &Node<Expression>) -> Outcome<Value> {
+    pub fn logical(&mut self, op: BinaryOp, left: &Node<Expression>, right: &Node<Expression>) -> Checked<Value> {
         let left = self.condition(left)?;
         let (mut effects, right) = self.branch(|cx| cx.condition(right))?;
         if effects.is_empty() {
@@ -274,7 +274,7 @@ impl Context<'_> {
         Ok(Value::number(flag))
     }
 
-    pub fn conditional(&mut self, node: &ConditionalExpression) -> Outcome<Value> {
+    pub fn conditional(&mut self, node: &ConditionalExpression) -> Checked<Value> {
         let mut first = self.settled(&node.condition)?;
         let (mut yes_effects, yes) = if is_omitted(&node.then_expression) {
             first.expr = self.fold(&first.expr).unwrap_or_else(|| self.hold("first", first.expr.clone()));

@@ -3,7 +3,7 @@
 use lang_c::ast::*;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Context, Symbol, Value};
 use super::ctype::{CType, Kind, Length};
 use super::effects::increment_of;
@@ -12,23 +12,23 @@ use super::unsupported;
 use crate::ir::{Expr, IntType, Type, UnaryOp};
 
 impl Context<'_> {
-    pub fn rvalue(&mut self, node: &Node<Expression>) -> Outcome<Value> {
+    pub fn rvalue(&mut self, node: &Node<Expression>) -> Checked<Value> {
         let value = self.value(node)?;
         Ok(self.read(value))
     }
 
-    pub fn type_of(&mut self, node: &Node<Expression>) -> Outcome<CType> {
+    pub fn type_of(&mut self, node: &Node<Expression>) -> Checked<CType> {
         Ok(self.unevaluated(|cx| cx.value(node))?.ty)
     }
 
     /// The type of the operand of `sizeof` or `typeof`, which C evaluates only for some types.
-    pub fn operand_type(&mut self, node: &Node<Expression>, is_evaluated: fn(&CType) -> bool) -> Outcome<CType> {
+    pub fn operand_type(&mut self, node: &Node<Expression>, is_evaluated: fn(&CType) -> bool) -> Checked<CType> {
         let ty = self.type_of(node)?;
         if is_evaluated(&ty) { Ok(self.value(node)?.ty) } else { Ok(ty) }
     }
 
     /// The place or value that an expression stands for, not yet read.
-    pub fn value(&mut self, node: &Node<Expression>) -> Outcome<Value> {
+    pub fn value(&mut self, node: &Node<Expression>) -> Checked<Value> {
         let mut value = match &node.node {
             Expression::Identifier(name) => self.identifier(name),
             Expression::BinaryOperator(binary) => self.binary_expression(&binary.node),
@@ -43,7 +43,7 @@ impl Context<'_> {
         Ok(value)
     }
 
-    fn rarer_value(&mut self, node: &Node<Expression>) -> Outcome<Value> {
+    fn rarer_value(&mut self, node: &Node<Expression>) -> Checked<Value> {
         let source = self.frame.source.clone();
         Ok(match &node.node {
             Expression::Constant(constant) => self.literal(source.literals(constant).first().unwrap_or(&&b"0"[..])),
@@ -86,7 +86,7 @@ impl Context<'_> {
         })
     }
 
-    fn identifier(&mut self, node: &Node<Identifier>) -> Outcome<Value> {
+    fn identifier(&mut self, node: &Node<Identifier>) -> Checked<Value> {
         let name = self.name(node);
         Ok(match (self.lookup(&name), name.as_str()) {
             (Some(Symbol::Value(value)), _) => value,
@@ -102,21 +102,19 @@ impl Context<'_> {
             ),
             (None, "true" | "false") => Value::number(Expr::number((name == "true").into(), Type::BOOL)),
             (None, "nullptr" | "__null") => self.convert(Value::number(0.into()), &CType::from(Kind::Void).pointer()),
-            (None, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => self.host_value(
-                unsupported::string(),
-                Vec::new(),
-                CType::from(self.target().char).array(Length::Unknown),
-            ),
+            (None, "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") => {
+                self.host_value(unsupported::string(), Vec::new(), CType::from(self.abi().char).array(Length::Unknown))
+            }
             _ => return self.unreadable(node, format!("`{name}` is not a variable or constant that is declared here")),
         })
     }
 
-    fn operand_of(&mut self, node: &Node<Expression>) -> Outcome<Value> {
+    fn operand_of(&mut self, node: &Node<Expression>) -> Checked<Value> {
         let value = self.value(node)?;
         Ok(self.operand(value))
     }
 
-    fn binary_expression(&mut self, node: &BinaryOperatorExpression) -> Outcome<Value> {
+    fn binary_expression(&mut self, node: &BinaryOperatorExpression) -> Checked<Value> {
         let op = match operator(&node.operator.node) {
             Operator::Assign(op) => return self.assign(op, &node.lhs, &node.rhs, true),
             Operator::Plain(op) if op.is_logical() => return self.logical(op, &node.lhs, &node.rhs),
@@ -135,7 +133,7 @@ impl Context<'_> {
         Ok(self.element(base, index))
     }
 
-    fn unary_expression(&mut self, node: &UnaryOperatorExpression) -> Outcome<Value> {
+    fn unary_expression(&mut self, node: &UnaryOperatorExpression) -> Checked<Value> {
         if let Some((op, is_postfix)) = increment_of(&node.operator.node) {
             return self.increment(&node.operand, op, is_postfix, true);
         }
@@ -157,7 +155,7 @@ impl Context<'_> {
         self.element(pointer, 0.into())
     }
 
-    fn member_expression(&mut self, node: &MemberExpression) -> Outcome<Value> {
+    fn member_expression(&mut self, node: &MemberExpression) -> Checked<Value> {
         let mut base = self.value(&node.expression)?;
         if node.operator.node == MemberOperator::Indirect {
             let span = base.expr.span;
@@ -167,7 +165,7 @@ impl Context<'_> {
         Ok(self.member(base, &self.name(&node.identifier)))
     }
 
-    fn cast(&mut self, node: &CastExpression) -> Outcome<Value> {
+    fn cast(&mut self, node: &CastExpression) -> Checked<Value> {
         let ty = self.type_name(&node.type_name)?.unqualified();
         if ty.is_void() {
             return self.full_effect(&node.expression).map(|()| Value::void());
@@ -191,7 +189,7 @@ impl Context<'_> {
         Value::number(ty.in_units(1.into()) * self.measure(size, ty).expr)
     }
 
-    fn align_of(&mut self, name: &Node<TypeName>) -> Outcome<Value> {
+    fn align_of(&mut self, name: &Node<TypeName>) -> Checked<Value> {
         let ty = self.unevaluated(|cx| cx.type_name(name))?;
         // A variable or member may be aligned otherwise than its type.
         if let [Node { node: SpecifierQualifier::TypeSpecifier(specifier), .. }] = &name.node.specifiers[..]
@@ -208,7 +206,7 @@ impl Context<'_> {
         Ok(self.measure(align, &ty))
     }
 
-    fn offset_of(&mut self, node: &OffsetOfExpression) -> Outcome<Value> {
+    fn offset_of(&mut self, node: &OffsetOfExpression) -> Checked<Value> {
         let whole = self.type_name(&node.type_name)?;
         if self.extent(&whole).is_none() {
             return Ok(self.measure(None, &whole));
@@ -238,7 +236,7 @@ impl Context<'_> {
         Ok(Value::number(offset))
     }
 
-    pub fn generic_choice<'n>(&mut self, node: &'n Node<GenericSelection>) -> Outcome<&'n Node<Expression>> {
+    pub fn generic_choice<'n>(&mut self, node: &'n Node<GenericSelection>) -> Checked<&'n Node<Expression>> {
         let ty = self.unevaluated(|cx| cx.rvalue(&node.node.expression))?.ty;
         let (mut matches, mut default, mut is_sure) = (Vec::new(), None, true);
         for association in &node.node.associations {
@@ -263,7 +261,7 @@ impl Context<'_> {
         }
     }
 
-    fn statement_expression(&mut self, block: &Node<Statement>) -> Outcome<Value> {
+    fn statement_expression(&mut self, block: &Node<Statement>) -> Checked<Value> {
         let Statement::Compound(items) = &block.node else { return self.unreadable(block, "this is not a block") };
         let [rest @ .., Node { node: BlockItem::Statement(Node { node: Statement::Expression(Some(last)), .. }), .. }] =
             &items[..]

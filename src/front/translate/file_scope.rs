@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use lang_c::ast::{ExternalDeclaration, StorageClassSpecifier};
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Context, Site, Symbol, Value, tag_key};
 use super::ctype::{CType, Kind};
 use super::declarators::{Declared, Shape};
 use super::specifiers::{Attributes, builtin_type};
-use super::syntax::Source;
+use super::syntax::Parsed;
 use super::unsupported;
 use crate::front::Unit;
 use crate::front::declarations::{Name, NameKind};
@@ -41,23 +41,23 @@ impl<'a> Context<'a> {
     pub fn is_file_type(&self, unit: usize, name: &str, token: u32) -> bool {
         match self.names[unit].get(name).first() {
             Some((_, first)) => first.kind == NameKind::Typedef && first.token < token,
-            None => builtin_type(name, self.targets[unit].is_c23).is_some(),
+            None => builtin_type(name, self.abis[unit].is_c23).is_some(),
         }
     }
 
     /// Parses a declaration up to the token `end`, followed by `after`.
-    pub fn parse(&mut self, site: Site, end: u32, after: &str) -> Outcome<Source> {
+    pub fn parse(&mut self, site: Site, end: u32, after: &str) -> Checked<Parsed> {
         if let Some((_, source)) = self.spare_source.take_if(|(parsed, _)| *parsed == site && after.is_empty()) {
             return Ok(source);
         }
         let start = self.declaration_at(site).span.start;
-        Source::parse(&self.units[site.unit], start..end, ("", after), &|name| {
+        Parsed::parse(&self.units[site.unit], start..end, ("", after), &|name| {
             self.is_file_type(site.unit, name, start)
         })
     }
 
     /// The declaration without a function's statements.
-    fn outline(&mut self, site: Site) -> Outcome<Arc<Source>> {
+    fn outline(&mut self, site: Site) -> Checked<Arc<Parsed>> {
         if !self.sources.contains_key(&site) {
             let declaration = self.declaration_at(site);
             let (end, after) = declaration.body.map_or((declaration.span.end, ""), |body| (body, "{}"));
@@ -82,7 +82,7 @@ impl<'a> Context<'a> {
         self.resolved.insert(site, Some(scope.ok().flatten().unwrap_or_default()));
     }
 
-    fn file_declaration(&mut self, source: &Source) -> Outcome<()> {
+    fn file_declaration(&mut self, source: &Parsed) -> Checked<()> {
         let (specifiers, items) = match &source.tree {
             Some(ExternalDeclaration::Declaration(found)) => {
                 let items = found.node.declarators.iter().map(|item| (&item.node.declarator, &item.node.initializer));
@@ -219,7 +219,7 @@ impl<'a> Context<'a> {
             match self.declared_at(site, &name.text) {
                 _ if self.units[site.unit].file_of(name.token).is_system => {}
                 Some(Symbol::Linked(ty)) if name.has_initializer && ty.innermost().is_const => {
-                    _ = self.in_frame(site, &Arc::new(Source::EMPTY), |cx| Ok(cx.global(&name.text, ty)));
+                    _ = self.in_frame(site, &Arc::new(Parsed::EMPTY), |cx| Ok(cx.global(&name.text, ty)));
                 }
                 _ if name.kind == NameKind::Function && self.declaration_at(site).body.is_some() => {
                     _ = self.function(site)

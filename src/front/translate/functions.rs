@@ -6,12 +6,12 @@ use std::sync::Arc;
 use lang_c::ast::{BlockItem, DerivedDeclarator, ExternalDeclaration, FunctionDefinition, Statement};
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Binding, Context, Site, Symbol, Value};
 use super::ctype::{CType, Kind};
 use super::declarators::{Declared, Shape};
 use super::specifiers::Attributes;
-use super::syntax::Source;
+use super::syntax::Parsed;
 use super::usage::Usage;
 use crate::base::{Code, Diagnostic};
 use crate::front::Unit;
@@ -29,7 +29,7 @@ pub struct Translated {
 
 impl Context<'_> {
     /// `None` if the function is being translated, so that the caller is part of a recursion.
-    pub fn function(&mut self, site: Site) -> Option<Outcome<Arc<Translated>>> {
+    pub fn function(&mut self, site: Site) -> Option<Checked<Arc<Translated>>> {
         if let Some(known) = self.functions.get(&site) {
             return known.clone();
         }
@@ -39,10 +39,10 @@ impl Context<'_> {
         Some(outcome)
     }
 
-    fn translate(&mut self, site: Site) -> Outcome<Translated> {
+    fn translate(&mut self, site: Site) -> Checked<Translated> {
         let declaration = self.declaration_at(site);
         let (span, name) = (declaration.span, declaration.function_name().unwrap_or_default());
-        if let Some(reason) = self.targets[site.unit].refusal {
+        if let Some(reason) = self.abis[site.unit].refusal {
             return Err(Diagnostic::error(Code::UnsupportedType, span, reason)
                 .help("build for x86-64 or AArch64, without `-m32` or `-mfpmath=387`"));
         }
@@ -91,7 +91,7 @@ impl Context<'_> {
         })
     }
 
-    fn definition_parameters(&mut self, definition: &FunctionDefinition) -> Outcome<Vec<Var>> {
+    fn definition_parameters(&mut self, definition: &FunctionDefinition) -> Checked<Vec<Var>> {
         let names = match Shape::of(Some(&definition.declarator)).function() {
             Some(DerivedDeclarator::Function(list)) => {
                 return Ok(self.parameters(&list.node.parameters)?.into_iter().map(|(var, _)| var).collect());
@@ -122,7 +122,7 @@ impl Context<'_> {
     }
 
     /// Types the text of a clause in the scope at a token of a function.
-    pub fn clause(&mut self, site: Site, translated: &Translated, token: u32, text: &[u8]) -> Outcome<Value> {
+    pub fn clause(&mut self, site: Site, translated: &Translated, token: u32, text: &[u8]) -> Checked<Value> {
         let declaration = self.declaration_at(site);
         let span = self.units[site.unit].span(token..token + 1);
         let token = token.max(declaration.body.unwrap_or(token));
@@ -140,7 +140,7 @@ impl Context<'_> {
         if (0..words.tokens.len() as u32).any(|token| words.text(token) == b";") {
             return Err(malformed("is not an expression"));
         }
-        let source = Source::parse(&words, 0..words.tokens.len() as u32, ("void clause(void) {", ";}"), &is_type);
+        let source = Parsed::parse(&words, 0..words.tokens.len() as u32, ("void clause(void) {", ";}"), &is_type);
         let source = Arc::new(source.map_err(|_| malformed("is not an expression"))?.placed_at(span));
         let items = match &source.tree {
             Some(ExternalDeclaration::FunctionDefinition(Node {

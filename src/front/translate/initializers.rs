@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lang_c::ast::{Designator, Expression, Initializer, InitializerListItem};
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Context, Value};
 use super::ctype::{CType, Kind, Length};
 use super::effects::is_omitted;
@@ -30,7 +30,7 @@ fn is_aggregate(ty: &CType) -> bool {
 
 impl Context<'_> {
     /// The value that an object starts with. Its type has the length that the object's may lack.
-    pub fn initializer(&mut self, ty: &CType, node: &Node<Initializer>) -> Outcome<Value> {
+    pub fn initializer(&mut self, ty: &CType, node: &Node<Initializer>) -> Checked<Value> {
         match &node.node {
             Initializer::List(items) => self.braced(ty, items),
             Initializer::Expression(expression) => match self.string_part(ty, expression) {
@@ -49,7 +49,7 @@ impl Context<'_> {
         self.fold(&value.expr)
     }
 
-    pub fn braced(&mut self, ty: &CType, items: &[Node<InitializerListItem>]) -> Outcome<Value> {
+    pub fn braced(&mut self, ty: &CType, items: &[Node<InitializerListItem>]) -> Checked<Value> {
         let part = self.braced_part(ty, items)?;
         Ok(self.finish(ty, part))
     }
@@ -89,7 +89,7 @@ impl Context<'_> {
         matches!(ty.kind, Kind::Record(id) if self.records[id].is_union)
     }
 
-    fn braced_part(&mut self, ty: &CType, items: &[Node<InitializerListItem>]) -> Outcome<Part> {
+    fn braced_part(&mut self, ty: &CType, items: &[Node<InitializerListItem>]) -> Checked<Part> {
         if let [only] = items
             && let (Initializer::Expression(expression), []) = (&only.node.initializer.node, &only.node.designation[..])
             && let Some(part) = if is_omitted(expression) {
@@ -103,7 +103,7 @@ impl Context<'_> {
         if !is_aggregate(ty) && !items.is_empty() {
             let inner = if let Kind::Opaque(..) = ty.kind { CType::unknown() } else { ty.clone() };
             let mut values: Vec<_> =
-                items.iter().map(|item| self.initializer(&inner, &item.node.initializer)).collect::<Outcome<_>>()?;
+                items.iter().map(|item| self.initializer(&inner, &item.node.initializer)).collect::<Checked<_>>()?;
             let value = if let Kind::Opaque(..) = ty.kind {
                 self.host_operation(values, ty.clone())
             } else {
@@ -130,7 +130,7 @@ impl Context<'_> {
     }
 
     /// Moves the cursor to a designated part. For a range, gives the number of elements after the first.
-    fn designate(&mut self, whole: &CType, designators: &[Node<Designator>], cursor: &mut Cursor) -> Outcome<u64> {
+    fn designate(&mut self, whole: &CType, designators: &[Node<Designator>], cursor: &mut Cursor) -> Checked<u64> {
         let (mut ty, mut repeats) = (whole.clone(), 0);
         if !designators.is_empty() {
             cursor.clear();
@@ -160,7 +160,7 @@ impl Context<'_> {
     }
 
     /// Translates one item, moving the cursor inwards where braces are left out. An excess item gives nothing.
-    fn next_part(&mut self, cursor: &mut Cursor, node: &Node<Initializer>) -> Outcome<Option<Part>> {
+    fn next_part(&mut self, cursor: &mut Cursor, node: &Node<Initializer>) -> Checked<Option<Part>> {
         let mut value: Option<Value> = None;
         while let Some(ty) = cursor.last().cloned().and_then(|(whole, position)| self.part_type(&whole, position)) {
             let expression = match &node.node {
@@ -188,7 +188,7 @@ impl Context<'_> {
     }
 
     /// Items are evaluated one after another, so one with effects keeps its value from the next one's.
-    fn item_value(&mut self, node: &Node<Expression>) -> Outcome<Value> {
+    fn item_value(&mut self, node: &Node<Expression>) -> Checked<Value> {
         let emitted = self.frame.out.len();
         let value = self.settled(node)?;
         let is_safe =
@@ -205,7 +205,7 @@ impl Context<'_> {
         }
     }
 
-    fn put(&self, mut target: &mut Part, cursor: &Cursor, part: Part, item: &Node<InitializerListItem>) -> Outcome<()> {
+    fn put(&self, mut target: &mut Part, cursor: &Cursor, part: Part, item: &Node<InitializerListItem>) -> Checked<()> {
         for (whole, position) in cursor {
             let Part::Parts(parts) = target else {
                 return self.unreadable(

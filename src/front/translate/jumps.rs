@@ -3,7 +3,7 @@
 use lang_c::ast::{self, BlockItem, Identifier, LabeledStatement, Statement, SwitchStatement};
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::Context;
 use super::ctype::CType;
 use super::unsupported;
@@ -24,7 +24,7 @@ fn peel(mut node: &Node<Statement>) -> (Vec<&Node<ast::Label>>, &Node<Statement>
 }
 
 impl Context<'_> {
-    fn item(&mut self, item: &Node<BlockItem>) -> Outcome<()> {
+    fn item(&mut self, item: &Node<BlockItem>) -> Checked<()> {
         match &item.node {
             BlockItem::Declaration(declaration) => {
                 self.as_statement(item, |cx| cx.local_declaration(&declaration.node))
@@ -43,7 +43,7 @@ impl Context<'_> {
     }
 
     /// Translates a block's items into the present list, which is empty. What a `goto` skips becomes a labelled block.
-    pub fn items(&mut self, items: &[Node<BlockItem>]) -> Outcome<()> {
+    pub fn items(&mut self, items: &[Node<BlockItem>]) -> Checked<()> {
         for name in items.iter().flat_map(|item| self.label_names(item)).collect::<Vec<_>>() {
             self.frame.labels_ahead.insert(name.clone(), Label::new(name));
         }
@@ -81,7 +81,7 @@ impl Context<'_> {
     }
 
     /// A labelled statement that is not directly in a `switch`.
-    pub fn inner_label(&mut self, node: &LabeledStatement) -> Outcome<()> {
+    pub fn inner_label(&mut self, node: &LabeledStatement) -> Checked<()> {
         if !matches!(node.label.node, ast::Label::Identifier(_)) {
             self.frame.has_goto = true;
             self.host_statement(
@@ -92,7 +92,7 @@ impl Context<'_> {
         self.statement(&node.statement)
     }
 
-    pub fn switch(&mut self, node: &SwitchStatement) -> Outcome<()> {
+    pub fn switch(&mut self, node: &SwitchStatement) -> Checked<()> {
         let value = self.settled(&node.expression)?;
         let int = value.ty.as_int().map_or(IntType::Long, IntType::promoted);
         let value = self.convert(value, &CType::from(int)).expr;
@@ -125,7 +125,7 @@ impl Context<'_> {
     }
 
     /// The cases of a `switch`, after one without labels for the items before them.
-    fn cases(&mut self, items: &[Node<BlockItem>], int: IntType) -> Outcome<Vec<Case>> {
+    fn cases(&mut self, items: &[Node<BlockItem>], int: IntType) -> Checked<Vec<Case>> {
         let empty = || Case { values: Vec::new(), is_default: false, body: Vec::new() };
         let (mut cases, mut case) = (Vec::new(), empty());
         for item in items {
@@ -151,7 +151,7 @@ impl Context<'_> {
         Ok(cases)
     }
 
-    fn case_values(&mut self, label: &Node<ast::Label>) -> Outcome<std::ops::Range<i128>> {
+    fn case_values(&mut self, label: &Node<ast::Label>) -> Checked<std::ops::Range<i128>> {
         let (low, high) = match &label.node {
             ast::Label::Case(value) => (value, value),
             ast::Label::CaseRange(range) => (&range.node.low, &range.node.high),

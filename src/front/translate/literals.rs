@@ -28,7 +28,7 @@ impl Context<'_> {
             let why = self.type_reason(&ty, &0.into());
             return Some(self.host_value(why, operands, ty));
         }
-        let plain = if self.target().float_literals { Type::FLOAT } else { Type::DOUBLE };
+        let plain = if self.abi().float_literals { Type::FLOAT } else { Type::DOUBLE };
         let suffixed = suffixes.into_iter().find_map(|(suffix, ty)| Some((text.strip_suffix(suffix)?, ty)));
         let (digits, ty @ Type::Float(float)) = suffixed.unwrap_or((text, plain)) else { return None };
         Some(Value::number(Expr::float(parse_float(digits, float, false)?, ty)))
@@ -51,12 +51,12 @@ impl Context<'_> {
     /// The element type and the elements of adjacent literals, without the final zero.
     pub fn code_units(&self, literals: &[&[u8]]) -> (IntType, Vec<i128>) {
         let wide = literals.iter().find_map(|literal| match literal {
-            [b'L', ..] => Some(self.target().wide_char),
+            [b'L', ..] => Some(self.abi().wide_char),
             [b'U', ..] => Some(IntType::UInt),
             [b'u', b'"' | b'\'', ..] => Some(IntType::UShort),
             _ => None,
         });
-        let element = wide.unwrap_or(self.target().char);
+        let element = wide.unwrap_or(self.abi().char);
         let units = literals.iter().flat_map(|literal| match wide {
             Some(wide) => wide_units(literal, wide),
             None => literal_bytes(literal).into_iter().map(u32::from).collect(),

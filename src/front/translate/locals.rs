@@ -3,7 +3,7 @@
 use lang_c::ast::{Declaration, Initializer, StorageClassSpecifier};
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Context, Symbol};
 use super::ctype::Kind;
 use super::declarators::{Declared, Shape, automatic};
@@ -13,7 +13,7 @@ use super::unsupported;
 use crate::ir::{Stmt, StmtKind, Storage, VarInfo};
 
 impl Context<'_> {
-    pub fn local_declaration(&mut self, node: &Declaration) -> Outcome<()> {
+    pub fn local_declaration(&mut self, node: &Declaration) -> Checked<()> {
         let specified = self.specifiers(&node.specifiers)?;
         for item in &node.declarators {
             let declared = self.declarator(&specified, Shape::of(Some(&item.node.declarator)))?;
@@ -55,7 +55,7 @@ impl Context<'_> {
         mut declared: Declared,
         storage: Storage,
         initializer: Option<&Node<Initializer>>,
-    ) -> Outcome<()> {
+    ) -> Checked<()> {
         let first = self.frame.pending.len();
         let is_inferred = matches!(&declared.ty.kind, Kind::Opaque(name, _) if **name == *AUTO_TYPE);
         let early = match initializer {

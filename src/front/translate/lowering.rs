@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::context::Context;
 use super::ctype::{Access, CType, Extent, Kind, Length};
-use crate::ir::{Field, FloatType, IntType, Layout, Record, Space, Type};
+use crate::ir::{Field, FloatType, Layout, Record, Space, Type};
 
 impl Context<'_> {
     pub fn scalar_extent(&self, ty: &CType) -> Option<Extent> {
@@ -36,7 +36,7 @@ impl Context<'_> {
     pub fn describe(&self, ty: &CType) -> String {
         let name = match &ty.kind {
             Kind::Void => "void".into(),
-            Kind::Int(int) => int_name(*int).into(),
+            Kind::Int(int) => int.c_name().into(),
             Kind::Float(FloatType::Float) => "float".into(),
             Kind::Float(FloatType::Double) => "double".into(),
             Kind::Pointer(_) => "pointer".into(),
@@ -146,22 +146,5 @@ impl Context<'_> {
             }
         }
         blake3::hash(text.as_bytes()).to_string()
-    }
-}
-
-fn int_name(int: IntType) -> &'static str {
-    match int {
-        IntType::Bool => "bool",
-        IntType::Char { .. } => "char",
-        IntType::SChar => "signed char",
-        IntType::UChar => "unsigned char",
-        IntType::Short => "short",
-        IntType::UShort => "unsigned short",
-        IntType::Int => "int",
-        IntType::UInt => "unsigned",
-        IntType::Long => "long",
-        IntType::ULong => "unsigned long",
-        IntType::LongLong => "long long",
-        IntType::ULongLong => "unsigned long long",
     }
 }

@@ -4,6 +4,7 @@
 //! expressions and statements, which keep their operands; one that may be written is kept as its address. Only C that
 //! cannot be read fails a function. Recursion follows the nesting of the source, up to a limit that needs a large stack.
 
+mod abi;
 mod builtins;
 mod calls;
 mod constant;
@@ -27,21 +28,20 @@ mod specifiers;
 mod spelling;
 mod statements;
 mod syntax;
-mod target;
 mod unsupported;
 mod usage;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use self::context::{Context, Site, Value};
 use self::functions::Translated;
 pub use self::references::Reference;
 use super::Unit;
-use crate::base::{Code, Diagnostic, Span};
+use crate::base::{Code, Diagnostic, Span, lock};
 use crate::ir::{Expr, Extent, Function};
 
-type Outcome<T> = Result<T, Diagnostic>;
+type Checked<T> = Result<T, Diagnostic>;
 
 /// A `unit` argument is a [`Unit::index`], which is also the unit's position in the project.
 pub struct Translator<'a> {
@@ -54,22 +54,22 @@ impl<'a> Translator<'a> {
     }
 
     fn context(&self) -> MutexGuard<'_, Context<'a>> {
-        self.context.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.context)
     }
 
     /// Gives a unit's compiler flags, for those that no macro shows, such as `-fshort-enums`. Call it before translating.
     pub fn set_flags(&self, unit: u32, flags: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>) {
-        if let Some(target) = self.context().targets.get_mut(unit as usize) {
-            flags.into_iter().for_each(|flag| target.read_flag(&flag.as_ref().to_string_lossy()));
+        if let Some(abi) = self.context().abis.get_mut(unit as usize) {
+            flags.into_iter().for_each(|flag| abi.read_flag(&flag.as_ref().to_string_lossy()));
         }
     }
 
     /// The function of this name that the unit defines.
-    pub fn function(&self, unit: u32, name: &str) -> Outcome<Arc<Function>> {
+    pub fn function(&self, unit: u32, name: &str) -> Checked<Arc<Function>> {
         Ok(self.translated(unit, name)?.1.function.clone())
     }
 
-    fn translated(&self, unit: u32, name: &str) -> Outcome<(Site, Arc<Translated>)> {
+    fn translated(&self, unit: u32, name: &str) -> Checked<(Site, Arc<Translated>)> {
         let mut context = self.context();
         let position = context.units.get(unit as usize).and_then(|unit| unit.definition(name));
         let site = position.map(|position| Site { unit: unit as usize, position });
@@ -79,18 +79,18 @@ impl<'a> Translator<'a> {
         })
     }
 
-    fn clause(&self, unit: u32, function: &str, token: u32, text: &[u8]) -> Outcome<Value> {
+    fn clause(&self, unit: u32, function: &str, token: u32, text: &[u8]) -> Checked<Value> {
         let (site, translated) = self.translated(unit, function)?;
         self.context().clause(site, &translated, token, text)
     }
 
     /// Types a clause's text, with its macros expanded, in the scope at a token. Before the body, that is the parameters'.
-    pub fn expression_at(&self, unit: u32, function: &str, token: u32, text: &[u8]) -> Outcome<Expr> {
+    pub fn expression_at(&self, unit: u32, function: &str, token: u32, text: &[u8]) -> Checked<Expr> {
         Ok(self.clause(unit, function, token, text)?.expr)
     }
 
     /// The value of a clause's text, if that is an integer constant expression.
-    pub fn integer_at(&self, unit: u32, function: &str, token: u32, text: &[u8]) -> Outcome<Option<i128>> {
+    pub fn integer_at(&self, unit: u32, function: &str, token: u32, text: &[u8]) -> Checked<Option<i128>> {
         let expr = self.expression_at(unit, function, token, text)?;
         Ok(self.context().fold(&expr).and_then(|folded| folded.as_int()))
     }
@@ -102,7 +102,7 @@ impl<'a> Translator<'a> {
         function: &str,
         token: u32,
         [pointer, first, length]: [&[u8]; 3],
-    ) -> Outcome<Extent> {
+    ) -> Checked<Extent> {
         let wrong = |text: &[u8], value: &Value, kind: &str| {
             Diagnostic::error(
                 Code::BadMark,

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use lang_c::ast::*;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
+use super::abi::Packing;
 use super::context::{Context, Site, Symbol, Value, tag_key};
 use super::ctype::{Access, CType, Extent, Kind, Length};
 use super::declarators::{Declared, Shape};
 use super::specifiers::{Attributes, int_of_size};
-use super::target::Packing;
 use crate::base::Span;
 use crate::ir::{Expr, IntType, Record, Type};
 
@@ -49,7 +49,7 @@ impl RecordInfo {
 }
 
 impl Context<'_> {
-    pub fn record(&mut self, node: &Node<StructType>, attributes: &Attributes) -> Outcome<CType> {
+    pub fn record(&mut self, node: &Node<StructType>, attributes: &Attributes) -> Checked<CType> {
         let is_union = node.node.kind.node == StructKind::Union;
         let tag = node.node.identifier.as_ref().map(|tag| self.name(tag));
         let id = self.record_id(tag, is_union, node);
@@ -57,7 +57,7 @@ impl Context<'_> {
             let span = self.span(node);
             (self.records[id].span, self.records[id].site) = (span, Some(self.frame.site));
             let members = self.typing(|cx| cx.members(list))?;
-            let packing = match [span.start, span.end - 1].map(|token| self.target().packing_at(self.unit(), token)) {
+            let packing = match [span.start, span.end - 1].map(|token| self.abi().packing_at(self.unit(), token)) {
                 [first, last] if first == last && attributes.unknown.is_none() => first,
                 _ => Packing::Unknown,
             };
@@ -107,7 +107,7 @@ impl Context<'_> {
         fresh
     }
 
-    fn members(&mut self, list: &[Node<StructDeclaration>]) -> Outcome<Vec<Declared>> {
+    fn members(&mut self, list: &[Node<StructDeclaration>]) -> Checked<Vec<Declared>> {
         let mut members = Vec::new();
         for declaration in list {
             let StructDeclaration::Field(field) = &declaration.node else { continue };
@@ -158,7 +158,7 @@ impl Context<'_> {
             let (start, bits) = match ty.access {
                 Access::BitField(width) => {
                     let is_plain = !is_packed && packing == Packing::Natural && align == natural.size;
-                    if !is_plain || name.is_empty() && !self.target().is_x86 {
+                    if !is_plain || name.is_empty() && !self.abi().is_x86 {
                         return None;
                     }
                     let fits = width > 0 && free % unit + u128::from(width) <= unit;
@@ -194,7 +194,7 @@ impl Context<'_> {
         })
     }
 
-    pub fn enumeration(&mut self, node: &Node<EnumType>, attributes: &Attributes) -> Outcome<CType> {
+    pub fn enumeration(&mut self, node: &Node<EnumType>, attributes: &Attributes) -> Checked<CType> {
         let key = node.node.identifier.as_ref().map(|tag| tag_key(&self.name(tag)));
         if node.node.enumerators.is_empty() {
             let found = key.and_then(|key| self.lookup(&key));
@@ -214,7 +214,7 @@ impl Context<'_> {
             next = Expr::number(value + 1, if fits(own, value + 1) { Type::Int(own) } else { Type::LONG });
             values.push(value);
         }
-        let least = if attributes.is_packed || self.target().short_enums { 1 } else { 4 };
+        let least = if attributes.is_packed || self.abi().short_enums { 1 } else { 4 };
         let is_signed = values.iter().any(|&value| value < 0);
         let mut candidates =
             [1, 2, 4].into_iter().filter(|&bytes| bytes >= least).map(|bytes| int_of_size(bytes, is_signed));

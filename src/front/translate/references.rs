@@ -8,7 +8,7 @@ use lang_c::visit::{self, Visit};
 
 use super::context::{Context, Site};
 use super::declarators::Shape;
-use super::syntax::Source;
+use super::syntax::Parsed;
 use crate::front::declarations::NameKind;
 
 /// A use of a function's name.
@@ -30,7 +30,7 @@ impl Context<'_> {
         let parsed = self.parse(site, declaration.span.end, "");
         let names = &self.names[site.unit];
         let kind = |name: &str| names.get(name).first().map(|(_, name)| name.kind);
-        let Ok(source @ Source { tree: Some(tree), .. }) = &parsed else {
+        let Ok(source @ Parsed { tree: Some(tree), .. }) = &parsed else {
             let tokens = declaration.body.unwrap_or(declaration.span.start)..declaration.span.end;
             let is_use = |&token: &u32| {
                 kind(&unit.string(token)) == Some(NameKind::Function)
@@ -49,7 +49,7 @@ impl Context<'_> {
 }
 
 struct Finder<'a> {
-    source: &'a Source,
+    source: &'a Parsed,
     kind: &'a dyn Fn(&str) -> Option<NameKind>,
     /// For each name, whether it is a function's.
     scopes: Vec<HashMap<String, bool>>,

@@ -3,7 +3,7 @@
 use lang_c::ast::*;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::{Context, Symbol};
 use super::ctype::{Access, CType, Extent, Kind, LONG_DOUBLE};
 use super::syntax::ENUM_BASE;
@@ -109,7 +109,7 @@ pub fn builtin_type(name: &str, is_c23: bool) -> Option<CType> {
 }
 
 impl Context<'_> {
-    pub fn specifiers<'n, T>(&mut self, nodes: &'n [T]) -> Outcome<Specified>
+    pub fn specifiers<'n, T>(&mut self, nodes: &'n [T]) -> Checked<Specified>
     where
         Specifier<'n>: From<&'n T>,
     {
@@ -145,7 +145,7 @@ impl Context<'_> {
         Ok(Specified { ty, storage, attributes })
     }
 
-    fn named_type(&mut self, node: &Node<TypeSpecifier>, attributes: &Attributes) -> Outcome<Option<CType>> {
+    fn named_type(&mut self, node: &Node<TypeSpecifier>, attributes: &Attributes) -> Checked<Option<CType>> {
         Ok(Some(match &node.node {
             TypeSpecifier::Void => Kind::Void.into(),
             TypeSpecifier::Bool => IntType::Bool.into(),
@@ -210,7 +210,7 @@ impl Context<'_> {
             None => {
                 let int = match count(Long) {
                     _ if count(Char) > 0 && count(Signed) > 0 => IntType::SChar,
-                    _ if count(Char) > 0 => self.target().char,
+                    _ if count(Char) > 0 => self.abi().char,
                     _ if count(Short) > 0 => IntType::Short,
                     0 => IntType::Int,
                     1 => IntType::Long,
@@ -227,7 +227,7 @@ impl Context<'_> {
     }
 
     pub fn long_double(&self) -> CType {
-        sized(LONG_DOUBLE, self.target().long_double_size)
+        sized(LONG_DOUBLE, self.abi().long_double_size)
     }
 
     pub fn attributes(&mut self, list: &[Node<Extension>], found: &mut Attributes) {

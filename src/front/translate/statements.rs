@@ -3,7 +3,7 @@
 use lang_c::ast::*;
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use super::context::Context;
 use super::effects::negated;
 use super::places::is_place;
@@ -13,7 +13,7 @@ use crate::ir::{Expr, Jump, Loop, Stmt, StmtKind, escaping_jumps};
 
 impl Context<'_> {
     /// Runs `work` as the translation of one source statement, which gives its span to what is emitted.
-    pub fn as_statement<T>(&mut self, node: &Node<T>, work: impl FnOnce(&mut Self) -> Outcome<()>) -> Outcome<()> {
+    pub fn as_statement<T>(&mut self, node: &Node<T>, work: impl FnOnce(&mut Self) -> Checked<()>) -> Checked<()> {
         let outer = (self.frame.span, self.frame.is_in_operand);
         (self.frame.span, self.frame.is_in_operand) = (self.span(node).or(outer.0), false);
         let outcome = work(self);
@@ -21,7 +21,7 @@ impl Context<'_> {
         outcome
     }
 
-    pub fn statement(&mut self, node: &Node<Statement>) -> Outcome<()> {
+    pub fn statement(&mut self, node: &Node<Statement>) -> Checked<()> {
         self.as_statement(node, |cx| match &node.node {
             Statement::Expression(expression) => {
                 expression.iter().try_for_each(|expression| cx.full_effect(expression))
@@ -47,7 +47,7 @@ impl Context<'_> {
     }
 
     /// The statements of a body, without a block around them.
-    pub fn block(&mut self, node: &Node<Statement>) -> Outcome<Vec<Stmt>> {
+    pub fn block(&mut self, node: &Node<Statement>) -> Checked<Vec<Stmt>> {
         let (stmts, ()) = self.scoped(self.span(node), |cx| {
             cx.capture(|cx| match &node.node {
                 Statement::Compound(items) => cx.items(items),
@@ -57,7 +57,7 @@ impl Context<'_> {
         Ok(stmts)
     }
 
-    fn if_statement(&mut self, node: &IfStatement) -> Outcome<()> {
+    fn if_statement(&mut self, node: &IfStatement) -> Checked<()> {
         let condition = self.condition(&node.condition)?;
         let yes = self.block(&node.then_statement)?;
         let no = node.else_statement.as_ref().map(|other| self.block(other)).transpose()?;
@@ -65,7 +65,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn for_loop(&mut self, node: &ForStatement) -> Outcome<()> {
+    fn for_loop(&mut self, node: &ForStatement) -> Checked<()> {
         let (stmts, ()) = self.capture(|cx| {
             match &node.initializer.node {
                 ForInitializer::Expression(expression) => cx.full_effect(expression)?,
@@ -82,7 +82,7 @@ impl Context<'_> {
     }
 
     /// The statements of a loop's test or step.
-    fn loop_header<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<(Vec<Stmt>, T)> {
+    fn loop_header<T>(&mut self, work: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<(Vec<Stmt>, T)> {
         let (stmts, outcome) = self.capture(work)?;
         if jumps_out(&stmts) {
             let message = "`break` or `continue` stands in a loop's header, where compilers differ on its meaning";
@@ -92,7 +92,7 @@ impl Context<'_> {
     }
 
     /// A loop's test: an expression if it has no effects, or else statements that end in a conditional `break`.
-    fn loop_test(&mut self, node: Option<&Node<Expression>>) -> Outcome<(Vec<Stmt>, Option<Expr>)> {
+    fn loop_test(&mut self, node: Option<&Node<Expression>>) -> Checked<(Vec<Stmt>, Option<Expr>)> {
         let (mut stmts, mut test) = self.loop_header(|cx| node.map(|node| cx.condition(node)).transpose())?;
         if let Some(test) = test.take_if(|_| !stmts.is_empty()) {
             let span = self.frame.span;
@@ -106,7 +106,7 @@ impl Context<'_> {
         test: Option<&Node<Expression>>,
         step: Option<&Node<Expression>>,
         node: &Node<Statement>,
-    ) -> Outcome<()> {
+    ) -> Checked<()> {
         let (mut body, test) = self.loop_test(test)?;
         let (step, ()) = self.loop_header(|cx| step.map_or(Ok(()), |step| cx.full_effect(step)))?;
         body.extend(self.block(node)?);
@@ -114,7 +114,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn do_loop(&mut self, node: &DoWhileStatement) -> Outcome<()> {
+    fn do_loop(&mut self, node: &DoWhileStatement) -> Checked<()> {
         let body = self.block(&node.statement)?;
         let (step, test) = self.loop_test(Some(&node.expression))?;
         // `do { ... } while (0)` is how a macro writes a block.
@@ -127,7 +127,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn return_statement(&mut self, node: Option<&Node<Expression>>) -> Outcome<()> {
+    fn return_statement(&mut self, node: Option<&Node<Expression>>) -> Checked<()> {
         let value = match (node, self.frame.result.clone()) {
             (Some(node), Some(ty)) if !ty.is_void() => {
                 Some(self.settled(node).map(|value| self.convert(value, &ty).expr)?)
@@ -139,7 +139,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn assembly(&mut self, node: &AsmStatement) -> Outcome<()> {
+    fn assembly(&mut self, node: &AsmStatement) -> Checked<()> {
         let (first, mut operands) = (self.frame.pending.len(), Vec::new());
         if let AsmStatement::GnuExtended(assembly) = node {
             for operand in assembly.outputs.iter().chain(&assembly.inputs) {

@@ -7,7 +7,7 @@ use lang_c::ast::{ExternalDeclaration, Identifier};
 use lang_c::driver::{Config, Flavor, parse_preprocessed};
 use lang_c::span::Node;
 
-use super::Outcome;
+use super::Checked;
 use crate::base::{Code, Diagnostic, Span};
 use crate::front::Unit;
 use crate::front::declarations::{skip_attributes, tag_and_body};
@@ -43,7 +43,7 @@ const MEANINGFUL: &[&str] = &[
 ];
 
 /// One parsed declaration.
-pub struct Source {
+pub struct Parsed {
     pub tree: Option<ExternalDeclaration>,
     pub height: usize,
     words: Vec<Word>,
@@ -58,8 +58,8 @@ struct Word {
     original: Vec<u8>,
 }
 
-impl Source {
-    pub const EMPTY: Source = Source { tree: None, height: 0, words: Vec::new() };
+impl Parsed {
+    pub const EMPTY: Parsed = Parsed { tree: None, height: 0, words: Vec::new() };
 
     /// Parses `tokens` between two pieces of plain C. `is_type` knows the typedefs of file scope.
     pub fn parse(
@@ -67,7 +67,7 @@ impl Source {
         tokens: Range<u32>,
         (before, after): (&str, &str),
         is_type: &dyn Fn(&str) -> bool,
-    ) -> Outcome<Source> {
+    ) -> Checked<Parsed> {
         let whole = unit.span(tokens.clone());
         let height = height(unit, tokens.clone());
         if height > MAX_HEIGHT {
@@ -78,7 +78,7 @@ impl Source {
         let types =
             names.into_iter().filter(|name| !name.starts_with(b"_Float") && is_type(&String::from_utf8_lossy(name)));
         let text = types.map(|name| format!("typedef int {};", plain_name(name))).collect::<String>() + before;
-        let declaration = unit.declaration_at(tokens.start).map(|position| &unit.declarations[position]);
+        let declaration = unit.holder(tokens.start);
         let mut writer = Writer {
             unit,
             is_type,
@@ -89,7 +89,7 @@ impl Source {
             implicit_int: declaration.and_then(|found| found.implicit_int).filter(|_| before.is_empty()),
         };
         writer.all(tokens);
-        let mut source = Source { tree: None, height, words: writer.words };
+        let mut source = Parsed { tree: None, height, words: writer.words };
         let config = Config { cpp_command: String::new(), cpp_options: Vec::new(), flavor: Flavor::ClangC11 };
         match parse_preprocessed(&config, writer.text + after) {
             Ok(mut parse) => source.tree = parse.unit.0.pop().map(|node| node.node),
@@ -104,7 +104,7 @@ impl Source {
     }
 
     /// Makes every node report this place.
-    pub fn placed_at(mut self, span: Span) -> Source {
+    pub fn placed_at(mut self, span: Span) -> Parsed {
         self.words.iter_mut().for_each(|word| word.span = span);
         self
     }

@@ -8,7 +8,7 @@ use lang_c::span::{Node, Span};
 use lang_c::visit::{self, Visit};
 
 use super::operators::{Operator, operator};
-use super::syntax::Source;
+use super::syntax::Parsed;
 use crate::ir::{Storage, Var};
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn of(source: &Source, definition: &Node<FunctionDefinition>) -> Usage {
+    pub fn of(source: &Parsed, definition: &Node<FunctionDefinition>) -> Usage {
         let mut finder = Finder { source, usage: Usage::default(), is_in_chosen_place: false };
         finder.visit_function_definition(&definition.node, &definition.span);
         finder.usage
@@ -37,7 +37,7 @@ impl Usage {
 }
 
 struct Finder<'a> {
-    source: &'a Source,
+    source: &'a Parsed,
     usage: Usage,
     /// Inside a `_Generic` or the like that is used as a place, and so may be any variable in it.
     is_in_chosen_place: bool,

@@ -11,7 +11,7 @@ use crate::ir::{Function, Type};
 /// For each enumerator and each name of an arithmetic type that the spans use: the name, and a constant expression that holds.
 pub fn of(unit: &Unit, translator: &Translator, function: &Function, spans: &[Span]) -> BTreeSet<(String, String)> {
     let spans = || spans.iter().filter(|span| span.unit == unit.index);
-    let declarations = spans().filter_map(|span| Some(&unit.declarations[unit.declaration_at(span.start)?]));
+    let declarations = spans().filter_map(|span| unit.holder(span.start));
     let is_used = |name: &&Name| {
         spans()
             .flat_map(|span| span.start..span.end)

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::base::{Edit, Span};
-use crate::front::declarations::{Declaration, NameKind};
+use crate::front::declarations::Declaration;
 use crate::front::lexer::TokenKind;
 use crate::front::{Translator, Unit};
 use crate::ir::{ExprKind, Function, StmtKind, Type, Var, each_stmt};
@@ -78,7 +78,7 @@ impl<'a, 'units> Finder<'a, 'units> {
     }
 
     fn holder(&self, span: Span) -> Option<&'a Declaration> {
-        self.unit(span).declaration_at(span.start).map(|at| &self.unit(span).declarations[at])
+        self.unit(span).holder(span.start)
     }
 
     pub fn function(&self, span: Span) -> Option<Arc<Function>> {
@@ -135,9 +135,7 @@ impl<'a, 'units> Finder<'a, 'units> {
             }
         }
         let mut candidates: Vec<&Declaration> = slice.iter().filter_map(|&span| self.holder(span)).collect();
-        let is_prototype =
-            |each: &Declaration| each.body.is_none() && each.names.iter().all(|name| name.kind == NameKind::Function);
-        candidates.retain(|each| !is_prototype(each) && (follows_calls || each.body.is_none()));
+        candidates.retain(|each| !each.is_prototype() && (follows_calls || each.body.is_none()));
         let (mut words, mut done) = (HashSet::new(), 0);
         while done < spans.len() {
             for span in &spans[done..] {

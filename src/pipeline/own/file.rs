@@ -6,7 +6,7 @@ use crate::base::Edit;
 use crate::emit::quoted;
 use crate::front::{Unit, opencl};
 use crate::pipeline::project::Project;
-use crate::pipeline::{Source, Step, Stop, Texts};
+use crate::pipeline::{Source, Step, Texts, first_error};
 use crate::source::Written;
 use crate::source::kernel_file::has_word;
 use crate::source::own_clauses::OwnText;
@@ -30,50 +30,37 @@ struct Joiner<'a> {
     bytes: usize,
 }
 
-fn reason(stop: Stop) -> String {
-    let (Stop::Usage(text) | Stop::InvalidC(text) | Stop::Refused(text)) = stop;
-    text
-}
-
-/// The values of a flag such as `-I`, joined to it or not.
-fn values<'a>(source: &'a Source, flag: &'a str) -> impl Iterator<Item = &'a str> {
-    let value = move |(at, each): (usize, &'a String)| match each.strip_prefix(flag)? {
-        "" => source.flags.get(at + 1).map(String::as_str),
-        joined => Some(joined),
-    };
-    source.flags.iter().enumerate().filter_map(value)
-}
-
 pub fn load(project: &Project, unit: usize, clauses: &OwnText) -> Result<KernelFile, String> {
     let (source, name) = (&project.sources[unit], &clauses.file);
     let wanted = clauses.folder.join(name);
     let path = project.workspace.resolve(&wanted).ok_or_else(|| format!("there is no file {}", wanted.display()))?;
-    let folders = values(source, "-I").map(|folder| source.directory.join(folder)).collect();
+    let folders = source.values_of(&["-I"]).map(|folder| source.directory.join(folder)).collect();
     let mut joiner = Joiner { project, folders, closed: Vec::new(), read: Vec::new(), bytes: 0 };
     let joined = joiner.join(&path, name)?;
-    let definitions = values(source, "-D").map(|flag| flag.split_once('=').unwrap_or((flag, "1")));
+    let definitions = source.values_of(&["-D"]).map(|flag| flag.split_once('=').unwrap_or((flag, "1")));
     let used = definitions.filter(|(name, _)| has_word(&joined, |word| Some(word) == name.split('(').next()));
     let text = used.map(|(name, value)| format!("#define {name} {value}\n")).collect::<String>() + &joined;
 
     let flags = ["-std=c11", "-fsigned-char", "-x", "c"].map(String::from).into();
     let as_c = Source { path: path.clone(), name: path.clone(), flags, ..source.clone() };
     let texts = Texts::from([(path, (opencl::prelude() + &text).into())]);
-    let run = project.workspace.run_compiler(Step::Preprocess, &[&as_c], &texts).map_err(reason)?.pop();
+    let run = project
+        .workspace
+        .run_compiler(Step::Preprocess, &[&as_c], &texts)
+        .map_err(|stop| stop.text().to_string())?
+        .pop();
     match run {
         Some(run) if run.succeeded => Ok(KernelFile { text, paths: joiner.read, unit: Unit::new(0, run.output) }),
         run => {
             let messages = run.map(|run| run.messages).unwrap_or_default();
-            Err(format!(
-                "{name} cannot be preprocessed: {}",
-                messages.lines().find(|line| line.contains("error")).unwrap_or_default()
-            ))
+            Err(format!("{name} cannot be preprocessed: {}", first_error(&messages)))
         }
     }
 }
 
 impl Joiner<'_> {
     fn join(&mut self, path: &Path, name: &str) -> Result<String, String> {
-        let bytes = self.project.workspace.read(path).map_err(reason)?.unwrap_or_default();
+        let bytes = self.project.workspace.read(path).map_err(|stop| stop.text().to_string())?.unwrap_or_default();
         self.bytes += bytes.len() + 1024;
         if self.bytes > MOST_BYTES {
             return Err(format!("{name} makes the kernel file longer than {} MB", MOST_BYTES >> 20));

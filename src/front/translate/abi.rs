@@ -6,7 +6,7 @@ use crate::front::unit::DirectiveKind;
 use crate::ir::IntType;
 
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct Abi {
     pub char: IntType,
     pub wide_char: IntType,
     pub long_double_size: u64,
@@ -28,8 +28,8 @@ pub enum Packing {
     Unknown,
 }
 
-impl Target {
-    pub fn of(unit: &Unit) -> Target {
+impl Abi {
+    pub fn of(unit: &Unit) -> Abi {
         let text = |name| unit.macro_at(name, 0).map(String::from_utf8_lossy);
         let number = |name| text(name).and_then(|text| text.trim_end_matches('L').parse::<i64>().ok());
         let differs = |name, usual| number(name).is_some_and(|value| value != usual);
@@ -48,7 +48,7 @@ impl Target {
             Some(name) if name.contains("unsigned") => IntType::UInt,
             _ => IntType::Int,
         };
-        Target {
+        Abi {
             char: IntType::Char { signed: text("__CHAR_UNSIGNED__").is_none() },
             wide_char,
             long_double_size: number("__SIZEOF_LONG_DOUBLE__").map_or(16, i64::unsigned_abs),
