@@ -1,6 +1,6 @@
 //! Finds what may be copied: only elements that the original surely touches can bound a copy.
 
-use super::atom::Atom;
+use super::atom::{Atom, AtomKind};
 use super::bounds::Bounds;
 use super::checks::Checks;
 use super::cond::{Cond, merge_paths};
@@ -155,6 +155,12 @@ impl<'t, 'a> Prover<'t, 'a> {
                     end = symbols.min(&end, &(limit + 1));
                 }
             }
+            if let Some((least, axis)) = self.divided(&first, &info.counter, &low, &end) {
+                first = least;
+                axes.push(axis);
+                when.push(Cond::positive(&(end - low)));
+                continue;
+            }
             let (stride, rest) = first.linear_in(&info.counter).filter(|(stride, _)| stride.is_invariant())?;
             first = rest + &stride * &low;
             if stride.is_zero() { when.push(Cond::positive(&(end - low))) } else { axes.push((end - low, stride)) }
@@ -169,6 +175,29 @@ impl<'t, 'a> Prover<'t, 'a> {
             size: access.size,
             axes,
         })
+    }
+
+    /// The first offset and the axis, where a counter from `low` to before `end` enters an offset only as `i / n` or
+    /// `i % n`. Both take every value between their ends.
+    fn divided(&self, offset: &Poly, counter: &Atom, low: &Poly, end: &Poly) -> Option<(Poly, (Poly, Poly))> {
+        let symbols = &self.trace.symbols;
+        let atom = offset.atoms().find(|atom| atom.varies & counter.varies != 0)?;
+        let (stride, rest) = offset.split(atom);
+        let (AtomKind::Quotient(dividend, by) | AtomKind::Remainder(dividend, by)) = &atom.kind else { return None };
+        let start = dividend - &Poly::from(counter);
+        let is_alone = stride.is_invariant() && rest.varies() & counter.varies == 0;
+        // isl finds more about constant divisors.
+        (is_alone && start.is_invariant() && by.is_invariant() && by.as_constant().is_none()).then_some(())?;
+        let (least, count) = match atom.kind {
+            AtomKind::Quotient(..) => {
+                let [first, last] = [&start + low, &start + end - 1].map(|value| symbols.quotient(&value, by));
+                let least = symbols.min(&first, &last);
+                (least.clone(), symbols.max(&first, &last) - least + 1)
+            }
+            _ if (&start + low).is_zero() => (Poly::default(), symbols.min(&(end - low), &symbols.max(by, &-by))),
+            _ => return None,
+        };
+        Some((rest + &stride * &least, (count, stride)))
     }
 
     /// The touches of any other affine access: a box if it is one, else its first and last element.

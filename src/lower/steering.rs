@@ -18,13 +18,14 @@ pub fn mark(body: &mut [Stmt]) {
                 stmt.exprs().into_iter().for_each(|expr| seed(expr, true, &mut steers));
             }
         });
-        // A stored value may come back through any load of its type.
+        // A stored value may come back through any load of its type. The runtime relies on stored pointers.
         let mut loaded: Vec<Type> = Vec::new();
         each_expr(body, &mut |expr| {
             loaded.extend(moved(expr, "kernlift_load", 1).filter(|var| steers.contains(var)).map(|var| var.ty.clone()))
         });
         each_expr(body, &mut |expr| {
-            steers.extend(moved(expr, "kernlift_store", 3).filter(|var| loaded.contains(&var.ty)).cloned())
+            let comes_back = |var: &&Var| var.ty.is_pointer() || loaded.contains(&var.ty);
+            steers.extend(moved(expr, "kernlift_store", 3).filter(comes_back).cloned())
         });
         if steers.len() == known {
             break;

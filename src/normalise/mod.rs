@@ -22,7 +22,7 @@ mod tests;
 pub use dead_code::remove_dead_code;
 pub use fold::{fold_all, part, zero};
 pub use formulas::formula;
-pub use obstacle::device_obstacle;
+pub use obstacle::{device_obstacle, suits_launcher};
 
 use crate::base::Diagnostic;
 use crate::ir::Function;

@@ -14,6 +14,18 @@ pub fn device_obstacle(stmts: &[Stmt]) -> Option<Diagnostic> {
         .or_else(|| bulk::excess(stmts))
 }
 
+/// Whether a launcher can run this statement itself. Unlike a kernel, it has the host's addresses, and may store them.
+pub fn suits_launcher(stmt: &Stmt) -> bool {
+    match &stmt.kind {
+        StmtKind::Assign(place, value) if place.ty.is_pointer() && place.is_indirect() => {
+            // A launcher has its own copy of a constant table.
+            !value.any(&|part| part.as_var().is_some_and(|var| var.constant.is_some() && !var.ty.is_scalar()))
+                && Search::default().host_only(stmt, true).is_none()
+        }
+        _ => device_obstacle(std::slice::from_ref(stmt)).is_none(),
+    }
+}
+
 fn first(stmts: &[Stmt], check: &mut dyn FnMut(&Stmt) -> Option<Diagnostic>) -> Option<Diagnostic> {
     let mut found = None;
     each_stmt(stmts, &mut |stmt| found = found.take().or_else(|| check(stmt)));

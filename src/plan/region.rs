@@ -282,7 +282,7 @@ impl Former<'_> {
         !is_slow
             && !matches!(stmt.kind, StmtKind::DeclareArray(..))
             && !stmt.declared().is_some_and(is_addressed)
-            && device_obstacle(&[own]).is_none()
+            && normalise::suits_launcher(&own)
             && stmt.bodies().into_iter().flatten().all(|inner| self.is_simple(inner))
     }
 

@@ -44,6 +44,13 @@ pub enum Target {
     Freed(Expr),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum BlockCall {
+    Fill,
+    Copy,
+    Free,
+}
+
 impl Access {
     /// Whether the bytes may be those of a pointer.
     pub fn may_be_pointer(&self) -> bool {
@@ -80,6 +87,23 @@ impl Analysis<'_> {
         let mut reader = Reader { analysis: self, statement: stmt.span, steps: Vec::new() };
         reader.statement(stmt);
         reader.steps
+    }
+
+    /// The library's call that this statement is, and its arguments, if the runtime can stand in for it.
+    pub fn block_call<'s>(&self, stmt: &'s Stmt) -> Option<(BlockCall, &'s [Expr])> {
+        let StmtKind::Call { result: None, callee: Callee::External(name), args } = &stmt.kind else { return None };
+        let kind = match (name.as_str(), &args[..]) {
+            ("memset", [_, _, _]) => BlockCall::Fill,
+            ("memcpy" | "memmove", [target, source, _])
+                if self.is_used(&self.pointers.targets(target))
+                    && self.kernels.changes(&self.pointers.targets(source), false) =>
+            {
+                BlockCall::Copy
+            }
+            ("free", [_]) => BlockCall::Free,
+            _ => return None,
+        };
+        self.exposure.library(name, args).map(|_| (kind, &args[..]))
     }
 }
 

@@ -1,19 +1,20 @@
 //! Places the calls that keep host code right while a region is open.
 
+mod blocks;
 mod lifetimes;
+mod needed;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use self::needed::needed;
 use super::facts::{Analysis, Facts, within};
 use super::touches::{Touch, Walk};
 use super::{Action, Extent, Insertion, Obstacle, Source};
 use crate::base::Span;
 use crate::ir::{Expr, Function, Loop, Stmt, StmtKind, Type, each_stmt, rewrite_stmts};
 use crate::source::outline::{Kind, Node, Outline};
-
-const MOST_CALLS: usize = 24;
 
 type Covered = Result<Cover, Obstacle>;
 
@@ -208,9 +209,16 @@ impl<'a> Scope<'a> {
         let is_seldom = |touch: &Touch| touch.is_rare && !matches!(touch.extent(), Some(Extent::Place(_)));
         let is_vague = |touch: &Touch| matches!(touch.extent(), Some(Extent::Object(_) | Extent::All));
         let (seldom, vague) = (walk.touches.iter().any(is_seldom), walk.touches.iter().any(is_vague));
+        if let Some(cover) = walk.has_block_call.then(|| self.block_call(node)).flatten() {
+            return Ok(cover);
+        }
+        // A copy in such a function may leave on the device what a call in front has brought back.
+        let is_spoiled = |touch: &Touch| !facts.device.written.is_disjoint(&touch.objects);
         if node.children.is_empty()
-            && (seldom || vague)
-            && let Ok(cover) = self.finish(walked(true), node, false)
+            && (seldom || vague || walk.has_block_call)
+            && let opened = walked(true)
+            && !opened.touches.iter().any(is_spoiled)
+            && let Ok(cover) = self.finish(opened, node, false)
             && (seldom || !cover.loses_array)
         {
             return Ok(cover);
@@ -333,32 +341,6 @@ impl<'a> Scope<'a> {
         cover.insertions.push(insertion);
         Ok(())
     }
-}
-
-/// Without the calls that others make needless. The order stays, because an address may load what comes back before.
-fn needed(touches: &[Touch]) -> Vec<Touch> {
-    let find = |action: Action| touches.iter().find(|touch| touch.action == action);
-    let (writes_all, reads_all) = (find(Action::Write(Extent::All)), find(Action::Read(Extent::All)));
-    let mut needed: Vec<Touch> = writes_all.or(reads_all).into_iter().cloned().collect();
-    for touch in touches {
-        let touch = match &touch.action {
-            Action::Read(_) | Action::Write(_) if writes_all.is_some() => continue,
-            Action::Read(_) if reads_all.is_some() => continue,
-            Action::Read(extent) => find(Action::Write(extent.clone())).unwrap_or(touch),
-            _ => touch,
-        };
-        if needed.iter().all(|earlier| earlier.action != touch.action) {
-            needed.push(touch.clone());
-        }
-    }
-    // A long list helps no reader.
-    if needed.len() > MOST_CALLS {
-        let writes = needed.iter().any(|touch| matches!(touch.action, Action::Write(_)));
-        let action = if writes { Action::Write(Extent::All) } else { Action::Read(Extent::All) };
-        let wait = find(Action::Wait).cloned();
-        return wait.into_iter().chain([Touch::new(action, needed[0].span, "the host touches many places")]).collect();
-    }
-    needed
 }
 
 /// Replaces the loop in a header with what runs before the first iteration, and returns what runs before each other.

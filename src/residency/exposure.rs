@@ -134,7 +134,9 @@ impl<'a> Exposure<'a> {
     /// What a call of a library function does, unless it calls back into code that is not known.
     pub fn library(&self, name: &str, args: &[Expr]) -> Option<Known> {
         let is_seen = library::compared(name).is_none() || self.comparison(name, args).is_some();
-        library::find(name).filter(|_| is_seen && !self.defines(name))
+        let has_callback =
+            name == "glob" && args.get(2).is_none_or(|errors| errors.without_casts().as_int() != Some(0));
+        library::find(name).filter(|_| is_seen && !has_callback && !self.defines(name))
     }
 
     /// The project's function by which this call sorts or searches, and pointers into what that one is given.

@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::access::{Access, Step, Target};
+use super::access::{Access, BlockCall, Step, Target};
 use super::exposure::Exposure;
-use super::objects::{Objects, Pointers, holds_array};
+use super::objects::{Member, Object, Objects, Pointers, holds_array, lies_beside, member};
 use super::{Definition, Obstacle, Program};
 use crate::base::Span;
-use crate::ir::{Function, Stmt, StmtKind, each_stmt};
+use crate::ir::{Expr, Function, Stmt, StmtKind, each_stmt};
 
 pub struct Analysis<'a> {
     pub program: &'a Program<'a>,
@@ -21,12 +21,14 @@ pub struct Analysis<'a> {
     functions: RefCell<HashMap<Span, Rc<Facts>>>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Footprint {
     pub read: Objects,
     pub written: Objects,
     /// Those of `written` in which a pointer may change.
     pub written_pointers: Objects,
+    /// Each write's object, its member if that is known, and whether it may be to a pointer.
+    stores: BTreeSet<(Object, Option<Member>, bool)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,12 +57,17 @@ impl Footprint {
         if access.writes && access.may_be_pointer() {
             self.written_pointers.extend(objects());
         }
+        if access.writes {
+            let member = if let Target::Place(place) = &access.target { member(place) } else { None };
+            self.stores.extend(objects().map(|object| (object, member.clone(), access.may_be_pointer())));
+        }
     }
 
     pub fn merge(&mut self, other: &Footprint) {
         self.read.extend(other.read.iter().cloned());
         self.written.extend(other.written.iter().cloned());
         self.written_pointers.extend(other.written_pointers.iter().cloned());
+        self.stores.extend(other.stores.iter().cloned());
     }
 
     pub fn holds(&self, objects: &Objects) -> bool {
@@ -74,6 +81,15 @@ impl Footprint {
     /// Whether it may change what a load from these objects gives.
     pub fn changes(&self, objects: &Objects, is_pointer: bool) -> bool {
         !if is_pointer { &self.written_pointers } else { &self.written }.is_disjoint(objects)
+    }
+
+    /// The same for one place in them, which writes of other members leave alone.
+    pub fn changes_place(&self, objects: &Objects, place: &Expr) -> bool {
+        self.stores.iter().any(|(object, member, may_be_pointer)| {
+            objects.contains(object)
+                && (*may_be_pointer || !place.ty.is_pointer())
+                && member.as_ref().is_none_or(|member| !lies_beside(place, member))
+        })
     }
 
     /// Whether the host's access and these kernels' may be to the same bytes, with one of them a write.
@@ -103,14 +119,17 @@ impl<'a> Analysis<'a> {
         let pointers = Pointers::of(program, &exposure);
         let mut analysis =
             Analysis { program, exposure, pointers, kernels: Footprint::default(), functions: RefCell::default() };
-        let mut kernels = Footprint::default();
-        for function in program.definitions.iter().filter_map(|each| each.function.as_ref()) {
-            kernels.merge(&analysis.function(function).device);
+        // Some steps depend on what the kernels use, and a copy on the device adds to what they write.
+        loop {
+            let mut kernels = analysis.kernels.clone();
+            for function in program.definitions.iter().filter_map(|each| each.function.as_ref()) {
+                kernels.merge(&analysis.function(function).device);
+            }
+            if std::mem::replace(&mut analysis.kernels, kernels) == analysis.kernels {
+                return analysis;
+            }
+            analysis.functions.take();
         }
-        analysis.kernels = kernels;
-        // Some steps depend on what the kernels use.
-        analysis.functions.take();
-        analysis
     }
 
     pub fn definition(&self, span: Span) -> Option<&'a Definition> {
@@ -161,7 +180,14 @@ impl<'a> Analysis<'a> {
     }
 
     fn add_steps(&self, stmt: &Stmt, facts: &mut Facts) {
-        self.steps(stmt).iter().for_each(|step| self.add_step(step, stmt.span, facts));
+        let is_copy = self.block_call(stmt).is_some_and(|(kind, _)| kind == BlockCall::Copy);
+        for step in self.steps(stmt) {
+            match &step {
+                Step::Access(target) if is_copy && target.writes => facts.device.add(target),
+                _ => {}
+            }
+            self.add_step(&step, stmt.span, facts);
+        }
     }
 
     pub fn add_step(&self, step: &Step, statement: Span, facts: &mut Facts) {

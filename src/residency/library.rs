@@ -73,6 +73,12 @@ const TABLE: &[(&str, Flow, Role, &str)] = &[
     ("-o", Flow::Returns, Role::Plain, "MPI_Comm_rank MPI_Comm_size MPI_Type_size"),
     ("---o", Flow::Returns, Role::Plain, "MPI_Cart_shift MPI_Probe MPI_Iprobe"),
     ("o-o", Flow::Returns, Role::Plain, "MPI_Get_count"),
+    ("ro", Flow::Returns, Role::Plain, "stat lstat"),
+    ("-o", Flow::Returns, Role::Plain, "fstat fgetpos"),
+    ("r--o", Flow::Returns, Role::Plain, "glob"),
+    ("w", Flow::Returns, Role::Plain, "erand48 nrand48 jrand48 globfree"),
+    ("Wnrr", Flow::Returns, Role::Plain, "strftime"),
+    ("r", Flow::Shares, Role::Plain, "localtime gmtime ctime asctime"),
     ("-", Flow::Returns, Role::Exit, "exit"),
     ("-", Flow::Returns, Role::Abort, "abort _Exit _exit MPI_Abort"),
     ("-", Flow::Returns, Role::Stack, "alloca"),
@@ -81,7 +87,7 @@ const TABLE: &[(&str, Flow, Role, &str)] = &[
         Flow::Returns,
         Role::Plain,
         "puts perror fopen open remove rename strlen strnlen strcmp strncmp strcasecmp strchr strrchr strstr strspn strcspn \
-         strdup memchr atoi atol atoll atof",
+         access mkdir unlink strncasecmp strpbrk strndup strdup memchr atoi atol atoll atof",
     ),
     (
         "-",
@@ -91,7 +97,8 @@ const TABLE: &[(&str, Flow, Role, &str)] = &[
          getchar feof ferror fseek ftell rewind rand srand random srandom drand48 lrand48 mrand48 srand48 difftime div \
          ldiv tolower toupper isalnum isalpha isdigit isspace islower isupper isprint __errno_location __error \
          __ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc omp_get_thread_num omp_get_num_threads \
-         omp_get_max_threads creal cimag cabs carg conj cexp csqrt lgamma j0 j1 y0 y1",
+         omp_get_max_threads omp_set_num_threads lseek fseeko ftello fileno isatty ungetc clearerr getpid sysconf \
+         creal cimag cabs carg conj cexp csqrt lgamma j0 j1 y0 y1",
     ),
 ];
 

@@ -119,6 +119,10 @@ pub enum Action {
     Write(Extent),
     /// The device's copy of a place or a variable is worthless: it is overwritten, or its lifetime ends.
     Wrote(Extent),
+    /// This pointer is about to be freed.
+    Frees(Expr),
+    /// The statement runs only if the runtime's own `memset` or `memcpy` has not done its work.
+    Instead(&'static str, [Expr; 3]),
     Wait,
 }
 

@@ -31,7 +31,7 @@ pub const STRINGS: Object = Object::Block(Span::NONE);
 pub type Objects = BTreeSet<Object>;
 
 /// A struct's name and size, and a position in it.
-type Member = (String, Option<u64>, usize);
+pub type Member = (String, Option<u64>, usize);
 
 #[derive(Default)]
 pub struct Pointers {
@@ -300,12 +300,30 @@ impl Pointers {
     }
 }
 
-/// The scalar member that this place is, unless a union may give it other names.
-fn member(place: &Expr) -> Option<Member> {
-    let ExprKind::Field(base, position) = &place.kind else { return None };
+/// The struct and the position of the member that this scalar is, or is an element of, unless a union may give it
+/// other names.
+fn holder(place: &Expr) -> Option<(&Type, Member)> {
+    let mut whole = place;
+    while let ExprKind::Index(array, _) = &whole.kind
+        && !array.ty.is_pointer()
+    {
+        whole = array;
+    }
+    let ExprKind::Field(base, position) = &whole.kind else { return None };
     let Type::Record(record) = &base.ty else { return None };
     let is_union = |part: &Expr| matches!(&part.ty, Type::Record(record) if record.is_union);
-    (place.ty.is_scalar() && !place.any(&is_union)).then(|| (record.name.clone(), base.ty.size(), *position))
+    (place.ty.is_scalar() && !place.any(&is_union))
+        .then(|| (&base.ty, (record.name.clone(), base.ty.size(), *position)))
+}
+
+pub fn member(place: &Expr) -> Option<Member> {
+    holder(place).map(|(_, member)| member)
+}
+
+/// Whether a member is another one of the place's struct, or of a struct inside that.
+pub fn lies_beside(place: &Expr, other: &Member) -> bool {
+    let is_others = |ty: &Type| matches!(ty, Type::Record(record) if record.name == other.0 && ty.size() == other.1);
+    holder(place).is_some_and(|(ty, own)| own != *other && ty.holds(&is_others))
 }
 
 pub fn is_place(expr: &Expr) -> bool {

@@ -8,7 +8,7 @@ use super::facts::{Analysis, Facts};
 use super::objects::Object;
 use super::{Action, Definition, Obstacle, Plan, Region, Source, counted};
 use crate::base::Span;
-use crate::ir::{Expr, Stmt, StmtKind, each_stmt};
+use crate::ir::{Expr, Loop, Stmt, StmtKind, each_stmt};
 use crate::source::outline::{Kind, Node};
 
 struct Chooser<'a> {
@@ -55,6 +55,7 @@ pub fn choose(analysis: &Analysis, source: &dyn Source) -> Plan {
         (Action::Enter(_), _) => 0,
         (Action::Expect(..), _) => 2,
         (Action::Leave, _) => 3,
+        (Action::Instead(..), _) => 4,
         _ => 1,
     });
     plan
@@ -212,7 +213,21 @@ fn repetitions(scope: Scope, node: &Node) -> Option<(Expr, Expr)> {
         header = inner.clone();
     }
     let (Stmt { kind: StmtKind::Loop(repeat), .. }, start) = header.split_last()? else { return None };
-    let counter = counted::counter(repeat)?;
+    let counter = counted::counter(repeat).or_else(|| {
+        // A `while` loop counts in its body.
+        let stmts = scope.stmts(node.span);
+        let StmtKind::Loop(whole) = &stmts.last()?.kind else { return None };
+        let step = whole.body.iter().flat_map(|stmt| match &stmt.kind {
+            StmtKind::Block(None, inner) => inner.clone(),
+            _ => vec![stmt.clone()],
+        });
+        counted::counter(&Loop {
+            test: whole.test.clone(),
+            body: Vec::new(),
+            step: step.collect(),
+            body_first: whole.body_first,
+        })
+    })?;
     let mut walk = scope.walk(node.span, false);
     walk.body(start, false);
     walk.fixed(&counter.var.get(), false).zip(walk.fixed(&counter.end, false))

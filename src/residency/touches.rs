@@ -75,6 +75,8 @@ pub struct Walk<'a> {
     pub opened: Vec<Arc<Function>>,
     /// How many calls launch.
     pub launches: usize,
+    /// Some touch would be spared if the runtime stood in for its statement.
+    pub has_block_call: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -98,6 +100,7 @@ impl<'a> Walk<'a> {
             touches,
             opened,
             launches,
+            has_block_call: false,
         }
     }
 
@@ -238,6 +241,8 @@ impl<'a> Walk<'a> {
             self.launches += usize::from(launches);
             analysis.add_step(&step, stmt.span, &mut self.past);
         }
+        self.has_block_call |=
+            self.touches.len() > first && self.counters.is_empty() && analysis.block_call(stmt).is_some();
     }
 
     fn call(&mut self, function: &Function, args: &[Expr], is_conditional: bool, span: Span) {

@@ -12,8 +12,7 @@ KERNLIFT_LOCAL double kernlift_missed_bytes(double bytes, kernlift_int cache_kb)
     return kernlift_least(bytes, 2 * kernlift_greater(bytes - 1024 * (double)cache_kb, 0));
 }
 
-/* The time for which `cores` of the host stream the bytes, from memory or from the cache that they share. */
-KERNLIFT_LOCAL double kernlift_streaming_ns(const kernlift_sizes *sizes, double bytes, kernlift_int cores)
+KERNLIFT_INTERNAL double kernlift_streaming_ns(const kernlift_sizes *sizes, double bytes, kernlift_int cores)
 {
     double far = kernlift_missed_bytes(bytes, sizes->host_cache_kb);
     double near = kernlift_greater(kernlift_missed_bytes(bytes, KERNLIFT_OWN_CACHE_KB * cores) - far, 0);

@@ -87,8 +87,14 @@ KERNLIFT_INTERNAL int kernlift_driver_send(kernlift_handle queue, int how, kernl
 /* The two ranges do not overlap. */
 KERNLIFT_INTERNAL int kernlift_driver_copy(kernlift_handle queue, kernlift_handle to, kernlift_int to_offset,
                                            kernlift_handle from, kernlift_int from_offset, kernlift_int bytes);
-/* Zeroes the buffer's first bytes, a multiple of 4. */
-KERNLIFT_INTERNAL int kernlift_driver_clear(kernlift_handle queue, kernlift_handle buffer, kernlift_int bytes);
+/* The offset and the bytes are multiples of 4. */
+KERNLIFT_INTERNAL int kernlift_driver_fill(kernlift_handle queue, kernlift_handle buffer, kernlift_int offset,
+                                           kernlift_int bytes, unsigned word);
+
+KERNLIFT_INLINE int kernlift_driver_clear(kernlift_handle queue, kernlift_handle buffer, kernlift_int bytes)
+{
+    return kernlift_driver_fill(queue, buffer, 0, bytes, 0);
+}
 
 /* ---- Programs and kernels ---- */
 

@@ -284,6 +284,12 @@ KERNLIFT_NOTICE void kernlift_host_writes_object(const void *inside);
 /* The same for all memory. */
 KERNLIFT_INLINE void kernlift_host_reads_all(void);
 KERNLIFT_INLINE void kernlift_host_writes_all(void);
+/* The host is about to pass this to `free`. */
+KERNLIFT_NOTICE void kernlift_host_frees(const void *block);
+/* These return 1 if they have done what `memset` or `memmove` would, on the device as far as it has the memory. A copy
+ * may leave the target's values there, as a marked call does. After 0, the host must do it, and needs no notice. */
+KERNLIFT_INLINE int kernlift_memset(void *first, int byte, kernlift_int bytes);
+KERNLIFT_INLINE int kernlift_memcpy(void *first, const void *from, kernlift_int bytes);
 /* Returns when the queued work has finished. */
 KERNLIFT_INLINE void kernlift_host_waits(void);
 

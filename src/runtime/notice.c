@@ -33,7 +33,7 @@ KERNLIFT_INTERNAL kernlift_task kernlift_task_of(const kernlift_region *region)
     return (kernlift_task){.entry = region->entry, .failed_allocations = KERNLIFT_GET(kernlift_failed_allocations)};
 }
 
-KERNLIFT_LOCAL void kernlift_stop_if_lost(kernlift_task *task)
+KERNLIFT_INTERNAL void kernlift_stop_if_lost(kernlift_task *task)
 {
     if (kernlift_is_going(task))
         return;

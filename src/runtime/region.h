@@ -117,6 +117,8 @@ KERNLIFT_INTERNAL void kernlift_forget_range(kernlift_region *region, kernlift_r
 KERNLIFT_INTERNAL kernlift_task kernlift_task_of(const kernlift_region *region);
 KERNLIFT_INTERNAL int kernlift_lock_for(kernlift_region *region);
 KERNLIFT_INTERNAL void kernlift_unlock_for(kernlift_region *region);
+/* Stops the program if the task has failed. */
+KERNLIFT_INTERNAL void kernlift_stop_if_lost(kernlift_task *task);
 /* Under the device lock. It stops the program if the device has lost the data. */
 KERNLIFT_INTERNAL void kernlift_bring_back(kernlift_region *region, kernlift_range range);
 /* Under the device lock, once nothing is left to bring back. */

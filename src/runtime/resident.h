@@ -39,6 +39,9 @@ enum { KERNLIFT_WILL_READ, KERNLIFT_WILL_WRITE, KERNLIFT_HAS_WRITTEN };
  * touch those bytes. */
 KERNLIFT_ENTRY void kernlift_run_notice_box(kernlift_int first, int axes, const kernlift_axis *axis, int event);
 KERNLIFT_ENTRY void kernlift_run_notice_all(int is_write);
+/* `source` is 0 for a fill. */
+KERNLIFT_ENTRY int kernlift_run_block(kernlift_int target, kernlift_int source, int byte, kernlift_int bytes);
+KERNLIFT_ENTRY void kernlift_run_frees(kernlift_int block);
 KERNLIFT_ENTRY void kernlift_run_wait(void);
 
 KERNLIFT_INLINE void kernlift_expect(double calls)
@@ -70,10 +73,15 @@ KERNLIFT_INLINE void kernlift_suspend(void) { kernlift_here.suspensions++; }
 KERNLIFT_INLINE void kernlift_resume(void) { kernlift_here.suspensions--; }
 
 /* The notices take addresses as numbers, so that no compiler sees a read of what they point to. */
-KERNLIFT_INLINE void kernlift_notice(kernlift_int first, kernlift_int bytes, int is_write)
+KERNLIFT_INLINE int kernlift_is_watched(kernlift_int first, kernlift_int bytes, int is_write)
 {
     const kernlift_range *watched = &kernlift_here.watched[is_write];
-    if (watched->end && first >= 0 && first < watched->end && bytes > watched->first - first)
+    return watched->end && first >= 0 && first < watched->end && bytes > watched->first - first;
+}
+
+KERNLIFT_INLINE void kernlift_notice(kernlift_int first, kernlift_int bytes, int is_write)
+{
+    if (kernlift_is_watched(first, bytes, is_write))
         kernlift_run_notice(first, bytes, is_write);
 }
 
@@ -115,6 +123,25 @@ KERNLIFT_INLINE void kernlift_host_writes_all(void)
 {
     if (kernlift_here.watched[1].end)
         kernlift_run_notice_all(1);
+}
+
+KERNLIFT_INLINE void kernlift_host_frees(const void *block)
+{
+    if (kernlift_here.watched[1].end && block)
+        kernlift_run_frees((kernlift_int)block);
+}
+
+KERNLIFT_INLINE int kernlift_memset(void *first, int byte, kernlift_int bytes)
+{
+    return bytes > 0 && kernlift_is_watched((kernlift_int)first, bytes, 1) &&
+           kernlift_run_block((kernlift_int)first, 0, byte, bytes);
+}
+
+KERNLIFT_INLINE int kernlift_memcpy(void *first, const void *from, kernlift_int bytes)
+{
+    return bytes > 0 && from &&
+           (kernlift_is_watched((kernlift_int)first, bytes, 1) || kernlift_is_watched((kernlift_int)from, bytes, 0)) &&
+           kernlift_run_block((kernlift_int)first, (kernlift_int)from, 0, bytes);
 }
 
 KERNLIFT_INLINE void kernlift_host_waits(void)

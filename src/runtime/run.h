@@ -207,6 +207,8 @@ KERNLIFT_INTERNAL void kernlift_choose_tuned(kernlift_run *run, kernlift_shape s
 KERNLIFT_INLINE double kernlift_greater(double a, double b) { return a > b ? a : b; }
 KERNLIFT_INLINE double kernlift_least(double a, double b) { return a < b ? a : b; }
 KERNLIFT_INTERNAL double kernlift_link_ns(const kernlift_sizes *sizes, double bytes);
+/* The time for which `cores` of the host stream the bytes, from memory or from the cache that they share. */
+KERNLIFT_INTERNAL double kernlift_streaming_ns(const kernlift_sizes *sizes, double bytes, kernlift_int cores);
 KERNLIFT_INTERNAL void kernlift_add_savings(double saving_ns);
 /* Whether this saving does, with those of earlier calls. */
 KERNLIFT_INTERNAL int kernlift_pays_for_start(const kernlift_run *run, double saving_ns);

@@ -13,12 +13,14 @@
 #define KERNLIFT_LIBC "/usr/lib/libSystem.B.dylib"
 #define KERNLIFT_ANY_LIBRARY ((void *)-2L)
 #define KERNLIFT_ERRNO "__error"
+#define KERNLIFT_BLOCK_SIZE "malloc_size"
 enum { KERNLIFT_BIND_NOW = 2 | 4, KERNLIFT_CORES_ONLINE = 58, KERNLIFT_MONOTONIC = 6 };
 #else
 #define KERNLIFT_LINKED(name) __asm__(name)
 #define KERNLIFT_LIBC "libc.so.6"
 #define KERNLIFT_ANY_LIBRARY ((void *)0)
 #define KERNLIFT_ERRNO "__errno_location"
+#define KERNLIFT_BLOCK_SIZE "malloc_usable_size"
 enum { KERNLIFT_BIND_NOW = 2, KERNLIFT_CORES_ONLINE = 84, KERNLIFT_MONOTONIC = 1 };
 #endif
 

@@ -80,8 +80,10 @@ KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell,
         __builtin_memcmp(cell, value, (kernlift_size_t)kernlift_bytes(range)) == 0)
         return 1;
 #endif
+    /* A guess that could change a stored pointer has ended the rehearsal. */
     if (!run->is_real)
-        (run->forecast.has_guessed ? kernlift_add : kernlift_remove)(&run->forecast.unknown, range);
+        (run->forecast.has_guessed && !kernlift_same(layout, "p") ? kernlift_add : kernlift_remove)(
+            &run->forecast.unknown, range);
     for (kernlift_int i = 0; i < run->nest.windows.count && run->nest.is_bound; i++)
         run->nest.has_new_stores |= !kernlift_is_empty(kernlift_common(run->nest.windows.at[i].range, range));
     kernlift_put_store(&run->ledger, range, value);

@@ -135,9 +135,11 @@ fn makes_room(written: &Written, tag: usize) -> bool {
 
 /// The start of `if (!launcher(...)) {`, or of the bare `{` before one, given the position of its tag.
 fn opening_start(written: &Written, tag: usize) -> Option<usize> {
+    let stands_in =
+        |name: &str| name.ends_with(LAUNCHER_SUFFIX) || ["kernlift_memset", "kernlift_memcpy"].contains(&name);
     let is_dispatch = |position: usize| {
         let words: Vec<String> = written.lexemes[position..].iter().take(4).map(|&word| written.string(word)).collect();
-        matches!(&words[..], [test, _, not, name] if test == "if" && not == "!" && name.ends_with(LAUNCHER_SUFFIX))
+        matches!(&words[..], [test, _, not, name] if test == "if" && not == "!" && stands_in(name))
     };
     let before = &written.lexemes[..tag];
     let test = outer_tokens(written, before).next().map(|(position, _)| position);

@@ -30,6 +30,13 @@ pub fn edits(text: &Text, insertions: &[Insertion]) -> (Vec<(FileId, Edit)>, Vec
         // Where several statements meet, inner ones close first and outer ones open first.
         let (closes, opens) = ((span.end, 0, u32::MAX - span.start), (span.start, 1, u32::MAX - span.end));
         placed.push((opens, site.file, edits::before(written, bounds.open, indent, &opening)));
+        if all.iter().any(|each| matches!(each.action, Action::Instead(..))) {
+            placed.push((
+                closes,
+                site.file,
+                edits::statements_after(written, bounds.open..bounds.close, indent, &[], 1),
+            ));
+        }
         placed.push((
             closes,
             site.file,
@@ -51,7 +58,8 @@ fn with_names(text: &Text, action: &Action, at: Span) -> Action {
     }
     let mut action = action.clone();
     let exprs = match &mut action {
-        Action::Expect(_, expr) => vec![expr],
+        Action::Expect(_, expr) | Action::Frees(expr) => vec![expr],
+        Action::Instead(_, args) => args.iter_mut().collect(),
         Action::Read(extent) | Action::Write(extent) | Action::Wrote(extent) => match extent {
             Extent::Place(expr) | Extent::Object(expr) => vec![expr],
             Extent::Range(first, bytes) => vec![first, bytes],
@@ -68,6 +76,10 @@ fn call(action: &Action, place: &dyn Fn(Span) -> String) -> String {
         Action::Enter(span) => return format!("kernlift_enter({});", quoted(&place(*span))),
         Action::Leave => return "kernlift_leave();".into(),
         Action::Wait => return "kernlift_host_waits();".into(),
+        Action::Frees(block) => return format!("kernlift_host_frees({});", pointer(block)),
+        Action::Instead(name, [first, value, bytes]) => {
+            return format!("if (!kernlift_{name}({}, {}, {})) {{", pointer(first), pointer(value), as_long(bytes));
+        }
         Action::Expect(from, to) => {
             let rounds = match (from.as_int(), to.as_int()) {
                 (Some(from), Some(last)) if from != 0 || to.span.is_none() => (last - from).to_string(),
@@ -87,14 +99,15 @@ fn call(action: &Action, place: &dyn Fn(Span) -> String) -> String {
             ("", format!("&{0}, sizeof {0}", var.name))
         }
         Extent::Variable(var) => ("", format!("&{0}, (long)sizeof {0}", var.name)),
-        Extent::Range(first, bytes) if bytes.ty == Type::LONG || bytes.as_int().is_some() => {
-            ("", format!("{}, {}", pointer(first), print(bytes)))
-        }
-        Extent::Range(first, bytes) => ("", format!("{}, (long){}", pointer(first), operand(bytes))),
+        Extent::Range(first, bytes) => ("", format!("{}, {}", pointer(first), as_long(bytes))),
         Extent::Object(inside) => ("_object", pointer(inside)),
         Extent::All => ("_all", String::new()),
     };
     format!("kernlift_host_{verb}{suffix}({arguments});")
+}
+
+fn as_long(bytes: &Expr) -> String {
+    if bytes.ty == Type::LONG || bytes.as_int().is_some() { print(bytes) } else { format!("(long){}", operand(bytes)) }
 }
 
 fn bytes_of(place: &Expr) -> String {

@@ -116,7 +116,7 @@ impl Walk<'_> {
         let pointers = &self.analysis.pointers;
         let objects = pointer_of(place).map_or_else(|| pointers.place(place), |pointer| pointers.targets(pointer));
         let is_constant = place.root_var().is_some_and(|var| var.is_const);
-        if !is_constant && (self.past.changes_anything || self.past.changed.changes(&objects, place.ty.is_pointer())) {
+        if !is_constant && (self.past.changes_anything || self.past.changed.changes_place(&objects, place)) {
             return None;
         }
         let known = self.address(place, is_conditional).filter(|known| !self.varies(known))?;

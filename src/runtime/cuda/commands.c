@@ -116,8 +116,9 @@ KERNLIFT_INTERNAL int kernlift_driver_copy(kernlift_handle queue, kernlift_handl
         kernlift_cu_address(to, to_offset), kernlift_cu_address(from, from_offset), (kernlift_size_t)bytes, queue));
 }
 
-KERNLIFT_INTERNAL int kernlift_driver_clear(kernlift_handle queue, kernlift_handle buffer, kernlift_int bytes)
+KERNLIFT_INTERNAL int kernlift_driver_fill(kernlift_handle queue, kernlift_handle buffer, kernlift_int offset,
+                                           kernlift_int bytes, unsigned word)
 {
     return KERNLIFT_IN_CONTEXT(
-        kernlift_cu.MemsetD32Async(kernlift_cu_address(buffer, 0), 0, (kernlift_size_t)bytes / 4, queue));
+        kernlift_cu.MemsetD32Async(kernlift_cu_address(buffer, offset), word, (kernlift_size_t)bytes / 4, queue));
 }

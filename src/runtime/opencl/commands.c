@@ -95,10 +95,11 @@ KERNLIFT_INTERNAL int kernlift_driver_copy(kernlift_handle queue, kernlift_handl
                                          (kernlift_size_t)bytes, 0, 0, 0);
 }
 
-KERNLIFT_INTERNAL int kernlift_driver_clear(kernlift_handle queue, kernlift_handle buffer, kernlift_int bytes)
+KERNLIFT_INTERNAL int kernlift_driver_fill(kernlift_handle queue, kernlift_handle buffer, kernlift_int offset,
+                                           kernlift_int bytes, unsigned word)
 {
-    static const int zero = 0;
-    return kernlift_cl.EnqueueFillBuffer(queue, buffer, &zero, sizeof zero, 0, (kernlift_size_t)bytes, 0, 0, 0);
+    return kernlift_cl.EnqueueFillBuffer(queue, buffer, &word, sizeof word, (kernlift_size_t)offset,
+                                         (kernlift_size_t)bytes, 0, 0, 0);
 }
 
 KERNLIFT_INTERNAL int kernlift_driver_launch(kernlift_handle queue, kernlift_handle kernel, const kernlift_grid *grid,
