@@ -9,8 +9,8 @@ static int clamp(int value, int low, int high) { return value < low ? low : valu
 #pragma kernlift kernel
 static void blur(int width, int height, const unsigned char *in, unsigned char *out)
 {
-#pragma omp FOR(collapse(2) map(to : in[:width * height]) map(from : out[:width * height]))
-#pragma acc parallel loop collapse(2) copyin(in[:width * height]) copyout(out[:width * height])
+#pragma omp FOR(collapse(2) map(to : binomial, in[:width * height]) map(from : out[:width * height]))
+#pragma acc parallel loop collapse(2) copyin(binomial, in[:width * height]) copyout(out[:width * height])
     for (int y = 0; y < height; y++)
         for (int x = 0; x < width; x++) {
             int sum = 0;

@@ -5,7 +5,7 @@
 static void laplacian(int side, const double *x, double *y)
 {
 #pragma omp FOR(collapse(2))
-#pragma acc parallel loop collapse(2) present(x, y)
+#pragma acc parallel loop collapse(2) present(x[:1], y[:1])
     for (int i = 1; i < side - 1; i++)
         for (int j = 1; j < side - 1; j++) {
             int at = i * side + j;
@@ -18,7 +18,7 @@ static double inner(int n, const double *x, const double *y)
 {
     double sum = 0;
 #pragma omp FOR() reduction(+ : sum)
-#pragma acc parallel loop present(x, y) reduction(+ : sum)
+#pragma acc parallel loop present(x[:1], y[:1]) reduction(+ : sum)
     for (int i = 0; i < n; i++)
         sum += x[i] * y[i];
     return sum;
@@ -28,7 +28,7 @@ static double inner(int n, const double *x, const double *y)
 static void combine(int n, double a, const double *x, double b, double *y)
 {
 #pragma omp FOR()
-#pragma acc parallel loop present(x, y)
+#pragma acc parallel loop present(x[:1], y[:1])
     for (int i = 0; i < n; i++)
         y[i] = a * x[i] + b * y[i];
 }

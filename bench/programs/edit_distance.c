@@ -14,7 +14,7 @@ static void distances(int n, int m, const char *a, const char *b, int *table)
     for (int diagonal = 0; diagonal <= n + m; diagonal++) {
         int first = diagonal - least(diagonal, m), last = least(diagonal, n);
 #pragma omp FOR()
-#pragma acc parallel loop present(a, b, table)
+#pragma acc parallel loop present(a[:1], b[:1], table[:1])
         for (int i = first; i <= last; i++) {
             int j = diagonal - i, at = i * width + j;
             table[at] = i == 0 || j == 0 ? diagonal

@@ -11,7 +11,7 @@ typedef struct {
 static void butterflies(int n, int span, const Complex *in, Complex *out)
 {
 #pragma omp FOR(collapse(2))
-#pragma acc parallel loop collapse(2) present(in, out)
+#pragma acc parallel loop collapse(2) present(in[:1], out[:1])
     for (int block = 0; block < n / (2 * span); block++)
         for (int k = 0; k < span; k++) {
             double angle = -M_PI * k / span, c = cos(angle), s = sin(angle);

@@ -5,7 +5,7 @@
 static void step(int n, const double *from, double *to)
 {
 #pragma omp FOR(collapse(2))
-#pragma acc parallel loop collapse(2) present(from, to)
+#pragma acc parallel loop collapse(2) present(from[:1], to[:1])
     for (int i = 1; i < n - 1; i++)
         for (int j = 1; j < n - 1; j++)
             to[i * n + j] =

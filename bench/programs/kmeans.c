@@ -20,7 +20,7 @@ static int assign(int n, const float *points, const float *centres, int *cluster
 {
     int moved = 0;
 #pragma omp FOR(map(to : centres[:CLUSTERS * DIMENSIONS])) reduction(+ : moved)
-#pragma acc parallel loop copyin(centres[:CLUSTERS * DIMENSIONS]) present(points, cluster) reduction(+ : moved)
+#pragma acc parallel loop copyin(centres[:CLUSTERS * DIMENSIONS]) present(points[:1], cluster[:1]) reduction(+ : moved)
     for (int i = 0; i < n; i++) {
         int nearest = 0;
         float least = FLT_MAX;
@@ -44,7 +44,7 @@ static void gather(int n, const float *points, const int *cluster, double *sums,
 {
 #pragma omp FOR(map(sums[:CLUSTERS * DIMENSIONS], members[:CLUSTERS])) \
     ON_CPU(reduction(+ : sums[:CLUSTERS * DIMENSIONS], members[:CLUSTERS]))
-#pragma acc parallel loop copy(sums[:CLUSTERS * DIMENSIONS], members[:CLUSTERS]) present(points, cluster)
+#pragma acc parallel loop copy(sums[:CLUSTERS * DIMENSIONS], members[:CLUSTERS]) present(points[:1], cluster[:1])
     for (int i = 0; i < n; i++) {
         ATOMIC members[cluster[i]]++;
 #pragma acc loop seq

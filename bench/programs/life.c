@@ -5,7 +5,7 @@
 static void generation(int side, const unsigned char *world, unsigned char *next)
 {
 #pragma omp FOR(collapse(2))
-#pragma acc parallel loop collapse(2) present(world, next)
+#pragma acc parallel loop collapse(2) present(world[:1], next[:1])
     for (int y = 0; y < side; y++)
         for (int x = 0; x < side; x++) {
             int alive = 0;

@@ -19,7 +19,7 @@ static double find_forces(int n, double box, const int *count, const int *neighb
 {
     double energy = 0;
 #pragma omp FOR() reduction(+ : energy)
-#pragma acc parallel loop present(count, neighbour, place, force) reduction(+ : energy)
+#pragma acc parallel loop present(count[:1], neighbour[:1], place[:1], force[:1]) reduction(+ : energy)
     for (int i = 0; i < n; i++) {
         Vector total = {0, 0, 0};
 #pragma acc loop seq
@@ -44,7 +44,7 @@ static double find_forces(int n, double box, const int *count, const int *neighb
 static void move(int n, const Vector *force, Vector *velocity, Vector *place)
 {
 #pragma omp FOR()
-#pragma acc parallel loop present(force, velocity, place)
+#pragma acc parallel loop present(force[:1], velocity[:1], place[:1])
     for (int i = 0; i < n; i++) {
         place[i].x += dt * (velocity[i].x += dt * force[i].x);
         place[i].y += dt * (velocity[i].y += dt * force[i].y);

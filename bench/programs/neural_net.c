@@ -16,7 +16,7 @@ static void forward(const Layer *layer, int batch, int rectify, const float *in,
     int inputs = layer->inputs, outputs = layer->outputs;
     const float *weights = layer->weights, *bias = layer->bias;
 #pragma omp FOR(collapse(2))
-#pragma acc parallel loop collapse(2) present(weights, bias, in, out)
+#pragma acc parallel loop collapse(2) present(weights[:1], bias[:1], in[:1], out[:1])
     for (int b = 0; b < batch; b++)
         for (int o = 0; o < outputs; o++) {
             float sum = bias[o];
@@ -32,7 +32,7 @@ static double loss(int batch, const int *label, float *scores)
 {
     double total = 0;
 #pragma omp FOR() reduction(+ : total)
-#pragma acc parallel loop present(label, scores) reduction(+ : total)
+#pragma acc parallel loop present(label[:1], scores[:1]) reduction(+ : total)
     for (int b = 0; b < batch; b++) {
         float *row = scores + b * CLASSES, sum = 0;
         for (int c = 0; c < CLASSES; c++)
@@ -53,7 +53,7 @@ static void backward(const Layer *layer, int batch, const float *in, const float
     int inputs = layer->inputs, outputs = layer->outputs;
     const float *weights = layer->weights;
 #pragma omp FOR(collapse(2))
-#pragma acc parallel loop collapse(2) present(weights, in, d_out, d_in)
+#pragma acc parallel loop collapse(2) present(weights[:1], in[:1], d_out[:1], d_in[:1])
     for (int b = 0; b < batch; b++)
         for (int i = 0; i < inputs; i++) {
             float sum = 0;
@@ -71,7 +71,7 @@ static void descend(Layer *layer, int batch, float rate, const float *in, const 
 #ifdef GPU_PEER
     // The loops below would give a GPU one thread for each output.
 #pragma omp FOR(collapse(2))
-#pragma acc parallel loop collapse(2) present(weights, bias, in, d_out)
+#pragma acc parallel loop collapse(2) present(weights[:1], bias[:1], in[:1], d_out[:1])
     for (int o = 0; o < outputs; o++)
         for (int i = 0; i <= inputs; i++) {
             float change = 0;

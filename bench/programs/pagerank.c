@@ -14,7 +14,7 @@ static double iterate(const Graph *graph, float *rank, float *share)
     const int pages = graph->pages, *first = graph->first, *from = graph->from, *links_out = graph->links_out;
     double stranded = 0, change = 0;
 #pragma omp FOR() reduction(+ : stranded)
-#pragma acc parallel loop present(links_out, rank, share) reduction(+ : stranded)
+#pragma acc parallel loop present(links_out[:1], rank[:1], share[:1]) reduction(+ : stranded)
     for (int p = 0; p < pages; p++) {
         if (links_out[p] == 0)
             stranded += rank[p];
@@ -23,7 +23,7 @@ static double iterate(const Graph *graph, float *rank, float *share)
     }
     float base = (float)((0.15 + 0.85 * stranded) / pages);
 #pragma omp FOR() ON_CPU(schedule(dynamic, 1024)) reduction(+ : change)
-#pragma acc parallel loop present(first, from, rank, share) reduction(+ : change)
+#pragma acc parallel loop present(first[:1], from[:1], rank[:1], share[:1]) reduction(+ : change)
     for (int p = 0; p < pages; p++) {
         float sum = 0;
 #pragma acc loop seq

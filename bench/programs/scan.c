@@ -12,7 +12,7 @@ static void prefix_sum(int n, const int *x, int *out)
 #pragma acc data copyin(x[:n]) copyout(out[:n])
     {
 #pragma omp FOR(map(from : before[1:blocks]))
-#pragma acc parallel loop copyout(before[1:blocks]) present(x)
+#pragma acc parallel loop copyout(before[1:blocks]) present(x[:1])
         for (int b = 0; b < blocks; b++) {
             int sum = 0;
             for (int i = b * BLOCK; i < n && i < (b + 1) * BLOCK; i++)
@@ -22,7 +22,7 @@ static void prefix_sum(int n, const int *x, int *out)
         for (int b = 1; b < blocks; b++)
             before[b] += before[b - 1];
 #pragma omp FOR(map(to : before[:blocks]))
-#pragma acc parallel loop copyin(before[:blocks]) present(x, out)
+#pragma acc parallel loop copyin(before[:blocks]) present(x[:1], out[:1])
         for (int b = 0; b < blocks; b++)
             for (int i = b * BLOCK, sum = before[b]; i < n && i < (b + 1) * BLOCK; i++)
                 out[i] = sum += x[i];

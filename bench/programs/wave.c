@@ -10,8 +10,8 @@ static const float weight[HALO + 1] = {-205.0f / 72, 8.0f / 5, -1.0f / 5, 8.0f /
 #pragma kernlift kernel
 static void advance(int n, const float *speed, const float *now, float *other)
 {
-#pragma omp FOR(collapse(3))
-#pragma acc parallel loop collapse(3) present(speed, now, other)
+#pragma omp FOR(collapse(3) map(to : weight))
+#pragma acc parallel loop collapse(3) copyin(weight) present(speed[:1], now[:1], other[:1])
     for (int z = HALO; z < n - HALO; z++)
         for (int y = HALO; y < n - HALO; y++)
             for (int x = HALO; x < n - HALO; x++) {

@@ -84,6 +84,8 @@ impl Subject<'_> {
         let statistics = tempfile::NamedTempFile::new()?;
         let mut command = self.command(Version::Kernlift, self.meter.patience.runs, "always");
         command.env("KERNLIFT_STATS", statistics.path()).env("KERNLIFT_LOG", "1").env("BENCH_WARM_UP", "1");
+        // A piece would still be in the device's cache.
+        command.env("KERNLIFT_SIZES", "piece_kb=99999999");
         let Run { mut cell, log, .. } = run(&mut command)?;
         std::fs::write(Version::Kernlift.executable(self.case, self.meter.work).with_extension("log"), &log)?;
         let statistics: serde_json::Value = serde_json::from_slice(&std::fs::read(statistics.path())?)?;

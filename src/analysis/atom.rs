@@ -22,6 +22,8 @@ pub struct AtomInfo {
     pub range: (i128, i128),
     /// For a counter, the number of iterations, which may be negative. Unset if only the data decides.
     pub trips: OnceCell<Poly>,
+    /// For an unknown, values that it never passes, downward and upward. The host can evaluate them.
+    pub limits: OnceCell<(Poly, Poly)>,
     depth: usize,
 }
 
@@ -215,7 +217,8 @@ impl Symbols {
 
     fn push(&self, kind: AtomKind, varies: Loops, is_known: bool, range: (i128, i128), depth: usize) -> Atom {
         let mut atoms = self.0.borrow_mut();
-        let info = AtomInfo { number: atoms.len(), kind, varies, is_known, range, trips: OnceCell::new(), depth };
+        let (trips, limits) = Default::default();
+        let info = AtomInfo { number: atoms.len(), kind, varies, is_known, range, trips, limits, depth };
         atoms.push(Atom(Rc::new(info)));
         atoms[atoms.len() - 1].clone()
     }

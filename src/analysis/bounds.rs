@@ -74,6 +74,7 @@ impl<'a> Bounds<'a> {
                 true => trips.clone(),
                 false => trips - 1,
             }),
+            AtomKind::Unknown => atom.limits.get().map(|(low, high)| if side > 0 { high } else { low }.clone()),
             AtomKind::Min(a, b) if side > 0 => return vec![a.clone(), b.clone()],
             AtomKind::Max(a, b) if side < 0 => return vec![a.clone(), b.clone()],
             AtomKind::Min(a, b) | AtomKind::Max(a, b) => Some(outer(&end(a), &end(b))),
@@ -107,6 +108,23 @@ impl<'a> Bounds<'a> {
         }
         ends
     }
+}
+
+/// The bounds of a variable that each iteration keeps or replaces, such as the position of the best so far.
+/// It is `first` before the loop, `kept` when an iteration starts, and one of `ends` when that ends.
+pub fn limits_of_choice(symbols: &Symbols, first: &Poly, kept: &Poly, ends: &[&Poly]) -> Option<(Poly, Poly)> {
+    let (mut open, mut taken, mut is_kept) = (ends.to_vec(), vec![first], false);
+    while let Some(value) = open.pop() {
+        match value.atoms().next().filter(|atom| *value == Poly::from(*atom)).map(|atom| &atom.kind) {
+            _ if value == kept => is_kept = true,
+            Some(AtomKind::Select(_, a, b) | AtomKind::Min(a, b) | AtomKind::Max(a, b)) => open.extend([a, b]),
+            _ if value.is_known() => taken.push(value),
+            _ => return None,
+        }
+    }
+    let bounds = Bounds::new(symbols, &[]);
+    let each = taken.into_iter().filter(|_| is_kept).map(|value| (bounds.lower(value), bounds.upper(value)));
+    each.reduce(|a, b| (symbols.min(&a.0, &b.0), symbols.max(&a.1, &b.1)))
 }
 
 /// Inner loops have higher bits, and a loop's counter goes after all else that changes with the loop.

@@ -61,7 +61,14 @@ impl Cond {
                 kept.push(part);
             }
         }
+        let is_ruled_out = |part: &Cond| match part {
+            Cond::Any(ways) => ways.iter().all(|way| {
+                way.negated().conjuncts().iter().all(|against| kept.iter().any(|other| other.implies(against)))
+            }),
+            _ => false,
+        };
         match kept.len() {
+            _ if kept.iter().any(is_ruled_out) => Cond::Constant(false),
             0 => Cond::TRUE,
             1 => kept.remove(0),
             _ => Cond::All(kept),

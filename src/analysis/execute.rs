@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::atom::{Atom, Loops};
-use super::bounds::Bounds;
+use super::bounds::{Bounds, limits_of_choice};
 use super::cond::Cond;
 use super::poly::Poly;
 use super::trace::{Array, ArrayId, LoopId, LoopInfo, Residue, Trace, loop_set};
@@ -281,8 +281,11 @@ impl<'a> Executor<'a> {
         let exits: Vec<_> = self.jumps.drain(since..).collect();
         let reached: Vec<&State> = end.iter().chain(exits.iter().map(|(_, state, _)| state)).collect();
         self.check_pointers(stmt, &changed, &entry, &reached);
-        let mut after = before;
+        let mut after = before.clone();
         changed.iter().for_each(|var| self.forget(&mut after, var, &reached));
+        for var in changed.iter().filter(|var| counted.is_none_or(|counted| counted.counter != **var)) {
+            self.limit(var, [&before, &entry, &after], &reached);
+        }
         for (jump, _, span) in exits.iter().filter(|(jump, ..)| *jump != Jump::Break) {
             let taken = self.unknown_cond();
             self.jumps.extend(after.clone().assuming(taken.clone()).map(|state| (jump.clone(), state, *span)));
@@ -372,6 +375,14 @@ impl<'a> Executor<'a> {
             target.indexing = Indexing::Wide;
         }
         self.set(state, var, Value::Pointer(targets));
+    }
+
+    fn limit(&self, var: &Var, [before, entry, after]: [&State; 3], reached: &[&State]) -> Option<()> {
+        let kept = entry.exact(var)?;
+        let ends: Vec<&Poly> = reached.iter().map(|state| state.exact(var)).collect::<Option<_>>()?;
+        let limits = limits_of_choice(&self.trace.symbols, before.exact(var)?, kept, &ends)?;
+        kept.atoms().chain(after.exact(var)?.atoms()).for_each(|unknown| _ = unknown.limits.set(limits.clone()));
+        Some(())
     }
 
     /// The body ran for the arrays that pointers had on entry, so no iteration may hand on another.

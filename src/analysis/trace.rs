@@ -252,6 +252,8 @@ impl Access<'_> {
 
     /// Whether `later`, which follows in program order, runs only after this has, in the same iteration.
     pub fn dominates(&self, later: &Access) -> bool {
-        later.loops.starts_with(&self.loops) && later.path.starts_with(&self.path)
+        later.loops.starts_with(&self.loops)
+            && self.path.len() <= later.path.len()
+            && self.path.iter().zip(&later.path).all(|(own, other)| own == other || other.implies(own))
     }
 }

@@ -119,6 +119,12 @@ pub struct State {
 }
 
 impl State {
+    /// An integer variable's value, unless it may have wrapped.
+    pub fn exact(&self, var: &Var) -> Option<&Poly> {
+        let Value::Int(int) = self.values.get(var)? else { return None };
+        (int.fits && int.needs.is_empty()).then_some(&int.poly)
+    }
+
     pub fn assuming(mut self, cond: Cond) -> Option<State> {
         if cond != Cond::TRUE {
             self.path.push(cond);

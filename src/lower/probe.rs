@@ -166,7 +166,7 @@ fn report<'r>(table: &Var, has_skipped: &Var, ranges: impl Iterator<Item = (Expr
             code.push(Stmt::declare(var, Expr::intrinsic(name, vec![range.get()], Type::LONG)));
             folds.push(fold(var, op));
         }
-        updates.push(Stmt::run("kernlift_want", vec![table.get(), number, range.get(), first.get(), end.get()]));
+        updates.push(Stmt::run("kernlift_want", vec![table.get(), number, first.get(), end.get()]));
     }
     code.extend(Accumulators::of_kernel(&folds, Type::LONG).1.tree(&team, false));
     code.push(Stmt::when(item.equals(0), updates));

@@ -254,7 +254,8 @@ KERNLIFT_INLINE kernlift_int kernlift_tile_side(kernlift_call *call, const kernl
  *
  * Windows 0, 1, ... are the nest's arrays in the order of their creation (unused for kernlift_rows_of), and the rows
  * follow. Bytes count from the array's or row's base; an empty window has first = LONG_MAX and end = LONG_MIN. The
- * wanted range starts as the window, and the kernel widens it. For a row, origin is the distance in bytes from the
+ * wanted range starts empty, and the kernel widens it to all that it touches; of a row, to what is missing.
+ * For a row, origin is the distance in bytes from the
  * outermost table's base to the row's, on the device. */
 KERNLIFT_INLINE int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args,
                                    const kernlift_arg *arg);

@@ -151,18 +151,6 @@ KERNLIFT_LOCAL void kernlift_add_probed_accesses(kernlift_nest *nest)
     }
 }
 
-/* Linux 5.14 and later tell this without a fault. Elsewhere the answer is no. */
-KERNLIFT_LOCAL int kernlift_is_readable(kernlift_range range)
-{
-    enum { page_size = 30, populate_read = 22 };
-    kernlift_int first = range.first & -kernlift_global.libc.sysconf(page_size);
-#ifdef __linux__
-    return !kernlift_global.libc.madvise((void *)first, (kernlift_size_t)(range.end - first), populate_read);
-#else
-    return (void)first, 0;
-#endif
-}
-
 KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
 {
     for (kernlift_int i = 0; i < run->nest.windows.count; i++) {

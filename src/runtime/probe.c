@@ -1,7 +1,19 @@
 /* Windows that depend on the data. */
 #include "region.h"
 
-enum { KERNLIFT_MOST_ROUNDS = 100 };
+enum { KERNLIFT_MOST_ROUNDS = 100, KERNLIFT_ROUNDS_BEFORE_GUESSING = 2 };
+
+/* AddressSanitizer would report a guess as the program's own read. */
+#if defined __SANITIZE_ADDRESS__
+#define KERNLIFT_MAY_GUESS 0
+#elif defined __has_feature
+#if __has_feature(address_sanitizer)
+#define KERNLIFT_MAY_GUESS 0
+#endif
+#endif
+#ifndef KERNLIFT_MAY_GUESS
+#define KERNLIFT_MAY_GUESS 1
+#endif
 
 /* One window in the probe's table. */
 typedef struct kernlift_inquiry {
@@ -18,7 +30,7 @@ KERNLIFT_LOCAL kernlift_inquiry kernlift_inquire(const kernlift_nest *nest, cons
         outermost = &nest->windows.at[outermost->parent];
     if (!kernlift_is_empty(window->range))
         held = (kernlift_range){window->range.first - window->base, window->range.end - window->base};
-    return (kernlift_inquiry){held, window->position - outermost->position, held};
+    return (kernlift_inquiry){held, window->position - outermost->position, KERNLIFT_NOWHERE};
 }
 
 /* Returns whether the window grew. */
@@ -37,9 +49,69 @@ KERNLIFT_LOCAL int kernlift_widen(kernlift_run *run, kernlift_window *window, co
     return 1;
 }
 
-/* Returns whether the kernel must run again. */
+KERNLIFT_LOCAL int kernlift_suits_guesses(const kernlift_window *window)
+{
+    return !window->is_written && !window->array->has_rows && !window->array->table;
+}
+
+/* Cuts a guess back to this side of memory that is in the way. */
+KERNLIFT_LOCAL void kernlift_stop_at(kernlift_range *guess, kernlift_range window, kernlift_range obstacle)
+{
+    if (obstacle.end > window.end)
+        guess->end = kernlift_min(guess->end, kernlift_max(obstacle.first, window.end));
+    if (obstacle.first < window.first)
+        guess->first = kernlift_max(guess->first, kernlift_min(obstacle.end, window.first));
+}
+
+/* A search that ends on its data asks for one more element in each round. So a window that keeps growing gets several
+ * times its size in that direction, as far as that can be read and nothing changes it. */
+KERNLIFT_LOCAL void kernlift_guess_ahead(kernlift_run *run, kernlift_window *window, kernlift_range held)
+{
+    enum { factor = 7, least_bytes = 4096 };
+    const kernlift_range own = window->range;
+    const kernlift_set *changed[] = {&run->ledger.written, &run->ledger.stored};
+    if (kernlift_is_empty(held) || !kernlift_suits_guesses(window))
+        return;
+    int falls = own.first < window->base + held.first, rises = own.end > window->base + held.end;
+    for (kernlift_int step = kernlift_max(factor * kernlift_bytes(own), least_bytes); step && (falls || rises);
+         step /= 2) {
+        kernlift_range guess = {own.first - step * falls, own.end + step * rises};
+        if (!kernlift_is_empty(window->array->hull))
+            guess = kernlift_hull(own, kernlift_common(guess, window->array->hull));
+        for (kernlift_int i = 0; i < run->nest.accesses.count; i++)
+            if (run->nest.accesses.at[i].how & KERNLIFT_ANY_WRITE)
+                kernlift_stop_at(&guess, own, run->nest.accesses.at[i].box.span);
+        for (int set = 0; set < 2; set++)
+            for (kernlift_range rest = guess, piece; kernlift_next_in(changed[set], &rest, &piece);)
+                kernlift_stop_at(&guess, own, piece);
+        if (kernlift_is_readable(guess)) {
+            window->probed = window->range = guess;
+            return;
+        }
+    }
+}
+
+/* A guess may cover memory that is none of the program's, and that changes without notice. */
+KERNLIFT_LOCAL int kernlift_drop_guesses(kernlift_run *run, const kernlift_range *touched)
+{
+    int has_guessed = 0;
+    for (kernlift_int i = 0; i < run->nest.array_count; i++) {
+        kernlift_window *window = &run->nest.windows.at[i];
+        kernlift_range guess = window->range, own = touched[i];
+        if (!kernlift_suits_guesses(window) || kernlift_is_empty(own) ||
+            kernlift_bytes(guess) == kernlift_bytes(own))
+            continue;
+        kernlift_remove(&run->ledger.valid, (kernlift_range){guess.first, own.first});
+        kernlift_remove(&run->ledger.valid, (kernlift_range){own.end, guess.end});
+        window->probed = window->range = own;
+        has_guessed = 1;
+    }
+    return kernlift_is_going(&run->task) && (!has_guessed || kernlift_bring(run));
+}
+
+/* Returns whether the kernel must run again. `touched` has each array's window as it would be without guesses. */
 KERNLIFT_LOCAL int kernlift_probe_once(kernlift_run *run, const char *kernel, kernlift_int items, int args,
-                                       const kernlift_arg *arg)
+                                       const kernlift_arg *arg, kernlift_range *touched, int may_guess)
 {
     kernlift_nest *nest = &run->nest;
     kernlift_task *task = &run->task;
@@ -58,9 +130,20 @@ KERNLIFT_LOCAL int kernlift_probe_once(kernlift_run *run, const char *kernel, ke
         kernlift_exchange(task, 1, block.buffer, 0, table, bytes) &&
         kernlift_launch(run, kernel, 1, groups, group, block.buffer, args, arg) &&
         kernlift_exchange(task, 0, block.buffer, 0, table, bytes))
-        for (kernlift_int i = 0; i < nest->windows.count; i++)
-            has_grown |= kernlift_widen(run, &nest->windows.at[i], &inquiries[i]);
+        for (kernlift_int i = 0; i < nest->windows.count; i++) {
+            kernlift_window *window = &nest->windows.at[i];
+            kernlift_range wanted = inquiries[i].wanted;
+            has_grown |= kernlift_widen(run, window, &inquiries[i]);
+            if (i >= nest->array_count || kernlift_is_empty(wanted) || !kernlift_is_going(task))
+                continue;
+            wanted = (kernlift_range){window->base + wanted.first, window->base + wanted.end};
+            touched[i] = kernlift_hull(touched[i], wanted);
+        }
     int has_skipped = table[0] != 0;
+    /* Guesses keep clear of what is written, so they come after all windows have grown. */
+    if (may_guess && has_skipped && kernlift_is_going(task) && kernlift_bring(run))
+        for (kernlift_int i = 0; i < nest->array_count; i++)
+            kernlift_guess_ahead(run, &nest->windows.at[i], inquiries[i].held);
     kernlift_return_block(&block);
     kernlift_free(table);
     if (has_skipped && !has_grown)
@@ -72,13 +155,21 @@ KERNLIFT_LOCAL int kernlift_probe_once(kernlift_run *run, const char *kernel, ke
 KERNLIFT_LOCAL int kernlift_explore(kernlift_run *run, kernlift_finding *finding, const char *kernel,
                                     kernlift_int items, int args, const kernlift_arg *arg)
 {
-    for (int round = 1; round <= KERNLIFT_MOST_ROUNDS; round++) {
+    kernlift_range *touched = kernlift_allocate(run->nest.array_count * KERNLIFT_SIZEOF(*touched));
+    int goes_on = touched != 0;
+    for (kernlift_int i = 0; goes_on && i < run->nest.array_count; i++)
+        touched[i] = run->nest.windows.at[i].range;
+    for (int round = 1; goes_on && round <= KERNLIFT_MOST_ROUNDS; round++) {
         if (finding->question.count)
             kernlift_find_steering(&run->nest, &finding->steering, args, arg);
-        if (!kernlift_probe_once(run, kernel, items, args, arg))
-            return kernlift_is_going(&run->task);
+        goes_on = kernlift_probe_once(run, kernel, items, args, arg, touched,
+                                      KERNLIFT_MAY_GUESS && round > KERNLIFT_ROUNDS_BEFORE_GUESSING);
     }
-    return kernlift_decline(&run->task, "its extents still grow after %d probes", KERNLIFT_MOST_ROUNDS);
+    if (goes_on)
+        kernlift_decline(&run->task, "its extents still grow after %d probes", KERNLIFT_MOST_ROUNDS);
+    int is_found = touched && kernlift_drop_guesses(run, touched);
+    kernlift_free(touched);
+    return is_found;
 }
 
 /* The kernel takes all of a window as held, the gaps between extensions too. */

@@ -193,3 +193,14 @@ KERNLIFT_INTERNAL int kernlift_start_process(void)
         kernlift_yield();
     return !KERNLIFT_GET(process->has_ended);
 }
+
+KERNLIFT_INTERNAL int kernlift_is_readable(kernlift_range range)
+{
+    enum { page_size = 30, populate_read = 22 };
+    kernlift_int first = range.first & -kernlift_global.libc.sysconf(page_size);
+#ifdef __linux__
+    return !kernlift_global.libc.madvise((void *)first, (kernlift_size_t)(range.end - first), populate_read);
+#else
+    return (void)first, 0;
+#endif
+}

@@ -144,6 +144,8 @@ KERNLIFT_INTERNAL void kernlift_print_own_file(kernlift_text *path, const char *
 /* What the program itself has chosen in place of an environment variable, or null. */
 KERNLIFT_INTERNAL const char *kernlift_wished_setting(const char *name);
 KERNLIFT_INTERNAL void kernlift_take_wishes(void);
+/* Linux 5.14 and later tell this without a fault. Elsewhere the answer is no. */
+KERNLIFT_INTERNAL int kernlift_is_readable(kernlift_range range);
 
 /* ---- files.c ---- */
 

@@ -30,9 +30,9 @@ int kernlift_reach_row(__global long *windows, long number, long offset, long si
 }
 
 /* Reports what a whole group wants. */
-void kernlift_want(__global long *windows, long number, long4 range, long first, long end)
+void kernlift_want(__global long *windows, long number, long first, long end)
 {
-    kernlift_widen(windows, number, (long4)(range.x, range.y, first, end));
+    kernlift_widen(windows, number, (long4)(LONG_MAX, LONG_MIN, first, end));
 }
 
 long kernlift_wanted_first(long4 range)
