@@ -1,6 +1,7 @@
 //! The unknowns of polynomials: parameters, counters, data, and operations that are not polynomial.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::cond::Cond;
@@ -88,7 +89,11 @@ impl Atom {
 
 /// Makes the atoms of one nest, so that equal definitions are one atom.
 #[derive(Default)]
-pub struct Symbols(RefCell<Vec<Atom>>);
+pub struct Symbols {
+    count: Cell<usize>,
+    /// By their operands.
+    defined: RefCell<BTreeMap<Vec<Poly>, Vec<Atom>>>,
+}
 
 /// Deeper definitions become unknowns, which bounds the cost of every walk over one.
 const MAX_DEPTH: usize = 6;
@@ -111,16 +116,22 @@ impl Symbols {
     }
 
     pub fn min(&self, a: &Poly, b: &Poly) -> Poly {
-        self.extreme(a, b, false)
+        self.extreme(vec![a.clone(), b.clone()], false)
     }
 
     pub fn max(&self, a: &Poly, b: &Poly) -> Poly {
-        self.extreme(a, b, true)
+        self.extreme(vec![a.clone(), b.clone()], true)
+    }
+
+    /// The least first and the greatest end.
+    pub fn hull(&self, ranges: impl IntoIterator<Item = (Poly, Poly)>) -> (Poly, Poly) {
+        let (firsts, ends) = ranges.into_iter().unzip();
+        (self.extreme(firsts, false), self.extreme(ends, true))
     }
 
     /// Flattens nested extremes, and keeps only the candidates that can win.
-    fn extreme(&self, a: &Poly, b: &Poly, is_max: bool) -> Poly {
-        let (mut open, mut kept) = (vec![a.clone(), b.clone()], Vec::<Poly>::new());
+    fn extreme(&self, mut open: Vec<Poly>, is_max: bool) -> Poly {
+        let mut kept = Vec::<Poly>::new();
         let beats = |a: &Poly, b: &Poly| if is_max { (a - b).range().0 >= 0 } else { (a - b).range().1 <= 0 };
         while let Some(next) = open.pop() {
             let shift = next.constant_part();
@@ -201,10 +212,11 @@ impl Symbols {
     }
 
     fn define(&self, kind: AtomKind, range: (i128, i128)) -> Poly {
-        if let Some(same) = self.0.borrow().iter().find(|atom| atom.kind == kind) {
+        let parts = kind.parts();
+        let operands: Vec<Poly> = parts.iter().map(|&part| part.clone()).collect();
+        if let Some(same) = self.defined.borrow().get(&operands).into_iter().flatten().find(|atom| atom.kind == kind) {
             return same.into();
         }
-        let parts = kind.parts();
         let varies = parts.iter().fold(0, |loops, part| loops | part.varies());
         let is_known = !matches!(kind, AtomKind::Load(..)) && parts.iter().all(|part| part.is_known());
         let depth = parts.iter().flat_map(|part| part.atoms()).map(|atom| atom.depth + 1).max().unwrap_or(0);
@@ -212,15 +224,23 @@ impl Symbols {
         if depth > MAX_DEPTH && !(is_known && varies == 0) {
             return self.unknown(varies, range);
         }
-        Poly::from(&self.push(kind, varies, is_known, range, depth))
+        let atom = self.push(kind, varies, is_known, range, depth);
+        self.defined.borrow_mut().entry(operands).or_default().push(atom.clone());
+        Poly::from(&atom)
     }
 
     fn push(&self, kind: AtomKind, varies: Loops, is_known: bool, range: (i128, i128), depth: usize) -> Atom {
-        let mut atoms = self.0.borrow_mut();
-        let (trips, limits) = Default::default();
-        let info = AtomInfo { number: atoms.len(), kind, varies, is_known, range, trips, limits, depth };
-        atoms.push(Atom(Rc::new(info)));
-        atoms[atoms.len() - 1].clone()
+        let number = self.count.replace(self.count.get() + 1);
+        Atom(Rc::new(AtomInfo {
+            number,
+            kind,
+            varies,
+            is_known,
+            range,
+            trips: OnceCell::new(),
+            limits: Default::default(),
+            depth,
+        }))
     }
 }
 

@@ -102,7 +102,7 @@ impl Cond {
     pub fn implies(&self, other: &Cond) -> bool {
         match (self, other) {
             (_, Cond::Constant(true)) | (Cond::Constant(false), _) => true,
-            (Cond::NonNegative(a), Cond::NonNegative(b)) => (b - a).as_constant().is_some_and(|gap| gap >= 0),
+            (Cond::NonNegative(a), Cond::NonNegative(b)) => b.gap(a).is_some_and(|gap| gap >= 0),
             (_, Cond::All(parts)) => parts.iter().all(|part| self.implies(part)),
             (Cond::Any(parts), _) => parts.iter().all(|part| part.implies(other)),
             (Cond::All(parts), _) if parts.iter().any(|part| part.implies(other)) => true,

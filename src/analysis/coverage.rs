@@ -34,10 +34,9 @@ impl Prover<'_, '_> {
         // Every value at the read is a parameter, and so is each unit of it. A write's own instance is bound inside.
         let last = shape.strides.len() - 1;
         let mut formula = Formula::new(0, true);
-        let wanted: Vec<String> =
-            shape.subscripts[read_at].iter().map(|value| formula.value(value, Side::First)).collect();
+        let wanted: Vec<_> = shape.subscripts[read_at].iter().map(|value| formula.value(value, Side::First)).collect();
         let mut domain = vec![format!("0 <= unit - {} < {}", wanted[last], shape.lengths[read_at])];
-        domain.extend(self.trace.domain(read).iter().map(|cond| formula.condition(cond, Side::First)));
+        domain.extend(self.trace.domain(read).iter().map(|cond| formula.condition(cond, Side::First).to_string()));
         let mut sources = vec!["0 = 1".to_string()];
         for at in writes {
             let write = accesses[at];
@@ -62,7 +61,7 @@ impl Prover<'_, '_> {
                             .domain(write)
                             .iter()
                             .filter(|cond| unproved(cond))
-                            .map(|cond| formula.condition(cond, Side::Second)),
+                            .map(|cond| formula.condition(cond, Side::Second).to_string()),
                     );
                     if depth < shared {
                         let counter = Poly::from(&self.trace.loops[write.loops[depth]].counter);

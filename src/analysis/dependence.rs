@@ -1,6 +1,6 @@
 //! Proves that accesses never touch the same bytes in different iterations. Unknown means dependent.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::atom::{Atom, Loops};
 use super::bounds::Bounds;
@@ -8,6 +8,7 @@ use super::checks::Checks;
 use super::cond::Cond;
 use super::formula::{Formula, Side};
 use super::isl::Isl;
+use super::linear::Constraint::{self, All, Any, NonZero, Zero};
 use super::poly::Poly;
 use super::subscripts::{Reach, Shape};
 use super::trace::{Access, LoopId, Trace, loop_set};
@@ -64,29 +65,16 @@ impl<'t, 'a> Prover<'t, 'a> {
         order: Order,
     ) -> Result<Checks, Conflict<'t, 'a>> {
         let (firsts, seconds) = (distinct(firsts), distinct(seconds));
-        let residues: HashMap<*const Access, _> =
-            firsts.iter().chain(&seconds).map(|&access| (std::ptr::from_ref(access), access.residue())).collect();
-        let residue = |access: &Access<'a>| residues[&std::ptr::from_ref(access)];
-        let meets = |a: &Access<'a>, b: &Access<'a>| (a.is_write || b.is_write) && residue(a).may_meet(residue(b));
-        let firsts: Vec<_> = firsts.into_iter().filter(|a| seconds.iter().any(|b| meets(a, b))).collect();
-        let seconds: Vec<_> = seconds.into_iter().filter(|b| firsts.iter().any(|a| meets(a, b))).collect();
+        let (firsts, seconds) = (meeting(&firsts, &seconds), meeting(&seconds, &firsts));
         let all = [&firsts[..], &seconds[..]].concat();
         let prove = |by_planes| {
-            let (mut checks, mut uncertain) = (Checks::default(), None);
+            let mut checks = Checks::default();
             let (subscripts, has_planes) = self.subscripts(&all, same, by_planes, &mut checks);
-            let pairs = firsts
-                .iter()
-                .zip(&subscripts)
-                .flat_map(|a| seconds.iter().zip(&subscripts[firsts.len()..]).map(move |b| (a, b)));
-            for ((first, a), (second, b)) in
-                pairs.filter(|((first, a), (second, b))| meets(first, second) && !self.plainly_apart(a, b, same, order))
-            {
-                match self.ask((first, a), (second, b), same, order, &mut checks) {
-                    Err(conflict) if conflict.is_certain => return (Err(conflict), has_planes),
-                    answer => uncertain = uncertain.or(answer.err()),
-                }
-            }
-            (uncertain.map_or(Ok(checks), Err), has_planes)
+            let proof = match self.plainly_apart(&Vec::from_iter(&subscripts), same, order) {
+                true => Ok(()),
+                false => self.ask_in_pairs(&all, &subscripts, firsts.len(), same, order, &mut checks),
+            };
+            (proof.map(|()| checks), has_planes)
         };
         // Only the sizes at run time tell whether an offset leads along a row or to another plane.
         match prove(false) {
@@ -192,18 +180,59 @@ impl<'t, 'a> Prover<'t, 'a> {
         shape
     }
 
-    /// The usual case, which needs no solver: one subscript is the loop's own counter in both.
-    fn plainly_apart(&self, a: &Subscripts, b: &Subscripts, same: Loops, order: Order) -> bool {
-        let (Order::Differ(id) | Order::Earlier(id)) = order else { return false };
-        a.iter().zip(b).any(|((a, a_length), (b, b_length))| {
-            (0..a.len()).any(|at| {
-                let length = if at + 1 == a.len() { *a_length.max(b_length) } else { 1 };
-                let (slope, rest) = a[at].split(&self.trace.loops[id].counter);
-                let gap = (&a[at] - &b[at]).as_constant().map(i128::abs);
-                rest.varies() & !same == 0
-                    && slope.as_constant().zip(gap).is_some_and(|(slope, gap)| slope.abs() >= length + gap)
+    /// The usual case, which needs no solver: one subscript is the loop's own counter in all.
+    fn plainly_apart(&self, all: &[&Subscripts], same: Loops, order: Order) -> bool {
+        let (Order::Differ(id) | Order::Earlier(id), Some(model)) = (order, all.first()) else { return false };
+        model.iter().enumerate().any(|(level, (subscripts, _))| {
+            subscripts.iter().enumerate().any(|(at, model)| {
+                let (slope, rest) = model.split(&self.trace.loops[id].counter);
+                let reach = all.iter().try_fold((0, 0), |(first, end), each| {
+                    let gap = each[level].0[at].gap(model)?;
+                    let length = if at + 1 == subscripts.len() { each[level].1 } else { 1 };
+                    Some((gap.min(first), gap.saturating_add(length).max(end)))
+                });
+                let fits = |(slope, (first, end)): (i128, (i128, i128))| slope.abs() >= end.saturating_sub(first);
+                rest.varies() & !same == 0 && slope.as_constant().zip(reach).is_some_and(fits)
             })
         })
+    }
+
+    /// Pairs each of the first `count` accesses with each of the others. Accesses of one kind differ by a fixed amount,
+    /// so one question serves all pairs of two kinds that lie equally far apart.
+    fn ask_in_pairs(
+        &self,
+        all: &[&'t Access<'a>],
+        subscripts: &[Subscripts],
+        count: usize,
+        same: Loops,
+        order: Order,
+        checks: &mut Checks,
+    ) -> Result<(), Conflict<'t, 'a>> {
+        let mut kinds = BTreeMap::new();
+        let describe = |(access, own): (&&'t Access<'a>, &Subscripts)| {
+            let parts = own.iter().flat_map(|level| &level.0).map(Poly::fixed_and_varying);
+            let (fixed, varying): (Vec<Poly>, Vec<Poly>) = parts.unzip();
+            let telling: Vec<Cond> = access.path.iter().cloned().flat_map(Cond::conjuncts).filter(is_telling).collect();
+            let number = kinds.len();
+            (*kinds.entry((varying, access.size, &access.loops, telling)).or_insert(number), fixed, access.residue())
+        };
+        let described: Vec<_> = all.iter().zip(subscripts).map(describe).collect();
+        let (mut asked, mut uncertain) = (BTreeSet::new(), None);
+        for (a, b) in (0..count).flat_map(|a| (count..all.len()).map(move |b| (a, b))) {
+            let ((a_kind, a_fixed, a_residue), (b_kind, b_fixed, b_residue)) = (&described[a], &described[b]);
+            let gaps = || Vec::from_iter(a_fixed.iter().zip(b_fixed).map(|(a, b)| a - b));
+            if (all[a].is_write || all[b].is_write)
+                && a_residue.may_meet(*b_residue)
+                && asked.insert((a_kind, b_kind, gaps()))
+                && !self.plainly_apart(&[&subscripts[a], &subscripts[b]], same, order)
+            {
+                match self.ask((all[a], &subscripts[a]), (all[b], &subscripts[b]), same, order, checks) {
+                    Err(conflict) if conflict.is_certain => return Err(conflict),
+                    answer => uncertain = uncertain.or(answer.err()),
+                }
+            }
+        }
+        uncertain.map_or(Ok(()), Err)
     }
 
     fn ask(
@@ -221,34 +250,33 @@ impl<'t, 'a> Prover<'t, 'a> {
                 let (x, y) = (formula.value(&a[at], Side::First), formula.value(&b[at], Side::Second));
                 let is_last = at + 1 == a.len();
                 meeting.push(if is_last {
-                    format!("0 < {y} + {b_length} - {x} and 0 < {x} + {a_length} - {y}")
+                    All(vec![x.below(&y + *b_length), y.below(&x + *a_length)])
                 } else {
-                    format!("0 = {x} - {y}")
+                    x.equals(y)
                 });
             }
         }
         let is_certain = formula.is_exact();
         let number = |id: Option<LoopId>| id.map_or(Poly::default(), |id| Poly::from(&self.trace.loops[id].counter));
-        let mut gain = |first: &Poly, second: &Poly| {
-            format!("{} - {}", formula.value(second, Side::Second), formula.value(first, Side::First))
-        };
+        let mut gain =
+            |first: &Poly, second: &Poly| &formula.value(second, Side::Second) - formula.value(first, Side::First);
         match order {
             Order::Any => {}
-            Order::Differ(id) => meeting.push(format!("0 != {}", gain(&number(Some(id)), &number(Some(id))))),
-            Order::Earlier(id) => meeting.push(format!("0 < {}", gain(&number(Some(id)), &number(Some(id))))),
+            Order::Differ(id) => meeting.push(NonZero(gain(&number(Some(id)), &number(Some(id))))),
+            Order::Earlier(id) => meeting.push(gain(&number(Some(id)), &number(Some(id))).above(0)),
             Order::Overtaken { weights, or_level } => {
                 let sum = weights.iter().fold(Poly::default(), |sum, (id, weight)| sum + number(Some(*id)) * *weight);
-                meeting.push(format!("0 {} {}", if or_level { ">=" } else { ">" }, gain(&sum, &sum)));
+                meeting.push(gain(&sum, &sum).below(i128::from(or_level)));
                 let gains = weights.iter().rev().map(|(id, _)| gain(&number(Some(*id)), &number(Some(*id))));
-                meeting
-                    .push(gains.fold("0 = 1".into(), |inner, own| format!("(0 < {own} or (0 = {own} and {inner}))")));
+                meeting.push(
+                    gains.fold(Any(Vec::new()), |inner, own| Any(vec![own.above(0), All(vec![Zero(own), inner])])),
+                );
             }
             Order::Unmatched(pairs) => {
-                let differences = pairs.iter().map(|[a, b]| format!("0 != {}", gain(&number(*a), &number(*b))));
-                meeting.push(format!("({})", differences.fold("0 = 1".into(), |any: String, own| any + " or " + &own)));
+                meeting.push(Any(pairs.iter().map(|[a, b]| NonZero(gain(&number(*a), &number(*b)))).collect()));
             }
         }
-        let mut running = vec!["0 = 0".to_string()];
+        let mut running = Vec::new();
         for (access, side) in [(first, Side::First), (second, Side::Second)] {
             let telling = self.trace.domain(access).into_iter().flat_map(Cond::conjuncts).filter(is_telling);
             running.extend(telling.map(|cond| formula.condition(&cond, side)));
@@ -257,7 +285,7 @@ impl<'t, 'a> Prover<'t, 'a> {
         if formula.is_empty(&self.isl, &conflict) == Some(true) {
             return Ok(());
         }
-        let conflict = conflict.join(" and ");
+        let conflict = All(conflict).to_string();
         let hope =
             (self.is_hopeful && is_certain).then(|| self.harmless_sizes(formula, &conflict, running, [first, second]));
         let Some(Some(cond)) = hope else { return Err(Conflict { first, second, is_certain }) };
@@ -270,7 +298,7 @@ impl<'t, 'a> Prover<'t, 'a> {
         &self,
         mut formula: Formula,
         conflict: &str,
-        mut running: Vec<String>,
+        mut running: Vec<Constraint>,
         pair: [&Access; 2],
     ) -> Option<Cond> {
         let trips = pair.iter().flat_map(|access| &access.loops).filter_map(|&id| self.trace.loops[id].trips());
@@ -278,7 +306,7 @@ impl<'t, 'a> Prover<'t, 'a> {
             running.push(formula.condition(&Cond::NonNegative(trips - LONG_LOOP), Side::First));
         }
         let harmful = self.isl.read(&formula.host_set(&[], conflict)).params();
-        let wanted = self.isl.read(&formula.host_set(&[], &running.join(" and "))).params();
+        let wanted = self.isl.read(&formula.host_set(&[], &All(running).to_string())).params();
         if wanted.is_subset(&harmful)? {
             return None;
         }
@@ -294,13 +322,25 @@ fn is_telling(cond: &Cond) -> bool {
 }
 
 fn distinct<'t, 'a>(accesses: &[&'t Access<'a>]) -> Vec<&'t Access<'a>> {
-    let mut kept: Vec<&Access> = Vec::new();
-    for access in accesses {
-        let is_same =
-            |other: &&Access| other.same_cell(access) && other.is_write == access.is_write && other.dominates(access);
-        if !kept.iter().any(is_same) {
-            kept.push(access);
-        }
-    }
-    kept
+    let mut kept: BTreeMap<_, Vec<&Access>> = BTreeMap::new();
+    let is_new = |&access: &&'t Access<'a>| {
+        let alike = kept.entry((access.array, &access.rows, &access.offset, access.size, access.is_write)).or_default();
+        let is_new = !alike.iter().any(|other| other.dominates(access));
+        alike.extend(is_new.then_some(access));
+        is_new
+    };
+    accesses.iter().copied().filter(is_new).collect()
+}
+
+/// The accesses whose bytes one of `others` may reach, where either writes.
+fn meeting<'t, 'a>(accesses: &[&'t Access<'a>], others: &[&Access]) -> Vec<&'t Access<'a>> {
+    let residues = |is_write| {
+        Vec::from_iter(others.iter().filter(|other| other.is_write == is_write).map(|other| other.residue()))
+    };
+    let (writes, reads) = (residues(true), residues(false));
+    let meets = |access: &&Access| {
+        let own = access.residue();
+        writes.iter().chain(if access.is_write { &reads[..] } else { &[] }).any(|other| own.may_meet(*other))
+    };
+    accesses.iter().copied().filter(meets).collect()
 }

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use super::linear::Constraint;
+
 /// For a mark, in characters of text, counted once for each case: a few seconds.
 const BUDGET: u64 = 8_000_000;
 /// Questions up to this are still answered once the budget is spent, up to the same amount again.
@@ -14,7 +16,7 @@ struct Account {
     budget: Option<u64>,
     spent: u64,
     has_refused: bool,
-    answers: HashMap<String, Option<bool>>,
+    answers: HashMap<Constraint, Option<bool>>,
 }
 
 thread_local! {
@@ -42,10 +44,10 @@ pub(super) fn spend(cost: u64) -> bool {
 }
 
 /// The passes over a nest ask many of the same questions.
-pub(super) fn remembered(question: String, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
-    ACCOUNT.with_borrow(|account| account.answers.get(&question).copied()).unwrap_or_else(|| {
+pub(super) fn remembered(question: &Constraint, answer: impl FnOnce() -> Option<bool>) -> Option<bool> {
+    ACCOUNT.with_borrow(|account| account.answers.get(question).copied()).unwrap_or_else(|| {
         let found = answer();
-        ACCOUNT.with_borrow_mut(|account| account.answers.insert(question, found));
+        ACCOUNT.with_borrow_mut(|account| account.answers.insert(question.clone(), found));
         found
     })
 }

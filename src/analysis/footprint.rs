@@ -86,7 +86,7 @@ impl<'t, 'a> Prover<'t, 'a> {
             let bounds = Bounds::new(symbols, &access.path);
             (bounds.lower(&access.offset), bounds.upper(&access.offset) + access.size)
         });
-        ends.reduce(|a, b| (symbols.min(&a.0, &b.0), symbols.max(&a.1, &b.1))).unwrap_or_default()
+        symbols.hull(ends)
     }
 
     /// The same in whole elements of this size.
@@ -220,7 +220,8 @@ impl<'t, 'a> Prover<'t, 'a> {
         let domain = self.trace.domain(access);
         let names: Vec<String> = (0..shape.strides.len()).map(|at| format!("e{at}")).collect();
         let mut formula = Formula::new(0, false);
-        let mut constraints: Vec<String> = domain.iter().map(|cond| formula.condition(cond, Side::First)).collect();
+        let mut constraints: Vec<String> =
+            domain.iter().map(|cond| formula.condition(cond, Side::First).to_string()).collect();
         for (name, subscript) in names.iter().zip(&shape.subscripts[0]) {
             constraints.push(format!("{name} = {}", formula.value(subscript, Side::First)));
         }

@@ -1,8 +1,10 @@
-//! Writes conditions on one or two instances of a nest's statements in isl's notation.
+//! Writes conditions on one or two instances of a nest's statements as linear constraints.
 
 use super::atom::{Atom, AtomKind, Loops};
 use super::cond::Cond;
 use super::isl::Isl;
+use super::linear::Constraint::{self, All, Any};
+use super::linear::Linear;
 use super::poly::{Monomial, Poly};
 
 /// Which of two instances a value belongs to.
@@ -20,7 +22,7 @@ pub struct Formula {
     same: Loops,
     variables: Vec<(Monomial, Side)>,
     /// What each variable's definition says of it.
-    facts: Vec<String>,
+    facts: Vec<Constraint>,
     /// Whether parameters are tied to their definitions, as `n / 2` is to `n`.
     defines_parameters: bool,
     /// The varying variables that have no exact definition.
@@ -52,14 +54,27 @@ impl Formula {
         self.approximated.is_empty()
     }
 
-    pub fn value(&mut self, poly: &Poly, side: Side) -> String {
+    pub fn value(&mut self, poly: &Poly, side: Side) -> Linear {
         let terms = poly.terms().filter(|(monomial, _)| !monomial.is_empty());
-        let terms = terms.map(|(monomial, coefficient)| format!(" + {coefficient}*{}", self.variable(monomial, side)));
-        format!("({}{})", poly.constant_part(), terms.collect::<String>())
+        let terms = terms.map(|(monomial, coefficient)| (self.variable(monomial, side), coefficient)).collect();
+        Linear { constant: poly.constant_part(), terms }
     }
 
-    pub fn condition(&mut self, cond: &Cond, side: Side) -> String {
-        cond.in_isl(&mut |poly| Some(self.value(poly, side))).unwrap_or_default()
+    pub fn condition(&mut self, cond: &Cond, side: Side) -> Constraint {
+        match cond {
+            Cond::All(parts) => All(parts.iter().map(|part| self.condition(part, side)).collect()),
+            Cond::Any(parts) => Any(parts.iter().map(|part| self.condition(part, side)).collect()),
+            Cond::Constant(holds) => {
+                if *holds {
+                    All(Vec::new())
+                } else {
+                    Any(Vec::new())
+                }
+            }
+            Cond::NonNegative(poly) => Constraint::NonNegative(self.value(poly, side)),
+            Cond::Zero(poly) => Constraint::Zero(self.value(poly, side)),
+            Cond::NonZero(poly) => Constraint::NonZero(self.value(poly, side)),
+        }
     }
 
     /// `{ [dimensions] : constraints }`. Variables for which `is_parameter` holds are the parameters; the others are
@@ -74,7 +89,7 @@ impl Formula {
             .filter(|&at| self.variables[at].1 != Side::Bound)
             .partition(|&at| is_parameter(&self.variables[at].0, self.variables[at].1));
         let names = |all: &[usize]| all.iter().map(|at| format!("v{at}")).collect::<Vec<_>>().join(", ");
-        let facts: String = self.facts.iter().filter(|fact| !fact.is_empty()).map(|f| format!(" and ({f})")).collect();
+        let facts: String = self.facts.iter().flat_map(Constraint::conjuncts).map(|f| format!(" and {f}")).collect();
         let body = match bound.is_empty() {
             true => format!("({constraints}){facts}"),
             false => format!("exists ({} : ({constraints}){facts})", names(&bound)),
@@ -83,11 +98,8 @@ impl Formula {
     }
 
     /// Whether no instances meet these constraints.
-    pub fn is_empty(&self, isl: &Isl, constraints: &[String]) -> Option<bool> {
-        let free = (0..self.variables.len()).filter(|&at| self.variables[at].1 != Side::Bound);
-        let names: Vec<String> = free.map(|at| format!("v{at}")).collect();
-        let conjuncts = constraints.iter().chain(&self.facts).filter(|text| !text.is_empty());
-        isl.is_empty(&names.join(", "), &Vec::from_iter(conjuncts.map(String::as_str)))
+    pub fn is_empty(&self, isl: &Isl, constraints: &[Constraint]) -> Option<bool> {
+        isl.is_empty(self.variables.len(), &All([constraints, &self.facts].concat()))
     }
 
     /// The set whose parameters are what the host can evaluate.
@@ -105,7 +117,7 @@ impl Formula {
         for (at, variable) in self.variables.iter_mut().enumerate().filter(|(_, variable)| variable.1 == Side::Second) {
             is_exact &= !self.approximated.contains(&at);
             names.push(format!("v{at}"));
-            constraints += &format!(" and ({})", std::mem::take(&mut self.facts[at]));
+            constraints += &format!(" and {}", std::mem::replace(&mut self.facts[at], Constraint::TRUE));
             variable.1 = Side::Bound;
         }
         is_exact.then(|| {
@@ -122,72 +134,78 @@ impl Formula {
         Some(Poly::term(monomial.clone(), 1))
     }
 
-    fn variable(&mut self, monomial: &Monomial, side: Side) -> String {
+    fn variable(&mut self, monomial: &Monomial, side: Side) -> usize {
         let is_shared = monomial.iter().all(|atom| atom.varies & !self.same == 0);
         let key = (monomial.clone(), if is_shared { Side::First } else { side });
         if let Some(at) = self.variables.iter().position(|known| *known == key) {
-            return format!("v{at}");
+            return at;
         }
         let at = self.variables.len();
-        let name = format!("v{at}");
+        let own = Linear::variable(at);
         self.variables.push(key);
-        self.facts.push(String::new());
+        self.facts.push(Constraint::TRUE);
         let is_invariant = monomial.iter().all(Atom::is_invariant);
         let definition = match &monomial[..] {
-            [atom] if self.defines_parameters || !is_invariant => self.definition(atom, &name, side),
+            [atom] if self.defines_parameters || !is_invariant => self.definition(atom, &own, side),
             _ => None,
         };
         self.approximated.extend((!is_invariant && definition.is_none()).then_some(at));
-        self.facts[at] = definition.unwrap_or_else(|| self.approximation(monomial, &name, side));
-        name
+        self.facts[at] = definition.unwrap_or_else(|| self.approximation(monomial, &own, side));
+        at
     }
 
-    fn definition(&mut self, atom: &Atom, v: &str, side: Side) -> Option<String> {
+    fn definition(&mut self, atom: &Atom, v: &Linear, side: Side) -> Option<Constraint> {
         let divisor = |b: &Poly| b.as_constant().filter(|b| *b > 0);
+        // What C's division of `a` by `b` leaves has the sign of `a`.
+        let is_rest = |rest: &Linear, a: &Linear, b: i128| {
+            Any(vec![
+                All(vec![a.at_least(0), rest.at_least(0), rest.below(b)]),
+                All(vec![a.below(0), rest.at_most(0), rest.above(-b)]),
+            ])
+        };
         Some(match &atom.kind {
-            AtomKind::Counter => format!("{v} >= 0"),
+            AtomKind::Counter => v.at_least(0),
             AtomKind::Floor(a, b) => {
-                let (b, a) = (divisor(b)?, self.value(a, side));
-                format!("{b}*{v} <= {a} and {b}*{v} + {b} > {a}")
+                let b = divisor(b)?;
+                let rest = &self.value(a, side) - v.clone() * b;
+                All(vec![rest.at_least(0), rest.below(b)])
             }
             AtomKind::Quotient(a, b) => {
                 let (b, a) = (divisor(b)?, self.value(a, side));
-                let (above, below) = (format!("{b}*{v} + {b} > {a}"), format!("{b}*{v} - {b} < {a}"));
-                format!("(0 <= {a} and {b}*{v} <= {a} and {above}) or (0 > {a} and {b}*{v} >= {a} and {below})")
+                is_rest(&(&a - v.clone() * b), &a, b)
             }
             AtomKind::Remainder(a, b) => {
                 let (b, a) = (divisor(b)?, self.value(a, side));
-                format!(
-                    "exists (q : {v} + {b}*q = {a}) and ((0 <= {a} and 0 <= {v} < {b}) or (0 > {a} and -{b} < {v} <= 0))"
-                )
+                All(vec![Constraint::MultipleOf(&a - v, b), is_rest(v, &a, b)])
             }
             AtomKind::Min(a, b) | AtomKind::Max(a, b) => {
                 let (a, b) = (self.value(a, side), self.value(b, side));
-                let order = if matches!(atom.kind, AtomKind::Min(..)) { "<" } else { ">" };
-                format!("({v} = {a} and {v} {order}= {b}) or ({v} = {b} and {v} {order} {a})")
+                let (first, second) = match atom.kind {
+                    AtomKind::Min(..) => (v.at_most(&b), v.below(&a)),
+                    _ => (v.at_least(&b), v.above(&a)),
+                };
+                Any(vec![All(vec![v.equals(a), first]), All(vec![v.equals(b), second])])
             }
             AtomKind::Select(cond, a, b) => {
                 let (yes, no) = (self.condition(cond, side), self.condition(&cond.negated(), side));
-                format!("({yes} and {v} = {}) or ({no} and {v} = {})", self.value(a, side), self.value(b, side))
+                Any(vec![All(vec![yes, v.equals(self.value(a, side))]), All(vec![no, v.equals(self.value(b, side))])])
             }
             AtomKind::Host(_) | AtomKind::Unknown | AtomKind::Load(..) => return None,
         })
     }
 
-    fn approximation(&mut self, monomial: &Monomial, v: &str, side: Side) -> String {
+    fn approximation(&mut self, monomial: &Monomial, v: &Linear, side: Side) -> Constraint {
         if let [atom] = &monomial[..]
             && let AtomKind::Remainder(a, b) = &atom.kind
             && !atom.is_invariant()
         {
             // A periodic neighbour is at most one period away, where the remainder is affine.
             let (a, b) = (self.value(a, side), self.value(b, side));
-            return format!(
-                "0 > {a} or 0 >= {b} or (0 <= {v} < {b} and {v} <= {a} and \
-                 ({v} = {a} or {v} = {a} - {b} or {v} <= {a} - {b} - {b}))"
-            );
+            let periods = Any(vec![v.equals(&a), v.equals(&a - &b), v.at_most(&a - b.clone() * 2)]);
+            return Any(vec![a.below(0), b.at_most(0), All(vec![v.at_least(0), v.below(&b), v.at_most(&a), periods])]);
         }
         let (low, high) = Poly::term(monomial.clone(), 1).range();
-        let ends = [(low, ">="), (high, "<=")].into_iter().filter(|(end, _)| end.unsigned_abs() < 1 << 20);
-        ends.map(|(end, order)| format!("{v} {order} {end}")).collect::<Vec<_>>().join(" and ")
+        let is_small = |end: i128| end.unsigned_abs() < 1 << 20;
+        All(is_small(low).then(|| v.at_least(low)).into_iter().chain(is_small(high).then(|| v.at_most(high))).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! A safe wrapper around the few questions asked of isl. Each answer is `None` once its quota is used up.
 
+mod emptiness;
 mod schedule;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
@@ -27,8 +28,6 @@ unsafe extern "C" {
     fn isl_set_is_empty(set: Raw) -> c_int;
     fn isl_set_is_subset(a: Raw, b: Raw) -> c_int;
     fn isl_set_n_basic_set(set: Raw) -> c_int;
-    fn isl_set_sample_point(set: Raw) -> Raw;
-    fn isl_set_from_point(point: Raw) -> Raw;
     fn isl_set_intersect(a: Raw, b: Raw) -> Raw;
     fn isl_set_gist(set: Raw, context: Raw) -> Raw;
     fn isl_set_params(set: Raw) -> Raw;
@@ -95,52 +94,29 @@ impl Isl {
     }
 
     pub fn read(&self, text: &str) -> Set<'_> {
-        // isl drops the cases that are empty as it reads, so few texts come near their bound.
-        let length = text.len() as u64;
-        if !effort::spend(effort::cases(text).min(MOST_CASES) * length * (1 + length / 500)) {
-            return Set(std::ptr::null_mut(), self);
-        }
-        let text = CString::new(text).unwrap_or_default();
-        unsafe {
-            isl_ctx_reset_operations(self.0);
-            isl_ctx_reset_error(self.0);
-            Set(isl_set_read_from_str(self.0, text.as_ptr()), self)
+        if self.start(effort::cases(text), text.len() as u64) {
+            self.parse(text)
+        } else {
+            Set(std::ptr::null_mut(), self)
         }
     }
-}
 
-impl Isl {
-    /// Whether no values of the variables meet all conjuncts. Their cases multiply, so one that has several is added
-    /// only when a point that meets the others breaks it.
-    pub fn is_empty(&self, variables: &str, conjuncts: &[&str]) -> Option<bool> {
-        // isl adds one constraint to a set at little cost, and a group in brackets at much more.
-        let bare = |part: &&str| if effort::cases(part) == 1 { part.to_string() } else { format!("({part})") };
-        let text =
-            |parts: &[&str]| format!("{{ [{variables}] : {} }}", Vec::from_iter(parts.iter().map(bare)).join(" and "));
-        let whole = text(conjuncts);
-        effort::remembered(whole.clone(), || {
-            if effort::cases(&whole) == 1 {
-                return self.read(&whole).is_empty();
+    /// Pays for a new set, and renews the quota.
+    fn start(&self, cases: u64, length: u64) -> bool {
+        // isl drops the cases that are empty as it goes, so few sets come near their bound.
+        let is_paid = effort::spend(cases.min(MOST_CASES) * length * (1 + length / 500));
+        if is_paid {
+            unsafe {
+                isl_ctx_reset_operations(self.0);
+                isl_ctx_reset_error(self.0);
             }
-            let (convex, others): (Vec<&str>, Vec<&str>) = conjuncts.iter().partition(|each| effort::cases(each) == 1);
-            let mut points = self.read(&text(&[&["0 = 0"], &convex[..]].concat()));
-            if points.is_empty()? {
-                return Some(true);
-            }
-            let mut waiting: Vec<Set> = others.iter().map(|each| self.read(&text(&[each]))).collect();
-            while !points.is_empty()? {
-                let point = Set(unsafe { isl_set_from_point(isl_set_sample_point(points.copy())) }, self);
-                let Some(broken) = waiting.iter().position(|each| point.is_subset(each) != Some(true)) else {
-                    return Some(false);
-                };
-                points = points.intersect(&waiting.remove(broken));
-                let cases = points.cases()?;
-                if cases > MOST_CASES || !effort::spend(cases * whole.len() as u64) {
-                    return None;
-                }
-            }
-            Some(true)
-        })
+        }
+        is_paid
+    }
+
+    fn parse(&self, text: &str) -> Set<'_> {
+        let text = CString::new(text).unwrap_or_default();
+        Set(unsafe { isl_set_read_from_str(self.0, text.as_ptr()) }, self)
     }
 }
 

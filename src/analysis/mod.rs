@@ -17,6 +17,7 @@ mod footprint;
 mod formula;
 mod host_value;
 mod isl;
+mod linear;
 mod locate;
 mod poly;
 mod reorder;

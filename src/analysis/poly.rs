@@ -1,15 +1,20 @@
 //! Polynomials with integer coefficients: the values of subscripts, bounds and strides.
 
-use std::collections::BTreeMap;
+use std::cmp::Ordering;
 use std::ops::{Add, Mul, Neg, Sub};
+use std::rc::Rc;
 
 use super::atom::{Atom, Loops};
 
 /// A sorted product of atoms. The empty one is 1.
 pub type Monomial = Vec<Atom>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Poly(BTreeMap<Monomial, i128>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Poly {
+    constant: i128,
+    /// The other terms, in order. None is 0.
+    terms: Vec<(Rc<Monomial>, i128)>,
+}
 
 pub fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a.saturating_abs() } else { gcd(b, a % b) }
@@ -26,24 +31,40 @@ pub fn divide_monomial(whole: &[Atom], part: &[Atom]) -> Option<Monomial> {
 
 impl Poly {
     pub fn term(mut monomial: Monomial, coefficient: i128) -> Poly {
+        if monomial.is_empty() || coefficient == 0 {
+            return coefficient.into();
+        }
         monomial.sort();
-        Poly((coefficient != 0).then_some((monomial, coefficient)).into_iter().collect())
+        Poly { constant: 0, terms: vec![(monomial.into(), coefficient)] }
     }
 
     pub fn terms(&self) -> impl DoubleEndedIterator<Item = (&Monomial, i128)> {
-        self.0.iter().map(|(monomial, coefficient)| (monomial, *coefficient))
+        const ONE: &Monomial = &Vec::new();
+        let others = self.terms.iter().map(|(monomial, coefficient)| (&**monomial, *coefficient));
+        (self.constant != 0).then_some((ONE, self.constant)).into_iter().chain(others)
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = &Atom> {
-        self.0.keys().flatten()
+        self.terms.iter().flat_map(|(monomial, _)| monomial.iter())
     }
 
     pub fn coefficient(&self, monomial: &[Atom]) -> i128 {
-        self.0.get(monomial).copied().unwrap_or(0)
+        if monomial.is_empty() { self.constant } else { self.position(monomial).map_or(0, |at| self.terms[at].1) }
     }
 
     pub fn constant_part(&self) -> i128 {
-        self.coefficient(&[])
+        self.constant
+    }
+
+    /// The terms that the host can evaluate before the nest, and the others.
+    pub fn fixed_and_varying(&self) -> (Poly, Poly) {
+        let (fixed, varying) = self.terms.iter().cloned().partition(|term| term.0.iter().all(Atom::is_invariant));
+        (Poly { constant: self.constant, terms: fixed }, Poly { constant: 0, terms: varying })
+    }
+
+    /// `self - other`, if that is a constant.
+    pub fn gap(&self, other: &Poly) -> Option<i128> {
+        (self.terms == other.terms).then(|| self.constant.saturating_sub(other.constant))
     }
 
     pub fn as_constant(&self) -> Option<i128> {
@@ -51,7 +72,7 @@ impl Poly {
     }
 
     pub fn is_zero(&self) -> bool {
-        self.0.is_empty()
+        self.as_constant() == Some(0)
     }
 
     /// The loops whose iteration changes the value.
@@ -71,16 +92,17 @@ impl Poly {
 
     /// Whether it is small enough to reason about. Saturated coefficients are not.
     pub fn is_tame(&self) -> bool {
-        self.0.len() <= 48 && self.terms().all(|(monomial, c)| monomial.len() <= 8 && c.unsigned_abs() <= 1 << 64)
+        self.terms().count() <= 48
+            && self.terms().all(|(monomial, c)| monomial.len() <= 8 && c.unsigned_abs() <= 1 << 64)
     }
 
     /// `(c, r)` with `self = c * atom + r`, where `r` lacks the atom.
     pub fn split(&self, atom: &Atom) -> (Poly, Poly) {
-        let (mut with, mut without) = (Poly::default(), Poly::default());
-        for (monomial, coefficient) in self.terms() {
-            match divide_monomial(monomial, std::slice::from_ref(atom)) {
-                Some(rest) => with.add_term(rest, coefficient),
-                None => without.add_term(monomial.clone(), coefficient),
+        let (mut with, mut without) = (Poly::default(), Poly::from(self.constant));
+        for (monomial, coefficient) in &self.terms {
+            match monomial.contains(atom).then(|| divide_monomial(monomial, std::slice::from_ref(atom))).flatten() {
+                Some(rest) => with = with + Poly::term(rest, *coefficient),
+                None => without.terms.push((monomial.clone(), *coefficient)),
             }
         }
         (with, without)
@@ -120,6 +142,9 @@ impl Poly {
 
     pub fn divide_exactly(&self, divisor: impl Into<Poly>) -> Option<Poly> {
         let divisor = divisor.into();
+        if let Some(by @ 1..) = divisor.as_constant() {
+            return self.terms().all(|(_, c)| c % by == 0).then(|| self.clone().map_coefficients(|c| c / by));
+        }
         let (quotient, rest) = self.divide(&divisor);
         (rest.is_zero() && !divisor.is_zero()).then_some(quotient)
     }
@@ -144,17 +169,55 @@ impl Poly {
         })
     }
 
-    fn add_term(&mut self, monomial: Monomial, coefficient: i128) {
-        match self.coefficient(&monomial).saturating_add(coefficient) {
-            0 => self.0.remove(&monomial),
-            sum => self.0.insert(monomial, sum),
-        };
+    fn position(&self, monomial: &[Atom]) -> Result<usize, usize> {
+        self.terms.binary_search_by(|(own, _)| own[..].cmp(monomial))
+    }
+
+    fn plus(mut self, other: Poly) -> Poly {
+        self.constant = self.constant.saturating_add(other.constant);
+        for (monomial, coefficient) in other.terms {
+            match self.position(&monomial) {
+                Ok(at) => self.terms[at].1 = self.terms[at].1.saturating_add(coefficient),
+                Err(at) => self.terms.insert(at, (monomial, coefficient)),
+            }
+        }
+        self.terms.retain(|term| term.1 != 0);
+        self
+    }
+
+    fn times(self, other: Poly) -> Poly {
+        match (self.as_constant(), other.as_constant()) {
+            (Some(factor), _) => other.map_coefficients(|c| c.saturating_mul(factor)),
+            (_, Some(factor)) => self.map_coefficients(|c| c.saturating_mul(factor)),
+            _ => (self.terms().flat_map(|left| other.terms().map(move |right| (left, right))))
+                .map(|((a, x), (b, y))| Poly::term([&a[..], &b[..]].concat(), x.saturating_mul(y)))
+                .fold(Poly::default(), Poly::plus),
+        }
+    }
+
+    fn map_coefficients(mut self, change: impl Fn(i128) -> i128) -> Poly {
+        self.constant = change(self.constant);
+        self.terms.iter_mut().for_each(|term| term.1 = change(term.1));
+        self.terms.retain(|term| term.1 != 0);
+        self
+    }
+}
+
+impl Ord for Poly {
+    fn cmp(&self, other: &Poly) -> Ordering {
+        self.terms().cmp(other.terms())
+    }
+}
+
+impl PartialOrd for Poly {
+    fn partial_cmp(&self, other: &Poly) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
 impl From<i128> for Poly {
-    fn from(value: i128) -> Poly {
-        Poly::term(Vec::new(), value)
+    fn from(constant: i128) -> Poly {
+        Poly { constant, terms: Vec::new() }
     }
 }
 
@@ -176,9 +239,7 @@ macro_rules! arithmetic {
             type Output = Poly;
 
             fn add(self, right: R) -> Poly {
-                let mut sum: Poly = self.into();
-                right.into().0.into_iter().for_each(|(monomial, coefficient)| sum.add_term(monomial, coefficient));
-                sum
+                Poly::plus(self.into(), right.into())
             }
         }
 
@@ -194,13 +255,7 @@ macro_rules! arithmetic {
             type Output = Poly;
 
             fn mul(self, right: R) -> Poly {
-                let (right, mut product) = (right.into(), Poly::default());
-                for ((a, x), (b, y)) in self.terms().flat_map(|left| right.terms().map(move |right| (left, right))) {
-                    let mut monomial = [&a[..], &b[..]].concat();
-                    monomial.sort();
-                    product.add_term(monomial, x.saturating_mul(y));
-                }
-                product
+                Poly::times(self.into(), right.into())
             }
         }
 
@@ -208,9 +263,7 @@ macro_rules! arithmetic {
             type Output = Poly;
 
             fn neg(self) -> Poly {
-                let mut negated: Poly = self.into();
-                negated.0.values_mut().for_each(|coefficient| *coefficient = coefficient.saturating_neg());
-                negated
+                Poly::map_coefficients(self.into(), i128::saturating_neg)
             }
         }
     )*};

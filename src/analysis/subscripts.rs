@@ -101,9 +101,15 @@ impl Shape {
 
     /// The run-time distance between accesses that walk along rows alike.
     pub fn plane_stride(&self) -> Option<Poly> {
-        let columns = || self.subscripts.iter().filter_map(|all| all.last()).filter(|column| !column.is_invariant());
-        let mut gaps = columns().flat_map(|a| columns().map(move |b| a - b)).map(|gap| &gap - gap.constant_part());
-        let gap = gaps.find(|gap| gap.is_invariant() && !gap.is_zero())?;
+        // For each way of walking, the first access that has it.
+        let mut firsts = BTreeMap::new();
+        let columns = self.subscripts.iter().filter_map(|all| all.last()).filter(|column| !column.is_invariant());
+        let gaps = columns.enumerate().filter_map(|(at, column)| {
+            let (at, first) = *firsts.entry(column.fixed_and_varying().1).or_insert((at, column));
+            first.gap(column).is_none().then(|| (at, first - column))
+        });
+        let (_, gap) = gaps.min_by_key(|(at, _)| *at)?;
+        let gap = &gap - gap.constant_part();
         gap.divide_exactly(gap.content() * gap.leading()?.1.signum()).filter(|stride| !self.strides.contains(stride))
     }
 
@@ -137,8 +143,7 @@ impl Shape {
                 let length = if dimension + 1 == self.strides.len() { self.lengths[at] } else { 1 };
                 (bounds.lower(subscript), bounds.upper(subscript) + length)
             });
-            let (first, end) =
-                ends.reduce(|a, b| (symbols.min(&a.0, &b.0), symbols.max(&a.1, &b.1))).unwrap_or_default();
+            let (first, end) = symbols.hull(ends);
             (end - first, stride.clone())
         };
         self.strides.iter().enumerate().map(axis).collect()

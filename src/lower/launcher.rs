@@ -1,7 +1,5 @@
 //! The functions that the user's code calls. Each runs its region as a transaction, as `kernlift.h` describes.
 
-use std::collections::BTreeSet;
-
 use super::{Output, memory, steering};
 use crate::base::Span;
 use crate::ir::{
@@ -70,8 +68,8 @@ impl Launcher<'_> {
 
     /// The function that makes one attempt, and the one with this name that drives it and says whether it committed.
     fn transaction(&self, name: String, summary: &str, params: Vec<Var>, mut body: Vec<Stmt>) -> [Routine; 2] {
-        let used = |var: &Var| body.iter().any(|stmt| stmt.mentions(var));
-        let unused: BTreeSet<Var> = crate::ir::declared_vars(&body).into_iter().filter(|var| !used(var)).collect();
+        let mut unused = crate::ir::declared_vars(&body);
+        crate::ir::each_expr(&body, &mut |expr| _ = expr.as_var().map(|var| unused.remove(var)));
         rewrite_stmts(&mut body, &mut |stmt| match &stmt.kind {
             StmtKind::Declare(var, None) if unused.contains(var) => Vec::new(),
             // A variable's address may go to the runtime before it is set.
@@ -131,8 +129,8 @@ impl Launcher<'_> {
             _ => vec![stmt],
         });
         body.pop_if(|last| matches!(last.kind, StmtKind::Return(None)));
-        let needed: Vec<&Var> =
-            function.params.iter().filter(|param| body.iter().any(|stmt| stmt.mentions(param))).collect();
+        let used = crate::ir::free_vars(&body);
+        let needed: Vec<&Var> = function.params.iter().filter(|param| used.contains(param)).collect();
         let params = slot.iter().chain(needed.iter().copied()).cloned().collect();
         let args =
             result.iter().map(|result| result.get().address()).chain(needed.iter().map(|param| param.get())).collect();

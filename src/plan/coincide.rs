@@ -3,12 +3,15 @@
 use super::schedule::Scheduler;
 use crate::analysis::{Access, ArrayId, Checks, Cond, Order, Prover, loop_set};
 
-/// The checks under which the schedule is also right if both arrays start at one address.
+/// Each read of one array and write of the other may take a proof.
+const MOST_PAIRS: usize = 4096;
+
+/// The checks under which the schedule is also right if both arrays start at one address. Neither steers.
 pub fn conditions<'a>(scheduler: &Scheduler<'_, '_, 'a>, a: ArrayId, b: ArrayId) -> Option<Checks> {
     let trace = scheduler.trace();
     let of = |array| trace.accesses.iter().filter(move |access| access.array == array);
     let (first_a, first_b) = (of(a).next()?, of(b).next()?);
-    if trace.steers(a) || trace.steers(b) || trace.arrays[a].element().size() != trace.arrays[b].element().size() {
+    if trace.arrays[a].element().size() != trace.arrays[b].element().size() {
         return None;
     }
     let mut checks = Checks::default();
@@ -43,13 +46,21 @@ pub fn conditions<'a>(scheduler: &Scheduler<'_, '_, 'a>, a: ArrayId, b: ArrayId)
         // What runs ahead, or is repeated by several items, must not read what the other name has written.
         let depth = loops.first().map_or(0, |&id| trace.loops[id].outer.len() + 1);
         for (read_array, write_array) in [(a, b), (b, a)] {
-            for read_at in within(accesses, read_array).into_iter().filter(|&at| !accesses[at].is_write) {
-                for write_at in within(accesses, write_array).into_iter().filter(|&at| accesses[at].is_write) {
+            let reads: Vec<usize> =
+                within(accesses, read_array).into_iter().filter(|&at| !accesses[at].is_write).collect();
+            let writes: Vec<usize> =
+                within(accesses, write_array).into_iter().filter(|&at| accesses[at].is_write).collect();
+            let runs_ahead = *looks_ahead || trace.gates(read_array);
+            if runs_ahead && reads.len() * writes.len() > MOST_PAIRS {
+                return None;
+            }
+            for &read_at in &reads {
+                for &write_at in &writes {
                     let (read, write) = (&accesses[read_at], &accesses[write_at]);
                     let is_repeated = write.loops.iter().any(|id| loops.contains(id) && !read.loops.contains(id))
                         && write.loops.starts_with(&read.loops);
                     if is_repeated
-                        || ((*looks_ahead || trace.gates(read_array))
+                        || (runs_ahead
                             && !scheduler.judge.prover.never_sees(read, write, write_at < read_at, depth, &mut checks))
                     {
                         return None;

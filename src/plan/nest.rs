@@ -11,6 +11,9 @@ use crate::analysis::{Array, Cond, Prover, Trace, is_vectorisable, sparse_work, 
 use crate::base::{Code, Diagnostic, Options, Span};
 use crate::ir::{Clauses, LoopReport, NestReport, Trust, Var};
 
+/// Each pair of arrays takes a proof, and a line in the launcher.
+const MOST_COINCIDING: usize = 24;
+
 /// What the mark and the function say about each of their nests.
 #[derive(Clone)]
 pub struct Setting<'s> {
@@ -138,8 +141,9 @@ pub fn plan_form(
         matches!(&trace.arrays[array.id], Array::Host(base) if !prepared.reordered.contains(base))
             && !scattered.contains(&array.id)
             && !scheduler.reordered.contains(&array.id)
+            && !trace.steers(array.id)
     };
-    let candidates: Vec<usize> = (0..found.plans.len()).filter(is_plain).collect();
+    let candidates: Vec<usize> = (0..found.plans.len()).filter(is_plain).take(MOST_COINCIDING).collect();
     let mut coincidences = Vec::new();
     for (a, b) in candidates.iter().flat_map(|&a| candidates.iter().filter(move |&&b| a < b).map(move |&b| (a, b))) {
         let (first, second) = (&found.plans[a], &found.plans[b]);

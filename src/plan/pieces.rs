@@ -1,6 +1,8 @@
 //! Lets the runtime run a nest's one kernel in pieces: consecutive iterations of its outermost loop, one piece after
 //! another. That keeps the source's order, so any kernel allows it. It pays where arrays move in step with that loop.
 
+use std::collections::BTreeSet;
+
 use super::{ArrayPlan, Claims, Kernel, Level, Pieces, Step, Traffic};
 use crate::analysis::{Array, ArrayId, Bounds, Checks, LoopId, Poly, Trace};
 use crate::ir::{Expr, Stmt, Type, Var};
@@ -82,17 +84,15 @@ fn only_kernel(steps: &[Step]) -> Option<(&Kernel, Expr)> {
 /// The bytes by which an array's accesses move with each iteration, and a first and end byte for iteration 0.
 fn slice(trace: &Trace, id: LoopId, array: ArrayId) -> Option<[Poly; 3]> {
     let symbols = &trace.symbols;
-    let mut found: Option<[Poly; 3]> = None;
+    let (mut steps, mut ranges) = (BTreeSet::new(), Vec::new());
     for access in trace.accesses.iter().filter(|access| access.array == array) {
         let (step, rest) = access.offset.linear_in(&trace.loops[id].counter)?;
         let bounds = Bounds::new(symbols, &access.path);
-        let (first, end) = (bounds.lower(&rest), bounds.upper(&rest) + access.size);
-        found = Some(match found {
-            None => [step, first, end],
-            Some([same, low, high]) if same == step => [step, symbols.min(&low, &first), symbols.max(&high, &end)],
-            Some(_) => return None,
-        });
+        steps.insert(step);
+        ranges.push((bounds.lower(&rest), bounds.upper(&rest) + access.size));
     }
+    let step = steps.pop_first().filter(|_| steps.is_empty())?;
+    let (first, end) = symbols.hull(ranges);
     let is_modest = |part: &Poly| part.is_invariant() && part.terms().all(|(_, factor)| factor.abs() < 1 << 30);
-    found.filter(|parts| !parts[0].is_zero() && parts.iter().all(is_modest))
+    Some([step, first, end]).filter(|parts| !parts[0].is_zero() && parts.iter().all(is_modest))
 }

@@ -12,6 +12,9 @@ use crate::normalise::{liveness, zero};
 
 /// How many steps back a recurrence may reach.
 const LONGEST_MEMORY: usize = 4;
+/// No shape has room for more streams, and each pair of them takes a proof.
+const MOST_STORES: usize = 36;
+const MOST_ACCESSES: usize = 512;
 
 /// An element that each step surely loads or stores.
 #[derive(Clone)]
@@ -71,7 +74,7 @@ pub fn streams(
     let trace = scheduler.trace();
     let (own_names, mut body) = names.take(code, &|_, value, _| value.ty.is_pointer() && is_steady(scheduler, value));
     let takes_address = |part: &Expr| matches!(&part.kind, ExprKind::AddressOf(place) if place.is_indirect());
-    if body.iter().any(|stmt| stmt.any_expr(&takes_address)) {
+    if accesses.len() > MOST_ACCESSES || body.iter().any(|stmt| stmt.any_expr(&takes_address)) {
         return None;
     }
     let found = Streamed { names: own_names, ..Streamed::default() };
@@ -198,6 +201,9 @@ impl<'t, 'a> Finder<'_, '_, 't, 'a> {
             {
                 cells.push(at);
             }
+        }
+        if cells.len() > MOST_STORES {
+            return None;
         }
         // For each access, the cell that it is, and how many steps ago.
         let mut uses: Vec<(usize, usize, usize)> = Vec::new();

@@ -71,6 +71,8 @@ impl Rewrite {
     }
 }
 
+type Pass = fn(&Prepared, &Trace) -> Option<Rewrite>;
+
 /// Bounds the effort for one pass; stopping early leaves a correct nest.
 const MOST_REWRITES: usize = 48;
 
@@ -89,15 +91,13 @@ impl Prepared {
         }
         prepared.apply(updates::carry_recurrence);
         updates::standardise(&mut prepared);
-        prepared.apply(updates::name_best_value);
-        prepared.apply(inductions::index_one);
-        prepared.apply(inductions::hold_start);
+        let mut passes: Vec<Pass> = vec![updates::name_best_value, inductions::index_one, inductions::hold_start];
         match scratch {
-            Scratch::Private => prepared.apply(scratch::privatise_one),
-            Scratch::Expanded => prepared.apply(scratch::expand_one) | prepared.apply(expand::expand_array),
-        };
-        prepared.apply(accumulators::remember_one);
-        let problem = prepared.trace().problem;
+            Scratch::Private => passes.push(scratch::privatise_one),
+            Scratch::Expanded => passes.extend::<[Pass; 2]>([scratch::expand_one, expand::expand_array]),
+        }
+        passes.push(accumulators::remember_one);
+        let (_, problem) = prepared.apply_in_turn(&passes);
         problem.map_or(Ok(prepared), Err)
     }
 
@@ -109,8 +109,7 @@ impl Prepared {
         overflow: Overflow,
     ) -> Result<Prepared, Diagnostic> {
         let mut prepared = Prepared::lifted(code, live, in_memory, overflow);
-        prepared.apply(inductions::index_one);
-        let problem = prepared.trace().problem;
+        let (_, problem) = prepared.apply_in_turn(&[inductions::index_one]);
         problem.map_or(Ok(prepared), Err)
     }
 
@@ -133,8 +132,7 @@ impl Prepared {
         scratch::move_large_arrays(&mut prepared.body);
         cells::hoist(&mut prepared);
         rewrite_stmts(&mut prepared.body, &mut |stmt| vec![inductions::stop_before_wrapping(stmt)]);
-        prepared.apply(inductions::hold_start);
-        prepared.apply(inductions::close_one);
+        prepared.apply_in_turn(&[inductions::hold_start, inductions::close_one]);
         prepared
     }
 
@@ -189,10 +187,24 @@ impl Prepared {
     }
 
     /// Applies one rewrite after another, each found in a fresh trace. False if there was none.
-    fn apply(&mut self, find: fn(&Prepared, &Trace) -> Option<Rewrite>) -> bool {
-        for round in 0..MOST_REWRITES {
+    fn apply(&mut self, find: Pass) -> bool {
+        self.apply_in_turn(&[find]).0
+    }
+
+    /// The same for several passes, which share a trace while they find nothing. Also gives the last trace's problem.
+    fn apply_in_turn(&mut self, passes: &[Pass]) -> (bool, Option<Diagnostic>) {
+        let (mut rounds, mut has_changed) = (passes.iter().map(|find| (find, 0..MOST_REWRITES)).peekable(), false);
+        loop {
             let trace = self.trace();
-            let Some(mut rewrite) = find(self, &trace).filter(|_| trace.problem.is_none()) else { return round > 0 };
+            let mut rewrite = loop {
+                let Some((find, left)) = rounds.peek_mut().filter(|_| trace.problem.is_none()) else {
+                    return (has_changed, trace.problem);
+                };
+                match left.next().and_then(|_| find(self, &trace)) {
+                    Some(rewrite) => break rewrite,
+                    None => rounds.next(),
+                };
+            };
             for assumption in &trace.assumptions {
                 rewrite.checks.require(assumption, WRAPS);
             }
@@ -202,8 +214,8 @@ impl Prepared {
             self.temporaries.extend(rewrite.temporaries);
             replace_stmt(&mut self.body, rewrite.old, &mut rewrite.new);
             remove_dead_code(&mut self.body, &self.live);
+            has_changed = true;
         }
-        true
     }
 }
 
