@@ -16,7 +16,7 @@ const CUDA_DRIVER: &str = "LD_LIBRARY_PATH=.";
 const MARKS: usize = 4;
 /// The path of a GPU, with sizes so small that little data takes each of its branches.
 const COPYING: &str =
-    "share_memory=0,staged_kb=8,copy_chunk_kb=8,copy_threads=2,team=64,groups_per_unit=1,thin_ratio=4";
+    "share_memory=0,staged_kb=8,copy_chunk_kb=8,copy_threads=2,barriers=1,team=64,groups_per_unit=1,thin_ratio=4";
 
 struct Built {
     project: Project,

@@ -143,6 +143,9 @@ impl<'a> Fixture<'a> {
             self.check_variant(&wanted, variant)
                 .map_err(|why| format!("{variant}: {}", why.message().unwrap_or("")))?;
         }
+        for sizes in self.headers("sizes") {
+            self.run(&wanted, sizes).map_err(|why| format!("{sizes}: {}", why.message().unwrap_or("")))?;
+        }
         for pieces in self.headers("pieces") {
             self.check_pieces(&wanted, pieces).map_err(|why| format!("{pieces}: {}", why.message().unwrap_or("")))?;
         }
@@ -153,7 +156,7 @@ impl<'a> Fixture<'a> {
         let [role, marks, sizes] = variant.splitn(3, ' ').collect::<Vec<_>>()[..] else {
             return Err("bad header".into());
         };
-        let log = self.run(wanted, sizes)?;
+        let log = self.run(wanted, &format!("barriers=1 {sizes}"))?;
         let launches = log.lines().filter_map(|line| line.split_once(": launched "));
         let is_wanted = |launch: &str| {
             let rest = launch.rsplit_once("_kernel").map(|(_, rest)| rest.trim_start_matches(char::is_numeric));

@@ -39,6 +39,7 @@
     X(groups_per_unit, 24, 8, 1, 65536)                                                                                \
     X(most_groups, 65535, 65535, 1, 65535)                                                                             \
     X(share_memory, 0, 1, 0, 1)                                                                                        \
+    X(barriers, 1, 0, 0, 1)                                                                                            \
     X(pool_mb, 4096, 16, 0, 1L << 30)                                                                                  \
     X(resident_mb, 1L << 30, 1L << 30, 0, 1L << 30)                                                                    \
     X(device_kb, 1L << 40, 1L << 40, 1, 1L << 40)                                                                      \

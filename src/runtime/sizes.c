@@ -81,9 +81,19 @@ KERNLIFT_LOCAL void kernlift_apply_line(kernlift_sizes *sizes, const char *text,
     }
 }
 
+/* PoCL miscompiles some kernels whose work-items meet at barriers, and no size may change a result. */
+KERNLIFT_LOCAL void kernlift_avoid_barriers(kernlift_sizes *sizes)
+{
+    if (sizes->barriers)
+        return;
+    sizes->team = sizes->lanes = 1;
+    sizes->tile = sizes->pairs = sizes->sweeps = sizes->turn = 0;
+}
+
 KERNLIFT_INTERNAL void kernlift_apply_entries(kernlift_sizes *sizes, const char *entries)
 {
     kernlift_apply_line(sizes, entries, "", 0);
+    kernlift_avoid_barriers(sizes);
 }
 
 KERNLIFT_LOCAL void kernlift_apply_sizes(kernlift_sizes *sizes, const char *text, const char *device,
@@ -113,6 +123,7 @@ KERNLIFT_INTERNAL void kernlift_override_sizes(kernlift_sizes *sizes, const char
         kernlift_the_tuning.calls.count = 0;
     kernlift_apply_sizes(sizes, kernlift_the_tuning.body, device, kernel);
     kernlift_apply_sizes(sizes, kernlift_setting("KERNLIFT_SIZES"), device, kernel);
+    kernlift_avoid_barriers(sizes);
 }
 
 KERNLIFT_INTERNAL void kernlift_settle_calls(const kernlift_sizes *sizes)

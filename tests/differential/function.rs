@@ -17,7 +17,7 @@ const TYPES: [(&str, &str); 11] = [
 ];
 
 /// The name, its declaration, and what `driver.h` calls its contents.
-const ARRAYS: [(&str, &str, &str); 11] = [
+const ARRAYS: [(&str, &str, &str); 13] = [
     ("a", "const @Ta *a", "NUMBERS(@Ta)"),
     ("b", "const @Tb *b", "NUMBERS(@Tb)"),
     ("c", "@Tc *c", "NUMBERS(@Tc)"),
@@ -27,6 +27,8 @@ const ARRAYS: [(&str, &str, &str); 11] = [
     ("rec", "struct record *rec", "{RECORDS, sizeof(struct record)}"),
     ("grid", "@T grid[][m + 2]", "NUMBERS(@T)"),
     ("fixed", "@T (*fixed)[70]", "NUMBERS(@T)"),
+    ("mat", "unsigned *mat", "NUMBERS(unsigned)"),
+    ("sq", "unsigned sq[][m + 98]", "NUMBERS(unsigned)"),
     ("wholes", "unsigned long *wholes", "NUMBERS(unsigned long)"),
     ("reals", "double *reals", "NUMBERS(double)"),
 ];

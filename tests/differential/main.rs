@@ -50,13 +50,16 @@ fn check_all(name: &str, seeds: Range<u64>) -> Tally {
     let (mut tally, mut failed) = (Tally::default(), 0);
     for first in seeds.clone().step_by(BATCH as usize) {
         for Failure { seed, what } in check(name, &functions(first..seeds.end.min(first + BATCH)), &mut tally) {
+            if Program::new(folder(name), &[Function::new(seed)]).fails_by_pocls_barriers(&what) {
+                println!("PoCL's own fault: {what}");
+                continue;
+            }
             let recheck = |variants: &[Function]| check(&format!("{name}-shrinking"), variants, &mut Tally::default());
             let shrunk = shrink::shrink(Function::new(seed), &what, recheck);
             let alone = Program::new(folder(&format!("failures/{seed}")), &[shrunk]);
             fs::write(alone.folder.join("whole.c"), Function::new(seed).text).unwrap();
             fs::write(alone.folder.join("failure.txt"), &what).unwrap();
-            let doubt = if alone.passes_on_simulator(&what) { "; Oclgrind gives the right result" } else { "" };
-            println!("{}: {what}{doubt}", alone.folder.display());
+            println!("{}: {what}", alone.folder.display());
             failed += 1;
         }
         println!("to seed {}: {tally}; {failed} failures", seeds.end.min(first + BATCH));
@@ -121,6 +124,18 @@ fn planted_faults_are_caught() {
 }
 
 #[test]
+fn a_missed_dependence_is_caught() {
+    let mut function = marked(
+        BATCH,
+        "for (int i = 0; i < n; i++)\nc[a[i] & 1] = c[a[i] & 1] / 2 + i;\n",
+        &format!("f{BATCH}(n, a, c);"),
+    );
+    function.text = function.text.replace("kernlift kernel", "kernlift kernel independent");
+    let failures = check("dependent", &[function], &mut Tally::default());
+    assert!(failures.iter().any(|failure| failure.what.contains("WRONG")), "{failures:?}");
+}
+
+#[test]
 fn a_failure_is_shrunk() {
     let body =
         "for (int i = 0; i < n; i++) {\n c[i] = a[i] + 12345;\n if (a[i] > 2) {\n c[i] *= 3;\n }\n c[i] ^= 5;\n}\n";
@@ -140,7 +155,9 @@ fn long_run() {
     };
     for first in seeds.clone().step_by(BATCH as usize) {
         let program = Program::new(folder("export"), &functions(first..seeds.end.min(first + BATCH)));
-        program.rewrite().and_then(|_| program.build()).unwrap();
+        let marks = program.rewrite().unwrap();
+        program.build().unwrap();
+        println!("from seed {first}: {} of {} marks accepted", marks.accepted, marks.all);
         program.export(Path::new(&export), first);
     }
 }

@@ -12,25 +12,35 @@ use crate::function::{Function, program};
 const WATCHED: &str = "-w -fsanitize=thread,undefined -fsanitize-trap=undefined -fsanitize-coverage=trace-pc \
                        -mllvm -tsan-instrument-read-before-write";
 /// A CPU device gets real groups, lanes and tiles only if it is told to. Programs take these in turn.
-const SIZES: [&str; 5] = [
-    "share_memory=0 team=64 lanes=8 tile=2 tile_parts=2 pairs=2 sweeps=2 turn=2 strips=2 alternate=1",
-    "share_memory=0 team=16 lanes=0 group=16 groups_per_unit=2 blocks=2 strips=2",
-    "share_memory=0 team=8 piece_kb=0 staged_kb=1 copy_chunk_kb=4 copy_threads=2",
+const SIZES: [&str; 6] = [
+    "barriers=1 share_memory=0 team=64 lanes=8 tile=2 tile_parts=2 pairs=2 sweeps=2 turn=2 strips=2 alternate=1",
+    "barriers=1 share_memory=0 team=16 lanes=0 group=16 groups_per_unit=2 blocks=2 strips=2 wave_side=8 wave_length=5",
+    "barriers=1 share_memory=0 team=8 piece_kb=0 staged_kb=1 copy_chunk_kb=4 copy_threads=2",
     "share_memory=1",
-    "share_memory=0 team=256 lanes=64 group=256 most_groups=3 tile=2 sweeps=2 turn=2",
+    "barriers=1 share_memory=0 team=256 lanes=64 group=256 most_groups=3 tile=2 sweeps=2 turn=2 group_work=24000",
+    "share_memory=0 blocks=2 piece_kb=1 piece_items=1 wave_side=4 wave_length=7",
 ];
+/// Optimising the launchers and kernels takes three quarters of a run, so only one program in so many has it.
+const OPTIMISED_EVERY: u64 = 7;
+/// The others run on one thread from the last work-item to the first, which shows a dependence more surely than a race.
+const BACKWARD: &str = "
+#define get_local_id(d) (get_local_size(d) - 1 - get_local_id(d))
+#define get_group_id(d) (get_num_groups(d) - 1 - get_group_id(d))
+#define get_global_id(d) (2 * get_global_offset(d) + get_global_size(d) - 1 - get_global_id(d))
+";
 const RUN_SCRIPT: &str = r#"#!/bin/sh
+# Usage: run [PROCESSES]
 # Runs the programs in this folder, which print each difference that they find.
 cd "$(dirname "$0")" || exit 2
-for program in from*[0-9]; do
-    KERNLIFT_OFFLOAD=always KERNLIFT_STATS=$program.json "./$program" 400000 || status=1
-done
-exit "${status:-0}"
+printf '%s\n' from*[0-9] | xargs -P "${1:-1}" -I PROGRAM sh -c \
+    'KERNLIFT_OFFLOAD=always KERNLIFT_STATS=PROGRAM.json KERNLIFT_SIZES="$(cat PROGRAM.sizes)" ./PROGRAM 400000'
 "#;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Device {
     Default,
+    /// The same, with the groups that it has for users.
+    WithoutBarriers,
     /// Oclgrind.
     Simulator,
     /// The same, on smaller calls.
@@ -105,6 +115,18 @@ impl Program {
         }
     }
 
+    fn number(&self) -> u64 {
+        self.first_seed % crate::shrink::VARIANT / crate::BATCH
+    }
+
+    fn is_optimised(&self) -> bool {
+        self.number().is_multiple_of(OPTIMISED_EVERY)
+    }
+
+    fn sizes(&self) -> &'static str {
+        SIZES[self.number() as usize % SIZES.len()]
+    }
+
     pub fn rewrite(&self) -> Result<Marks, String> {
         let args = "rewrite functions.c --keep-going --format json -o out";
         let output = self.command("120", env!("CARGO_BIN_EXE_kernlift"), args).output().unwrap();
@@ -113,6 +135,13 @@ impl Program {
             return Err(format!("{}\n{}", complaint("rewrite", &output), report["error"]));
         }
         fs::write(self.folder.join("report.json"), &output.stdout).unwrap();
+        if let Ok(kernels) = fs::read_to_string(self.folder.join("out/functions.kernlift.cl"))
+            && !self.is_optimised()
+        {
+            // The program prefers a kernel file beside it, whose first line has the interface key.
+            let (key, code) = kernels.split_once('\n').unwrap();
+            fs::write(self.folder.join("functions.kernlift.cl"), [key, BACKWARD, code].concat()).unwrap();
+        }
         let all = fs::read_to_string(self.folder.join("functions.c")).unwrap().matches("// kernlift kernel").count();
         Ok(Marks { all, accepted: report["kernels"].as_array().map_or(0, Vec::len) })
     }
@@ -124,8 +153,9 @@ impl Program {
         self.compile("clang", &format!("{WATCHED} -ffp-contract=off -DFUNCTIONS=written -c functions.c -o written.o"))?;
         // Before version 16, clang leaves block copies to the library's own name.
         self.compile("objcopy", "--redefine-sym memcpy=__tsan_memcpy --redefine-sym memset=__tsan_memset written.o")?;
+        let level = u8::from(self.is_optimised());
         let said =
-            self.compile(&cc, &format!("-O1 -ffp-contract=off -Wall -Wextra -DFUNCTIONS=rewritten -c {source}"))?;
+            self.compile(&cc, &format!("-O{level} -ffp-contract=off -Wall -Wextra -DFUNCTIONS=rewritten -c {source}"))?;
         self.compile(&cc, "-O1 -Wall -Wextra -Werror driver.c written.o functions.o -lm -o driver")?;
 
         let (mut seed, mut warnings) = (self.first_seed, Vec::new());
@@ -143,7 +173,8 @@ impl Program {
     }
 
     pub fn run(&self, device: Device, tally: &mut Tally) -> Result<Vec<Failure>, String> {
-        let sizes = SIZES[(self.first_seed % crate::shrink::VARIANT / crate::BATCH) as usize % SIZES.len()];
+        let sizes = format!("{} {}", self.sizes(), if device == Device::WithoutBarriers { "barriers=0" } else { "" });
+        let sizes = sizes.trim_end();
         let mut failures: Vec<Failure> = Vec::new();
         // A fault ends the driver, which then starts again at the next function.
         loop {
@@ -158,7 +189,10 @@ impl Program {
             // A planted fault is an edit.
             command.env("KERNLIFT_SOURCE_DIR", "off");
             command.env("POCL_WORK_GROUP_SPECIALIZATION", "0").env("POCL_CACHE_DIR", self.folder.join("pocl"));
-            if device != Device::Default {
+            if !self.is_optimised() {
+                command.env("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable").env("POCL_DEVICES", "basic");
+            }
+            if matches!(device, Device::Simulator | Device::RaceDetector) {
                 command.env("OCL_ICD_VENDORS", "/usr/lib/oclgrind/liboclgrind-rt-icd.so");
                 command.env("OCLGRIND_LOG", "oclgrind.log");
             }
@@ -192,16 +226,24 @@ impl Program {
         Ok(failures)
     }
 
-    /// PoCL 3.1 miscompiles an inner loop with the same count in all work-items, if the kernel also has a barrier.
-    pub fn passes_on_simulator(&self, what: &str) -> bool {
-        let passes = || self.run(Device::Simulator, &mut Tally::default()).is_ok_and(|failures| failures.is_empty());
-        what.contains(" team=") && self.rewrite().and_then(|_| self.build()).is_ok() && passes()
+    /// PoCL miscompiles some kernels with barriers, which it gets only under `barriers=1`. Such a failure is PoCL's if
+    /// Oclgrind runs the same kernels rightly, and PoCL the ones that users get.
+    pub fn fails_by_pocls_barriers(&self, what: &str) -> bool {
+        let passes = |device| self.run(device, &mut Tally::default()).is_ok_and(|failures| failures.is_empty());
+        self.sizes().contains("barriers=1")
+            && !what.contains("[-W")
+            && self.rewrite().and_then(|_| self.build()).is_ok()
+            && passes(Device::WithoutBarriers)
+            && passes(Device::Simulator)
     }
 
     pub fn export(&self, folder: &Path, first: u64) {
         fs::create_dir_all(folder).unwrap();
         self.compile("strip", "driver").unwrap();
         fs::copy(self.folder.join("driver"), folder.join(format!("from{first}"))).unwrap();
+        // A GPU has its own sizes in every other turn, and never the host's memory.
+        let sizes = if (self.number() / SIZES.len() as u64).is_multiple_of(2) { self.sizes() } else { "" };
+        fs::write(folder.join(format!("from{first}.sizes")), format!("{sizes} share_memory=0")).unwrap();
         fs::write(folder.join("run"), RUN_SCRIPT).unwrap();
         fs::set_permissions(folder.join("run"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     }
