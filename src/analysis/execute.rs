@@ -232,7 +232,7 @@ impl<'a> Executor<'a> {
         changed.retain(|var| before.values.contains_key(var));
         let mut entry = before.clone();
         changed.iter().for_each(|var| self.forget(&mut entry, var, &[]));
-        let mut early_exit = leaves_early(stmt);
+        let mut early_exit = stmt.early_exit().map(|jump| jump.span);
         let since = self.jumps.len();
         let end = match (&stmt.kind, start) {
             (StmtKind::Counted(counted), Some(start)) => {
@@ -444,13 +444,4 @@ fn inductions(changed: &BTreeSet<Var>, entry: &State, end: &State) -> Vec<(Var, 
         _ => None,
     };
     changed.iter().filter_map(|var| Some((var.clone(), advance(var).filter(Poly::is_invariant)?))).collect()
-}
-
-/// A jump that ends this loop from inside its body.
-fn leaves_early(stmt: &Stmt) -> Option<Span> {
-    let is_exit = |jump: &&Stmt| !matches!(jump.kind, StmtKind::Continue);
-    stmt.bodies()
-        .into_iter()
-        .find_map(|body| crate::ir::jumps_out(body).into_iter().find(is_exit))
-        .map(|jump| jump.span)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::update::{Operator, choice, operator};
 use crate::base::{Code, Diagnostic, Span};
-use crate::ir::{Expr, Stmt, StmtKind, Var, declared_vars, each_stmt};
+use crate::ir::{Expr, Stmt, StmtKind, Var, each_stmt};
 use crate::normalise::liveness;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +61,7 @@ struct Uses {
 
 /// How the iterations' assignments combine, or why they cannot.
 pub fn folds(body: &[Stmt]) -> Result<Vec<Fold>, Diagnostic> {
-    let shared = &liveness::assigned(body) - &declared_vars(body);
+    let shared = liveness::assigned_outer(body);
     let mut uses: BTreeMap<Var, Uses> = shared.iter().map(|var| (var.clone(), Uses::default())).collect();
     let exposed = liveness::exposed_reads(body);
     collect(body, &exposed, &mut uses);

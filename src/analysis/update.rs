@@ -57,7 +57,7 @@ pub fn operator(target: &Expr, value: &Expr) -> Option<Operator> {
         if matches!(part.kind, ExprKind::Cast(_)) && holds(part, target) {
             allowed &= match (&part.ty, &target.ty) {
                 // Rounding never reverses an order.
-                (Type::Float(_), _) if matches!(op, Operator::Min | Operator::Max) => keeps_value(&target.ty, &part.ty),
+                (Type::Float(_), _) if matches!(op, Operator::Min | Operator::Max) => target.ty.fits_in(&part.ty),
                 (Type::Float(wide), Type::Float(own)) => wide >= own,
                 (Type::Int(_), Type::Int(_)) if part.ty == Type::BOOL => target.ty == Type::BOOL,
                 (Type::Int(wide), Type::Int(own)) => wide.bytes() >= own.bytes(),
@@ -118,18 +118,9 @@ fn chain(expr: &Expr, target: &Expr) -> Option<Option<Operator>> {
     }
 }
 
-fn keeps_value(from: &Type, to: &Type) -> bool {
-    match (from, to) {
-        (Type::Int(from), Type::Int(to)) => to.range().0 <= from.range().0 && from.range().1 <= to.range().1,
-        (Type::Int(from), Type::Float(_)) => Some(2 * from.bytes()) <= to.size(),
-        (Type::Float(from), Type::Float(to)) => from <= to,
-        _ => false,
-    }
-}
-
 fn without_widening(expr: &Expr) -> &Expr {
     match &expr.kind {
-        ExprKind::Cast(inner) if keeps_value(&inner.ty, &expr.ty) => without_widening(inner),
+        ExprKind::Cast(inner) if inner.ty.fits_in(&expr.ty) => without_widening(inner),
         _ => expr,
     }
 }

@@ -9,7 +9,7 @@ use super::bounds::Bounds;
 use super::checks::Checks;
 use super::segments::total_length;
 use super::trace::{Access, LoopId, Trace};
-use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, math};
+use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, each_stmt, math};
 use crate::normalise::effects::mentions_any;
 use crate::normalise::liveness;
 
@@ -63,10 +63,10 @@ pub fn sparse_work(trace: &Trace, stmts: &[Stmt], checks: &mut Checks) -> Option
 /// One round of a loop, without the loops inside it; and unless `guesses`, without those of the functions it calls.
 pub fn round_work(stmt: &Stmt, guesses: bool) -> f64 {
     let own = std::slice::from_ref(stmt);
-    let meter = Meter { changing: Some(&liveness::assigned(own) | &declared_vars(own)), guesses };
+    let meter = Meter { changing: Some(liveness::assigned(own)), guesses };
     let cost = stmt.bodies().into_iter().fold(Cost::default(), |sum, body| sum + meter.list(body));
     let changes_in_steps = |inner: &Stmt| matches!(&inner.kind, StmtKind::Assign(place, _) if place.ty.is_float() && place.as_var().is_some());
-    let is_open = matches!(stmt.kind, StmtKind::Loop(_)) || !jumps_out_of_body(stmt).is_empty();
+    let is_open = matches!(stmt.kind, StmtKind::Loop(_)) || stmt.early_exit().is_some();
     // A loop that its own results end cannot run ahead, and each result takes several steps.
     let wait = if is_open && stmt.any(&changes_in_steps) { 5.0 * CHAIN } else { 0.0 };
     (cost + meter.exprs(stmt).only_if(is_open)).longest().max(wait)
@@ -154,11 +154,6 @@ fn of_loops(
         }
     }
     (fixed, varying)
-}
-
-fn jumps_out_of_body(stmt: &Stmt) -> Vec<&Stmt> {
-    let jumps = stmt.bodies().into_iter().flat_map(|body| crate::ir::jumps_out(body));
-    jumps.filter(|jump| !matches!(jump.kind, StmtKind::Continue)).collect()
 }
 
 /// A floating-point accumulator cannot be vectorised, and each addition waits for the one before.

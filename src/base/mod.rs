@@ -8,6 +8,7 @@ mod options;
 mod path;
 mod span;
 mod sync;
+mod words;
 
 pub use assertion::{ASSERTION_PRELUDE, static_assertion};
 pub use code::Code;
@@ -17,3 +18,4 @@ pub use options::{DispatchAt, Family, FloatMode, Options, Target};
 pub use path::common_folder;
 pub use span::Span;
 pub use sync::lock;
+pub use words::{identifiers, is_name_part, is_name_start};

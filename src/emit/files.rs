@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::{comment, origins, print_device, print_host, quoted};
+use super::{comment, origins, print_device, print_host, program, quoted};
 use crate::base::{ASSERTION_PRELUDE, FloatMode, Options, Span, Target, static_assertion};
 use crate::ir::{Expr, ExprKind, IntType, Offload, Record, Stmt, Type, each_expr};
 use crate::lower::mark_object;
@@ -74,25 +74,8 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
         // Every device has all of them, and this one also turns fusing off.
         Target::Cuda => vec![(is_rounded, "KERNLIFT_NEEDS_ROUNDED_DIVIDE")],
     };
-    let needs: Vec<&str> = needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, name)| name).collect();
     let stem = format!("{}_kernlift", offloads.first().map_or("", |offload| &offload.name));
-    let lines: String = kernels.lines().map(|line| format!("    {},\n", quoted(line))).collect();
-    let marks = offloads.iter().map(|offload| {
-        let threads = if (request.uses_threads)(offload.span) { "KERNLIFT_OPENMP" } else { "0" };
-        let origin = if request.has_origins { format!(", &{}", origins::object(&offload.name)) } else { String::new() };
-        let (name, at, is_exact) = (quoted(&offload.name), quoted(&place(offload.span)), i32::from(offload.is_exact));
-        let own = offload
-            .device
-            .own
-            .as_ref()
-            .map(|own| super::own::definition(&offload.name, own, request.options.float_mode));
-        let program = if own.is_some() { super::own::object(&offload.name) } else { format!("{stem}_program") };
-        own.unwrap_or_default()
-            + &format!(
-                "static kernlift_mark {} = {{{name}, {at}, &{program}, {is_exact}, 0, {threads}{origin}}};\n",
-                mark_object(&offload.name)
-            )
-    });
+    let marks: String = offloads.iter().map(|offload| mark_definition(request, offload, &stem)).collect();
     let macros: Vec<&String> = host.identifiers.iter().filter(|name| (request.is_macro)(name)).collect();
     let hide: String = macros.iter().map(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n")).collect();
     let restore: String = macros.iter().map(|name| format!("#pragma pop_macro(\"{name}\")\n")).collect();
@@ -104,21 +87,29 @@ pub fn generated_files(request: &FileRequest) -> GeneratedFiles {
         ),
         request.frozen_checks.into(),
         hide + &type_checks(offloads, &host.records),
-        format!(
-            "/* The copy of the kernel file that is used where none lies beside the program. */\nstatic const char *const {stem}_lines[] = {{\n{lines}    0\n}};\n"
+        program::lines(
+            &stem,
+            "The copy of the kernel file that is used where none lies beside the program.",
+            kernels.lines(),
         ),
         if request.has_origins { origins::HEADING.into() } else { String::new() },
-        format!(
-            "static kernlift_program {stem}_program = {{\n    {}, \"{interface_key}\", {stem}_lines,\n    {}, 0\n}};\n{}",
-            quoted(request.kernel_file_name),
-            if needs.is_empty() { "0".into() } else { needs.join(" | ") },
-            marks.collect::<String>()
-        ),
+        program::definition(&stem, request.kernel_file_name, Some(&interface_key), &needs) + &marks,
         host.text,
         restore + "#endif\n",
     ];
     let header = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");
     GeneratedFiles { kernels, header, interface_key, prototypes: host.prototypes }
+}
+
+fn mark_definition(request: &FileRequest, offload: &Offload, file_stem: &str) -> String {
+    let own_stem = format!("{}_kernlift_own", offload.name);
+    let own = offload.device.own.as_ref().map(|own| program::own(&own_stem, own, request.options.float_mode));
+    let stem = if own.is_some() { &own_stem } else { file_stem };
+    let (name, place) = (quoted(&offload.name), quoted((request.place)(offload.span)));
+    let threads = if (request.uses_threads)(offload.span) { "KERNLIFT_OPENMP" } else { "0" };
+    let origin = if request.has_origins { format!("&{}", origins::object(&offload.name)) } else { "0".into() };
+    let fields = format!("{name}, {place}, &{stem}_program, {}, 0, {threads}, {origin}", i32::from(offload.is_exact));
+    format!("{}static kernlift_mark {} = {{\n    {fields}\n}};\n", own.unwrap_or_default(), mark_object(&offload.name))
 }
 
 /// What a generated file's first line says about the others. A checkout may have changed their endings.

@@ -22,6 +22,11 @@ impl Stmt {
         }
     }
 
+    /// The first jump that ends this loop from inside its body.
+    pub fn early_exit(&self) -> Option<&Stmt> {
+        self.bodies().into_iter().flat_map(|body| jumps_out(body)).find(|jump| !matches!(jump.kind, StmtKind::Continue))
+    }
+
     /// The jumps that end at this statement when they come from inside it.
     pub fn catches(&self) -> Vec<Jump> {
         match &self.kind {

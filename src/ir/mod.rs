@@ -33,5 +33,6 @@ pub use stmt::{Callee, Case, Counted, Function, Label, Loop, Stmt, StmtKind};
 pub use types::{Field, FloatType, IntType, Layout, Pointer, Record, Space, Type};
 pub use var::{Storage, Var, VarInfo};
 pub use walk::{
-    declared_vars, each_expr, each_stmt, free_vars, replace_exprs, replace_stmt, rewrite_exprs, rewrite_stmts,
+    declared_vars, each_expr, each_stmt, free_vars, replace_equal, replace_exprs, replace_stmt, rewrite_exprs,
+    rewrite_stmts,
 };

@@ -120,6 +120,15 @@ impl Label {
 }
 
 impl Stmt {
+    /// Whether it writes through a pointer.
+    pub fn is_store(&self) -> bool {
+        matches!(&self.kind, StmtKind::Assign(place, _) if place.is_indirect())
+    }
+
+    pub fn is_assertion(&self) -> bool {
+        matches!(self.kind, StmtKind::Assert(_))
+    }
+
     pub fn is_loop(&self) -> bool {
         matches!(self.kind, StmtKind::Loop(_) | StmtKind::Counted(_))
     }

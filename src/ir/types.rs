@@ -200,6 +200,16 @@ impl Type {
         matches!(self, Type::Int(_))
     }
 
+    /// Whether the conversion keeps every value.
+    pub fn fits_in(&self, to: &Type) -> bool {
+        match (self, to) {
+            (Type::Int(from), Type::Int(to)) => to.range().0 <= from.range().0 && from.range().1 <= to.range().1,
+            (Type::Int(_), Type::Float(_)) => self.size() < to.size(),
+            (Type::Float(from), Type::Float(to)) => from <= to,
+            _ => false,
+        }
+    }
+
     pub fn is_float(&self) -> bool {
         matches!(self, Type::Float(_))
     }

@@ -162,6 +162,14 @@ pub fn free_vars(stmts: &[Stmt]) -> BTreeSet<Var> {
     &vars - &declared_vars(stmts)
 }
 
+pub fn replace_equal(stmts: &mut [Stmt], old: &Expr, new: &Expr) {
+    rewrite_exprs(stmts, &mut |expr| {
+        if expr == old {
+            *expr = new.clone().at(expr.span);
+        }
+    });
+}
+
 /// Replaces expressions that are known by their addresses.
 pub fn replace_exprs(stmts: &mut [Stmt], replacements: &BTreeMap<*const Expr, Expr>) {
     // Replacing allocates, which could reuse a freed address, so what is taken out is kept until the end.

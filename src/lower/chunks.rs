@@ -119,7 +119,7 @@ impl Grid {
             Grid { groups: Var::temporary("groups", Type::LONG), size: Var::temporary("group_size", Type::LONG) };
         let wanted = kernel.group.iter().product::<u32>().min(LARGEST_GROUP) * u32::from(!kernel.group.is_empty());
         // A CPU device keeps its groups of one, whatever the mark says: PoCL miscompiles barriers in larger ones.
-        let has_teams = builder.output.runtime("kernlift_size", vec![Expr::text("team")], Type::LONG).above(1);
+        let has_teams = builder.size("team").above(1);
         let wanted = if wanted == 0 { 0.into() } else { Expr::select(has_teams, (wanted as i32).into(), 0.into()) };
         let mut size = roles.iter().map(|role| builder.group_size(role, &wanted)).reduce(host_min).unwrap_or(1.into());
         let bytes =

@@ -3,11 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use super::accumulate::combined;
 use super::device::id;
 use super::launch::{Builder, host_max, list};
 use super::private::for_iteration;
 use super::{blocks, pairs, tiles};
-use crate::analysis::Array;
+use crate::analysis::{Array, Operator};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::normalise::zero;
 use crate::plan::{Kernel, Level, Operand, Tiles, numbers_at};
@@ -143,11 +144,11 @@ impl Contraction<'_> {
         let part = Var::temporary("part", Type::INT);
         let mut code: Vec<Stmt> =
             tiles.sums.iter().enumerate().map(|(at, sum)| Stmt::declare(sum, of_part(at, 0.into()))).collect();
-        let additions = tiles.sums.iter().enumerate().map(|(at, sum)| {
-            // A part of a signed sum may overflow where the whole does not.
-            let ty = sum.ty.as_int().map_or(sum.ty.clone(), |int| Type::Int(int.promoted().to_unsigned()));
-            Stmt::assign(sum, sum.get().cast(&ty) + of_part(at, part.get()).cast(&ty))
-        });
+        let additions = tiles
+            .sums
+            .iter()
+            .enumerate()
+            .map(|(at, sum)| Stmt::assign(sum, combined(Operator::Add, sum.get(), of_part(at, part.get()))));
         code.push(Stmt::count(&part, 1, &self.parts, 1, additions.collect()));
         code.extend(tiles.after.iter().cloned());
         let counts: Vec<Expr> = self.counts.iter().map(Var::get).collect();

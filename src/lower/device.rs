@@ -14,6 +14,11 @@ pub fn barrier() -> Stmt {
     Stmt::run("barrier", Vec::new())
 }
 
+/// A barrier that also orders the group's accesses to user memory.
+pub fn global_barrier() -> Stmt {
+    Stmt::run("global_barrier", Vec::new())
+}
+
 pub fn least(a: Expr, b: Expr) -> Expr {
     let ty = a.ty.common(&b.ty);
     Expr::intrinsic("min", vec![a.cast(&ty), b.cast(&ty)], ty)
@@ -47,7 +52,7 @@ pub fn strided(position: &Var, first: Expr, end: Expr, step: Expr, most_unrolled
     let rounds = Var::temporary("rounds", position.ty.clone());
     let count = Expr::select(first.clone().below(&end), (end - &first - 1) / &step + 1, 0.into());
     let each = unrolled(
-        "round",
+        "trip",
         rounds.get(),
         if is_light { most_unrolled.min(192 / nodes.max(1)).next_power_of_two() } else { 1 },
         |round| [vec![Stmt::declare(position, first + round.get() * step)], body].concat(),

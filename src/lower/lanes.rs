@@ -4,12 +4,12 @@
 //! results to the others. Lanes without a row stay in step, so every item reaches every barrier.
 
 use super::accumulate::{Accumulators, Team};
-use super::device::{strided, unrolled};
+use super::device::{global_barrier, strided, unrolled};
 use super::launch::Builder;
-use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars, each_expr, rewrite_exprs};
+use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars, each_expr, replace_equal};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::{liveness, zero};
-use crate::plan::{ONLY_IF, Pointers, Rows, SharedLoop, advanced, has_effect};
+use crate::plan::{ONLY_IF, Pointers, Rows, SharedLoop, advanced, has_effect, stores};
 
 pub const HELD_PER_LANE: i32 = 32;
 /// Among rows of uneven length, one with more than this for each lane gets a whole group.
@@ -45,8 +45,6 @@ impl Sharer<'_> {
             shared.extend(hold(&mut code, array, &builder.nest.pointers, &slot));
         }
         let own = &declared_vars(&code) | &declared_vars(&shared);
-        let stores =
-            |stmt: &Stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect()));
         let (mut rest, mut has_read, mut has_written) = (&code[..], false, false);
         while let Some(first) = rest.first() {
             if let Some(condition) = only_if(first) {
@@ -65,9 +63,9 @@ impl Sharer<'_> {
                     .count(),
             };
             let (part, later) = rest.split_at(length);
-            let (reads, writes) = (part.iter().any(|stmt| stmt.any_expr(&Expr::is_indirect)), part.iter().any(stores));
+            let (reads, writes) = (part.iter().any(|stmt| stmt.any_expr(&Expr::is_indirect)), stores(part));
             if (has_written && reads) || (has_read && writes) {
-                shared.push(Stmt::run("global_barrier", Vec::new()));
+                shared.push(global_barrier());
                 (has_read, has_written) = (false, false);
             }
             (has_read, has_written) = (has_read || reads, has_written || writes);
@@ -181,7 +179,7 @@ fn hold(code: &mut [Stmt], array: usize, pointers: &Pointers, slot: &Var) -> Opt
     for (at, (body, place)) in loops.iter_mut().enumerate() {
         let first_use = body.iter().position(|stmt| stmt.any_expr(&|part| part == place))?;
         let is_overwritten = matches!(&body[first_use].kind, StmtKind::Assign(target, value) if target == place && !value.any(&|part| part == place));
-        rewrite_exprs(body, &mut |part| *part = if part == place { cell.clone() } else { part.clone() });
+        replace_equal(body, place, &cell);
         if at == 0 && !is_overwritten {
             body.insert(first_use, Stmt::assign(&cell, &*place));
         }

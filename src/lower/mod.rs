@@ -27,6 +27,7 @@ mod shapes;
 mod steering;
 mod strips;
 mod sweeps;
+mod tidy;
 mod tile;
 mod tiles;
 mod turned;
@@ -49,12 +50,14 @@ pub fn lower(mark: &Mark, plan: &Plan, options: &Options) -> (Offload, Report) {
         let kernels = output.device.routines[known..].iter().map(|kernel| kernel.name.clone()).collect();
         report.nests.push(NestReport { kernels, ..nest.report.clone() });
     }
-    let (host, dispatch) = launcher::launchers(&output, plan, &nests);
+    let (mut host, dispatch) = launcher::launchers(&output, plan, &nests);
     let is_exact = options.float_mode != FloatMode::Fast
         && plan.nests.iter().all(|nest| nest.report.reordered.is_empty())
         && output.device.routines.iter().all(|kernel| is_exactly_rounded(&kernel.body));
     let span = mark.statements.unwrap_or(plan.function.span);
-    let Output { name, device, needs, .. } = output;
+    let Output { name, mut device, needs, .. } = output;
+    tidy::tidy(&mut device);
+    tidy::tidy(&mut host);
     (Offload { name, span, dispatch, device, host, needs, is_exact }, report)
 }
 

@@ -2,9 +2,8 @@
 //! operands for all.
 
 use super::contraction::{Choice, Contraction};
-use super::device::{barrier, group_array, id, least, unrolled};
+use super::device::{barrier, global_barrier, group_array, id, least, unrolled};
 use super::launch::{Builder, host_max, host_min};
-use super::private::settle;
 use super::tile::{CellCode, Tile};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::normalise::copy::Values;
@@ -47,7 +46,7 @@ fn body(contraction: &Contraction) -> Vec<Stmt> {
     let values: Values = own.iter().map(|operand| hold(&operand.var)).collect();
     let within = || [item.get(), Expr::from(0)];
     code.extend(tile.start(&|cell: &CellCode| StmtKind::Block(None, cell(within(), &kept)).into()));
-    code.extend(tile.starts_with_stores().then(settle));
+    code.extend(tile.starts_with_stores().then(global_barrier));
     code.extend(own.iter().flat_map(|each| tile.fetch(each, values[&each.var].clone(), item.get(), tile.begin.get())));
 
     let slab = |var: &Var| group_array(format!("{}_slab", var.name), &var.ty, GROUP as u64);

@@ -38,7 +38,8 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, pieces: &Pieces) -> Vec<St
         step: vec![Stmt::assign(first, first.get() + count)],
         body_first: false,
     };
-    let plain = vec![Stmt::declare(first, 0), Stmt::declare(count, 0), StmtKind::Loop(each).into()];
+    let each = StmtKind::Block(None, vec![Stmt::declare(first, 0), StmtKind::Loop(each).into()]);
+    let plain = vec![Stmt::declare(count, 0), each.into()];
     if !kernel.has_special_shape() {
         return plain;
     }

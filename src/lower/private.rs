@@ -1,7 +1,7 @@
 //! Helpers for a work-item that runs several iterations.
 
 use super::device::unrolled;
-use crate::ir::{Expr, Stmt, StmtKind, Var, declared_vars};
+use crate::ir::{Expr, Stmt, StmtKind, Var};
 use crate::normalise::copy::{Values, fresh_copy};
 use crate::normalise::{liveness, remove_dead_code};
 
@@ -14,14 +14,9 @@ pub fn bytes<'v>(vars: impl IntoIterator<Item = &'v Var>) -> i32 {
 
 /// A copy of some of an iteration's code, without the declarations that it has no use for.
 pub fn for_iteration(mut code: Vec<Stmt>) -> Vec<Stmt> {
-    let results = &liveness::assigned(&code) - &declared_vars(&code);
+    let results = liveness::assigned_outer(&code);
     remove_dead_code(&mut code, &results);
     fresh_copy(&code, Values::new())
-}
-
-/// A barrier that also orders the group's accesses to user memory.
-pub fn settle() -> Stmt {
-    Stmt::run("global_barrier", Vec::new())
 }
 
 /// A loop that is unrolled whole, so that the private arrays that it indexes are registers.

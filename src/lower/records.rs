@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::{ArrayId, trip_count};
-use crate::ir::{BinaryOp, Case, Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars, rewrite_stmts};
+use crate::ir::{BinaryOp, Case, Expr, ExprKind, Stmt, StmtKind, Type, Var, rewrite_stmts};
 use crate::normalise::copy::substitute;
 use crate::normalise::effects::{address_loads, loads, mentions_any};
 use crate::normalise::{liveness, part};
@@ -45,7 +45,7 @@ fn widened(nest: &Nest, stmts: &[Stmt]) -> Option<(usize, Vec<Stmt>)> {
         length += 1;
     }
     let mut code = stmts[..length].to_vec();
-    if mentions_any(&element, &(&liveness::assigned(&code) | &declared_vars(&code))) {
+    if mentions_any(&element, &liveness::assigned(&code)) {
         return None;
     }
     let own = Var::temporary(format!("new_{}", member_name(&element)), element.ty.clone());

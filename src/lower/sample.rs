@@ -11,9 +11,7 @@ use super::device::iteration;
 use super::launch::Builder;
 use crate::analysis::{round_work, straight_work};
 use crate::base::Span;
-use crate::ir::{
-    Expr, ExprKind, Function, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, free_vars, jumps_out, rewrite_stmts,
-};
+use crate::ir::{Expr, ExprKind, Function, Stmt, StmtKind, Type, Var, each_stmt, free_vars, jumps_out, rewrite_stmts};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::effects::mentions_any;
 use crate::normalise::{liveness, remove_dead_code};
@@ -29,7 +27,7 @@ pub fn weigh(builder: &Builder, kernel: &Kernel, space: &Space) -> Option<Vec<St
     if kernels > 1 || builder.is_repeated || kernel.band.is_empty() || !has_open_loop(&kernel.code) {
         return None;
     }
-    let mut unknown = &liveness::assigned(&kernel.code) - &declared_vars(&kernel.code);
+    let mut unknown = liveness::assigned_outer(&kernel.code);
     let work = Var::temporary("work", Type::DOUBLE);
     let mut code = iteration(kernel.code.clone(), &mut || Stmt::comment(""));
     meter(&mut code, &work);
@@ -74,10 +72,7 @@ fn function(name: String, inputs: &[Var], mut body: Vec<Stmt>) -> Arc<Function> 
 
 fn has_open_loop(stmts: &[Stmt]) -> bool {
     let is_open = |stmt: &Stmt| match &stmt.kind {
-        StmtKind::Counted(counted) => {
-            crate::analysis::trip_count(counted).is_none()
-                || jumps_out(&counted.body).iter().any(|jump| !matches!(jump.kind, StmtKind::Continue))
-        }
+        StmtKind::Counted(counted) => crate::analysis::trip_count(counted).is_none() || stmt.early_exit().is_some(),
         _ => stmt.is_loop(),
     };
     stmts.iter().any(|stmt| stmt.any(&is_open) || stmt.any_expr(&|part| looping_callee(part).is_some()))
@@ -162,7 +157,7 @@ fn find_unknown(stmts: &[Stmt], unknown: &mut BTreeSet<Var>) {
         each_stmt(stmts, &mut |stmt| {
             if is_dropped(stmt, unknown) {
                 let own = std::slice::from_ref(stmt);
-                unknown.extend(liveness::assigned(own).into_iter().chain(declared_vars(own)));
+                unknown.extend(liveness::assigned(own));
             }
         });
         if unknown.len() == known {

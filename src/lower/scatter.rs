@@ -5,7 +5,8 @@ use super::device::{barrier, group_array, iteration};
 use super::launch::{Builder, size_of};
 use crate::analysis::{Array, Operator};
 use crate::ir::{
-    BinaryOp, Expr, ExprKind, IntType, Loop, Space as Memory, Stmt, StmtKind, Type, UnaryOp, Var, rewrite_stmts,
+    BinaryOp, Expr, ExprKind, IntType, Loop, Space as Memory, Stmt, StmtKind, Type, UnaryOp, Var, replace_equal,
+    rewrite_stmts,
 };
 use crate::plan::{Kernel, Scatter, ScatterKind, TOUCH, update_of};
 
@@ -217,7 +218,7 @@ fn compare_and_swap(stmt: &Stmt) -> Stmt {
         (old, Expr::binary(BinaryOp::BitXor, seen.get(), Expr::binary(BinaryOp::Shl, change, shift.get())))
     };
     let mut own = vec![stmt.clone()];
-    crate::ir::rewrite_exprs(&mut own, &mut |part| *part = if part == target { cell.get() } else { part.clone() });
+    replace_equal(&mut own, target, &cell.get());
     let swap = Expr::intrinsic("atomic_cmpxchg", vec![address.get(), seen.get(), packed], word);
     let body =
         [vec![Stmt::assign(&seen, &found), Stmt::declare(&cell, unpacked)], own, vec![Stmt::assign(&found, swap)]]

@@ -5,10 +5,10 @@
 use std::collections::HashMap;
 
 use super::chunks::{SCRATCH_BUDGET, Space};
-use super::device::{group_array, id, least, unrolled};
+use super::device::{global_barrier, group_array, id, least, unrolled};
 use super::lanes::guarded;
 use super::launch::{Builder, host_max, size_of};
-use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration, settle};
+use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Stream, Sweep, Sweeps};
 
@@ -128,7 +128,7 @@ impl<'s> Sweeper<'s> {
         };
         for (at, sweep) in &self.sweeps.loops {
             body.extend(alone(&code[done..*at], &code[*at..]));
-            body.extend([settle(), StmtKind::Block(None, self.sweep(sweep)).into(), settle()]);
+            body.extend([global_barrier(), StmtKind::Block(None, self.sweep(sweep)).into(), global_barrier()]);
             done = at + 1;
         }
         body.extend(alone(&code[done..], &[]));
@@ -187,7 +187,7 @@ impl<'s> Sweeper<'s> {
             code.extend(streamed.stores.iter().map(|store| Stmt::assign(own(store), &store.var)));
             for_iteration(code)
         });
-        round.extend([Stmt::when(self.has_row(), vec![walk]), settle()]);
+        round.extend([Stmt::when(self.has_row(), vec![walk]), global_barrier()]);
         let stores = streamed.stores.iter().map(|store| {
             each_share(store, &|_, step, row| {
                 let exists = row.clone().below(&self.rows).and(step.clone().below(&filled));
@@ -199,7 +199,7 @@ impl<'s> Sweeper<'s> {
             each_share(load, &|nth, step, row| Stmt::assign(cell(load, step, row), next.of(&load.var, nth)))
         });
         round.extend(for_movers(stores.chain(puts).collect()));
-        round.push(settle());
+        round.push(global_barrier());
         code.push(Stmt::count(&first, -depth, &steps, depth, round));
         code
     }

@@ -2,9 +2,9 @@
 //! it computes from the slab in one half of its local memory, while it fetches the next for the other half.
 
 use super::contraction::Contraction;
-use super::device::{barrier, group_array, id, least, unrolled};
+use super::device::{barrier, global_barrier, group_array, id, least, unrolled};
 use super::launch::Builder;
-use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration, settle};
+use super::private::{Arrays, LOCAL_BYTES, bytes, each, for_iteration};
 use super::tile::{CellCode, Tile};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, Operand, Tiles};
@@ -90,7 +90,7 @@ fn body(contraction: &Contraction, side: i32) -> Vec<Stmt> {
         let awaited = |place: &Expr| Expr::select(contraction.steps.get().below(0), 0.into(), place.clone());
         code.push(each_cell(&|_, kept| kept.values().map(|place| Stmt::assign(place, awaited(place))).collect()));
     }
-    code.extend(tile.starts_with_stores().then(settle));
+    code.extend(tile.starts_with_stores().then(global_barrier));
 
     // Neighbouring items fetch neighbouring elements, whichever way the array lies. Each keeps to one step of the slab.
     let lines = GROUP / depth;

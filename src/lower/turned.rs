@@ -1,9 +1,9 @@
 //! Transposes. A group takes a square of iterations, and passes each access that runs down it through local memory.
 
 use super::chunks::Space;
-use super::device::{group_array, id};
+use super::device::{global_barrier, group_array, id};
 use super::launch::Builder;
-use super::private::{each, for_iteration, settle};
+use super::private::{each, for_iteration};
 use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::{Cells, Kernel, Stream};
 
@@ -60,7 +60,7 @@ pub fn launch_or(
         turned().next().map(|_| each_cell(true, &copies))
     };
     body.extend(turn(&streamed.loads, &loaded, &|place, cell| Stmt::assign(cell, place)));
-    body.push(settle());
+    body.push(global_barrier());
     body.push(each_cell(false, &|at| {
         let place = |stream: &Stream, square: &Option<Var>| {
             square.as_ref().map_or(stream.place.clone(), |square| square.get().index(at))
@@ -72,7 +72,7 @@ pub fn launch_or(
         loads.chain(streamed.body.iter().cloned()).chain(stores).collect()
     }));
     let stores = turn(&streamed.stores, &stored, &|place, cell| Stmt::assign(place, cell));
-    body.extend(stores.into_iter().flat_map(|stores| [settle(), stores]));
+    body.extend(stores.into_iter().flat_map(|stores| [global_barrier(), stores]));
 
     let compiled =
         builder.compile(ROLE, "each group turns a square of iterations in local memory", kernel.span, &[], body);

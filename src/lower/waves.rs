@@ -5,7 +5,7 @@
 
 use super::accumulate::{Accumulators, LARGEST_GROUP, MOST_GROUPS};
 use super::chunks::Space;
-use super::device::{id, iteration, least};
+use super::device::{global_barrier, id, iteration, least};
 use super::launch::{Builder, host_max, host_min};
 use crate::ir::{BinaryOp, Expr, Stmt, StmtKind, Type, Var};
 use crate::plan::Kernel;
@@ -21,8 +21,7 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space, skews: &[Ve
     let [wave, waves, groups] = ["wave", "waves", "groups"].map(|name| Var::temporary(name, Type::LONG));
     let tiles: Vec<Var> =
         kernel.band[..last].iter().map(|level| Var::temporary(format!("{}_tiles", level.name()), Type::LONG)).collect();
-    let named = |name| builder.output.runtime("kernlift_size", vec![Expr::text(name)], Type::LONG);
-    let (wanted, has_teams) = (named("wave_side"), named("team").above(1));
+    let (wanted, has_teams) = (builder.size("wave_side"), builder.size("team").above(1));
     // With two levels across the items, a tile is narrower, and longer to make up for their longer lag.
     let (narrowing, most) = if last == 1 { (1, wanted.clone()) } else { (4, wanted.clone() * &wanted / 16) };
     let allowed = builder.group_size(TOGETHER, host_min(host_max(most, 1), LARGEST_GROUP as i32));
@@ -33,7 +32,7 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space, skews: &[Ve
     let mut host = vec![
         Stmt::declare(&size, Expr::select(has_teams, allowed, 1.into())),
         Stmt::declare(&side, Expr::select(size.get().equals(1), alone_side, if last == 1 { size.get() } else { root })),
-        Stmt::declare(&length, host_max(named("wave_length"), 1) * last as i32),
+        Stmt::declare(&length, host_max(builder.size("wave_length"), 1) * last as i32),
     ];
     if last == 2 {
         host.push(Stmt::when(size.get().above(1), vec![Stmt::assign(&size, side.get() * &side)]));
@@ -189,7 +188,7 @@ impl Tile<'_> {
         let step_at = |number: Expr| lag.get() + least(greatest(number - &start, 0.into()), self.length.get());
         let walked = Stmt::declare(number, start.get() + (step.get() - &lag));
         let is_due = step.get().at_least(&first_step).and(step.get().below(&end_step));
-        let each = vec![Stmt::when(is_due, [vec![walked], code].concat()), Stmt::run("global_barrier", Vec::new())];
+        let each = vec![Stmt::when(is_due, [vec![walked], code].concat()), global_barrier()];
         let steps = Var::temporary("steps", Type::INT);
         body.extend([
             Stmt::declare(&start, self.first(last)),

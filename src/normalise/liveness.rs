@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::flow::Flow;
-use crate::ir::{ExprKind, Function, Stmt, StmtKind, Var, each_expr, each_stmt};
+use crate::ir::{ExprKind, Function, Stmt, StmtKind, Var, declared_vars, each_expr, each_stmt};
 
 /// The variables that may be read after `stmt`, which is found by its address, whether it ends or jumps out.
 /// Static and address-taken variables are always among them, and all are if the function has a `goto`.
@@ -31,6 +31,11 @@ pub fn assigned(stmts: &[Stmt]) -> BTreeSet<Var> {
     let mut vars = BTreeSet::new();
     each_stmt(stmts, &mut |stmt| vars.extend(assigned_by(stmt).into_iter().cloned()));
     vars
+}
+
+/// Those that are assigned and not declared, so that the value outlives the statements.
+pub fn assigned_outer(stmts: &[Stmt]) -> BTreeSet<Var> {
+    &assigned(stmts) - &declared_vars(stmts)
 }
 
 /// The variables whose address, or that of a part, is taken.

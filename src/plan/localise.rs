@@ -115,7 +115,7 @@ fn find_scalar_owners(function: &Function, scope: Span, owners: &mut BTreeMap<*c
         if !stmt.span.contains(scope) && !inside.contains(&std::ptr::from_ref(stmt)) {
             return;
         }
-        let mut own = &liveness::assigned(&counted.body) - &declared_vars(&counted.body);
+        let mut own = liveness::assigned_outer(&counted.body);
         own = &own - &liveness::exposed_reads(&counted.body);
         if !own.is_empty() {
             own = &own - &liveness::live_after(function, stmt);

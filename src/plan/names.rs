@@ -124,13 +124,12 @@ pub fn is_repeatable(scheduler: &Scheduler, kernel: &Kernel) -> bool {
 }
 
 pub fn stores(stmts: &[Stmt]) -> bool {
-    stmts.iter().any(|stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect())))
+    stmts.iter().any(|stmt| stmt.any(&Stmt::is_store))
 }
 
 /// Whether the statements always run to their end.
 pub fn runs_through(stmts: &[Stmt]) -> bool {
-    crate::ir::jumps_out(stmts).is_empty()
-        && !stmts.iter().any(|stmt| stmt.any(&|part| matches!(part.kind, StmtKind::Assert(_))))
+    crate::ir::jumps_out(stmts).is_empty() && !stmts.iter().any(|stmt| stmt.any(&Stmt::is_assertion))
 }
 
 /// Takes away each `if` without an `else` that is all the rest of an iteration, and gives their conditions.

@@ -12,8 +12,8 @@ use super::{Claims, INCOMPLETE, Pointers, Scatter, ScatterKind, TOUCH};
 use crate::analysis::{Access, Array, Checks, Fold, Operator, Rule, folds};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{
-    BinaryOp, Expr, ExprKind, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, escaping_jumps,
-    free_vars, rewrite_stmts,
+    BinaryOp, Expr, ExprKind, Jump, Label, Stmt, StmtKind, Type, Var, each_stmt, escaping_jumps, free_vars,
+    rewrite_stmts,
 };
 use crate::normalise::effects::{address_loads, loads};
 use crate::normalise::{liveness, remove_dead_code};
@@ -308,10 +308,7 @@ fn skip_what_is_missing(stmts: &mut Vec<Stmt>, needed: &[Expr]) {
 }
 
 fn hands_nothing_on(body: &[Stmt]) -> bool {
-    let stores = body
-        .iter()
-        .any(|stmt| stmt.any(&|inner| matches!(&inner.kind, StmtKind::Assign(place, _) if place.is_indirect())));
-    !stores
-        && liveness::assigned(body).is_subset(&declared_vars(body))
+    !super::stores(body)
+        && liveness::assigned_outer(body).is_empty()
         && escaping_jumps(body).iter().all(|jump| *jump == Jump::Continue)
 }

@@ -21,7 +21,7 @@ pub fn shared_loops(
     let is_plain = kernel.scratch.is_empty() && kernel.advance.is_empty() && kernel.scatters.is_empty();
     let own = declared_vars(&kernel.code);
     let holds_memory = trace.arrays.iter().any(|array| matches!(array, Array::Private(var) if own.contains(var)));
-    let asserts = kernel.code.iter().any(|stmt| stmt.any(&|inner| matches!(inner.kind, StmtKind::Assert(_))));
+    let asserts = kernel.code.iter().any(|stmt| stmt.any(&Stmt::is_assertion));
     if !is_plain || holds_memory || asserts || !jumps_out(&kernel.code).is_empty() {
         return None;
     }

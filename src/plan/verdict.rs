@@ -335,12 +335,7 @@ fn linear(expr: &Expr, var: &Var) -> Option<(i128, i128)> {
 }
 
 pub fn not_counted(stmt: &Stmt, early_exit: Option<crate::base::Span>) -> Diagnostic {
-    let jump = stmt
-        .bodies()
-        .into_iter()
-        .flat_map(|body| jumps_out(body))
-        .find(|jump| !matches!(jump.kind, StmtKind::Continue));
-    match (jump, &stmt.kind) {
+    match (stmt.early_exit(), &stmt.kind) {
         (Some(jump), StmtKind::Counted(_)) => {
             Diagnostic::error(Code::EarlyExit, jump.span, "whether an iteration runs depends on those before it, which can leave the loop")
                 .label(jump.span, "leaves the loop")

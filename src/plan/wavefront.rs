@@ -12,7 +12,7 @@ use crate::analysis::{
     Access, Bounds, Checks, Cond, LoopId, Order, Poly, Rule, Trace, folds, loop_set, trace, trip_count,
 };
 use crate::base::FloatMode;
-use crate::ir::{Counted, IntType, LoopReport, Stmt, StmtKind, Type, Var, declared_vars};
+use crate::ir::{Counted, IntType, LoopReport, Stmt, StmtKind, Type, Var};
 use crate::normalise::liveness;
 
 const DEEPEST: usize = 3;
@@ -183,10 +183,7 @@ impl<'t, 'a> Front<'_, 't, 'a> {
 
     fn untiled(&self, scheduler: &mut Scheduler<'_, 't, 'a>) -> Option<Vec<Step>> {
         let (outer, inner) = (self.counted(0)?, self.counted(1)?);
-        [&outer.body, &inner.body]
-            .iter()
-            .all(|body| liveness::assigned(body).is_subset(&declared_vars(body)))
-            .then_some(())?;
+        [&outer.body, &inner.body].iter().all(|body| liveness::assigned_outer(body).is_empty()).then_some(())?;
         let ((_, rows), (columns, most_columns)) = (self.trips(self.loops[0])?, self.trips(self.loops[1])?);
         let (skew, mut checks) =
             (0..=2).find_map(|skew| Some((i128::from(skew), self.prove_rising(scheduler, &[skew, 1], true)?)))?;

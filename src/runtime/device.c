@@ -26,6 +26,8 @@ KERNLIFT_LOCAL void kernlift_settle_sizes(kernlift_device *device)
     kernlift_sizes *sizes = &device->sizes;
     kernlift_default_sizes(sizes, device->facts.kind == KERNLIFT_CPU);
     sizes->units = device->facts.units;
+    /* OpenCL lets a driver cache host memory, and leaves overlapping buffers over it undefined. Aligned ones overlap. */
+    sizes->share_memory &= device->facts.is_familiar;
     if (sizes->is_cpu) {
         sizes->parallel_items = kernlift_max(1, device->facts.units / device->sharers);
     } else if (device->facts.is_unified) {
@@ -61,6 +63,9 @@ KERNLIFT_LOCAL int kernlift_adopt_queue(kernlift_task *task, kernlift_device *de
 KERNLIFT_LOCAL int kernlift_open_device(kernlift_task *task, kernlift_device *device)
 {
     kernlift_candidates list = {0};
+    /* A driver would bring a second C library, and crash in it. */
+    if (!kernlift_dlsym(KERNLIFT_ANY_LIBRARY, "dlsym"))
+        return KERNLIFT_TROUBLE(task, "a statically linked program cannot load a driver");
     if (kernlift_wishes_1.queue)
         return kernlift_adopt_queue(task, device, kernlift_wishes_1.queue);
     const kernlift_candidate *chosen = kernlift_choose_device(task, &list);

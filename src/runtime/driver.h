@@ -19,6 +19,9 @@ typedef struct kernlift_candidate {
     kernlift_handle platform, device;
     int kind, is_usable;
     int is_unified;     /* its memory is the host's */
+    /* It is known to do what OpenCL 1.2 does not promise: several queues may write disjoint ranges of a buffer at once,
+     * a queue reports a failed command, and a CPU works in the host's memory without a mapping. */
+    int is_familiar;
     unsigned abilities; /* KERNLIFT_NEEDS_... */
     kernlift_int units, memory_bytes, largest_buffer, local_bytes, widest_group[3];
     char name[256], platform_name[128];
@@ -64,13 +67,9 @@ KERNLIFT_INTERNAL void kernlift_driver_unpin(kernlift_handle queue, kernlift_pin
 /* Only launches in a timed queue can have a timer. */
 KERNLIFT_INTERNAL int kernlift_driver_new_queue(int is_timed, kernlift_handle *queue);
 KERNLIFT_INTERNAL void kernlift_driver_drop_queue(kernlift_handle queue);
-/* Starts what is queued; and waits for it. */
+/* Starts what is queued; and waits for it, which fails if a command in the first queue has. */
 KERNLIFT_INTERNAL int kernlift_driver_flush(kernlift_handle queue);
 KERNLIFT_INTERNAL int kernlift_driver_finish(kernlift_handle queue);
-/* A new event, which happens when all that is now in the queue is done. It flushes the queue. */
-KERNLIFT_INTERNAL int kernlift_driver_mark(kernlift_handle queue, kernlift_handle *event);
-/* What the queue gets from now on waits for the event, which may be dropped at once. */
-KERNLIFT_INTERNAL int kernlift_driver_follow(kernlift_handle queue, kernlift_handle event);
 KERNLIFT_INTERNAL int kernlift_driver_wait(kernlift_handle event);
 KERNLIFT_INTERNAL void kernlift_driver_drop_event(kernlift_handle event);
 
@@ -81,7 +80,7 @@ enum {
     KERNLIFT_BLOCKING = 2
 };
 
-/* `event` is null, or gets one as from kernlift_driver_mark. */
+/* `event` is null, or gets one that happens when the copy is done. */
 KERNLIFT_INTERNAL int kernlift_driver_send(kernlift_handle queue, int how, kernlift_handle buffer, kernlift_int offset,
                                            void *host, kernlift_int bytes, kernlift_handle *event);
 /* The two ranges do not overlap. */

@@ -294,6 +294,41 @@ KERNLIFT_INLINE int kernlift_memcpy(void *first, const void *from, kernlift_int 
 /* Returns when the queued work has finished. */
 KERNLIFT_INLINE void kernlift_host_waits(void);
 
+/* ---- What generated code was made from; origin.c checks that it still is ---- */
+
+typedef unsigned long kernlift_digest;
+
+/* A run of a file's statements, declarations and directives. */
+typedef struct kernlift_piece {
+    kernlift_int length;
+    kernlift_digest hash;
+} kernlift_piece;
+
+typedef struct kernlift_source {
+    const char *path;             /* from the generated header's folder */
+    kernlift_digest tally;        /* of the directives and statements that the origin's names make count */
+    const kernlift_piece *pieces; /* up to one of length 0 */
+} kernlift_source;
+
+/* Where to look for the sources. */
+typedef struct kernlift_home {
+    const char *header, *header_in_project; /* the generated one, as the compiler named it and from the project's top */
+    const char *source;                     /* the name of the file that includes it */
+} kernlift_home;
+
+/* What a mark's kernels, or all regions, were made from. In the lists, a space follows each name. */
+typedef struct kernlift_origin {
+    const char *macros;     /* each #define and #undef of these counts */
+    const char *assigned;   /* a statement counts if it assigns one of these or takes its address */
+    const char *named;      /* or if it names one of these */
+    kernlift_digest function; /* unless this is 0, only statements in the function with this head count */
+    int reads_strings;
+    const kernlift_source *sources; /* up to one without a path */
+    const kernlift_home *home;
+    struct kernlift_origin *regions;
+    int state;
+} kernlift_origin;
+
 /* ---- Arithmetic for checks, which never overflows or faults ---- */
 
 /* Whether the product of the magnitudes, each at least 1, is below 2^56. */

@@ -3,7 +3,8 @@
  * A driver copies ordinary memory through pinned memory of its own, on one thread, at a fraction of the link's speed.
  * So a large transfer is cut into chunks, which several porters take in turn. Each has a queue and two pinned slots,
  * and fills or empties one slot while the other crosses the link. The thread that awaits a transfer is a porter too,
- * so a lane or thread that cannot be had costs speed only. */
+ * so a lane or thread that cannot be had costs speed only. OpenCL 1.2 leaves it undefined what happens when several
+ * queues change one buffer, so on an unfamiliar driver all porters share the first lane's queue. */
 #include "device.h"
 
 enum {
@@ -152,9 +153,14 @@ KERNLIFT_INTERNAL int kernlift_hire_porters(void)
     kernlift_condition_init(&crew->has_work, 0);
     kernlift_condition_init(&crew->has_news, 0);
     kernlift_mutex_lock(&crew->lock);
-    for (crew->count = 1; crew->count < wanted; crew->count++, crew->unready++)
-        if (kernlift_thread_create(&crew->lanes[crew->count].thread, 0, kernlift_serve, &crew->lanes[crew->count]))
+    if (!kernlift_the_device.facts.is_familiar && kernlift_driver_new_queue(0, &crew->lanes[0].queue))
+        wanted = 1;
+    for (crew->count = 1; crew->count < wanted; crew->count++, crew->unready++) {
+        kernlift_lane *lane = &crew->lanes[crew->count];
+        lane->queue = crew->lanes[0].queue;
+        if (kernlift_thread_create(&lane->thread, 0, kernlift_serve, lane))
             break;
+    }
     kernlift_mutex_unlock(&crew->lock);
     return 1;
 }
@@ -180,12 +186,13 @@ KERNLIFT_INTERNAL void kernlift_dismiss_porters(void)
     crew->is_dismissed = 1;
     kernlift_wake_all(&crew->has_work);
     kernlift_mutex_unlock(&crew->lock);
-    for (kernlift_lane *lane = crew->lanes; lane < crew->lanes + crew->count; lane++) {
+    while (crew->count--) {
+        const kernlift_lane *lane = &crew->lanes[crew->count];
         if (lane > crew->lanes)
             kernlift_thread_join(lane->thread, 0);
         if (lane->pinned.memory)
             kernlift_driver_unpin(lane->queue, lane->pinned);
-        if (lane->queue)
+        if (lane->queue && (lane == crew->lanes || lane->queue != crew->lanes[0].queue))
             kernlift_driver_drop_queue(lane->queue);
     }
     __builtin_memset(crew, 0, sizeof *crew);

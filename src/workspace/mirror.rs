@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -29,18 +29,15 @@ pub fn scratch_folder() -> Result<TempDir, Stop> {
     parent.canonicalize().and_then(|parent| TempDir::with_prefix_in("kernlift-", parent)).map_err(failed(&parent))
 }
 
-/// The folders on the way to a source and its headers. Any of them may hold a link to a folder of the project.
-fn searched_folders(source: &Source) -> Vec<PathBuf> {
-    let names = source.values_of(&["-I", "-iquote"]).map(PathBuf::from).chain([source.name.clone()]);
-    let steps = |name: PathBuf| {
-        Vec::from_iter(source.directory.join(name).ancestors().filter_map(|step| step.canonicalize().ok()))
-    };
-    names.flat_map(steps).filter(|step| step.is_dir()).collect()
+fn include_folders(source: &Source) -> impl Iterator<Item = PathBuf> {
+    source.values_of(&["-I", "-iquote"]).map(|name| source.directory.join(name))
 }
 
-fn is_shared(folder: &Path) -> bool {
-    const STICKY: u32 = 0o1000;
-    folder.metadata().is_ok_and(|folder| folder.mode() & STICKY != 0)
+/// The folders on the way to a source and its headers. Any of them may hold a link to a folder of the project.
+fn searched_folders(source: &Source) -> Vec<PathBuf> {
+    let paths = Vec::from_iter(include_folders(source).chain([source.directory.join(&source.name)]));
+    let steps = paths.iter().flat_map(|path| path.ancestors()).flat_map(Path::canonicalize);
+    steps.filter(|step| step.is_dir()).collect()
 }
 
 impl Mirror {
@@ -48,8 +45,8 @@ impl Mirror {
         Mirror::build(sources, texts, false)
     }
 
-    /// Leaves out the entries of a shared folder such as `/tmp` that merely lies above the project. They may be
-    /// thousands, and only an include that climbs out of the project needs one, so that fails.
+    /// Leaves out the files and folders in a folder that merely lies above the project. They may be thousands, and
+    /// only an include that climbs out of the project needs one, so that fails.
     pub fn sparse(sources: &[&Source], texts: &Texts) -> Result<Mirror, Stop> {
         let may_search_there = |source: &&Source| source.values_of(&["-isystem", "-idirafter"]).next().is_some();
         Mirror::build(sources, texts, !sources.iter().any(may_search_there))
@@ -65,7 +62,9 @@ impl Mirror {
         let holders = texts.keys().filter_map(|path| path.parent());
         let starts = sources.iter().map(|source| source.directory.as_path());
         let searched: BTreeSet<PathBuf> = sources.iter().flat_map(|source| searched_folders(source)).collect();
-        let used: BTreeSet<&Path> = holders.chain(starts).collect();
+        let included = sources.iter().flat_map(|source| include_folders(source)).flat_map(|path| path.canonicalize());
+        let included = Vec::from_iter(included);
+        let used: BTreeSet<&Path> = holders.chain(starts).chain(included.iter().map(PathBuf::as_path)).collect();
         let folders: BTreeSet<&Path> =
             used.iter().copied().chain(searched.iter().map(PathBuf::as_path)).flat_map(Path::ancestors).collect();
         for folder in &folders {
@@ -75,20 +74,21 @@ impl Mirror {
             fs::write(mirror.path(path), text).map_err(failed(path))?;
         }
         for folder in &folders {
-            if may_skip && !used.contains(folder) && is_shared(folder) {
-                mirror.is_sparse = true;
-            } else {
-                mirror.link_entries(folder).map_err(failed(folder))?;
-            }
+            let only_links = may_skip && !used.contains(folder);
+            mirror.is_sparse |= only_links;
+            mirror.link_entries(folder, only_links).map_err(failed(folder))?;
         }
         Ok(mirror)
     }
 
-    fn link_entries(&self, folder: &Path) -> io::Result<()> {
+    fn link_entries(&self, folder: &Path, only_links: bool) -> io::Result<()> {
         // A folder that may be entered but not listed holds only what is already mirrored.
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let path = entry.path();
             let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            if only_links && !is_link {
+                continue;
+            }
             let target = if is_link { path.canonicalize().map(|target| self.path(&target)).ok() } else { None };
             match symlink(target.as_ref().unwrap_or(&path), self.path(&path)) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),

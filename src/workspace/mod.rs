@@ -151,10 +151,10 @@ impl Workspace for Disk {
             return Ok(Vec::new());
         }
         let mirror = Mirror::sparse(sources, texts)?;
-        let runs = self.run_in(&mirror, step, sources)?;
-        if mirror.is_sparse && runs.iter().any(|run| !run.succeeded) {
+        let runs = self.run_in(&mirror, step, sources);
+        if mirror.is_sparse && !runs.as_ref().is_ok_and(|runs| runs.iter().all(|run| run.succeeded)) {
             return self.run_in(&Mirror::new(sources, texts)?, step, sources);
         }
-        Ok(runs)
+        runs
     }
 }

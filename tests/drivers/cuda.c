@@ -191,7 +191,6 @@ int cuStreamDestroy_v2(stream *queue) RELEASE(advance(queue, queue->queued); fre
 int cuStreamGetCtx(stream *queue, void **context) MAY_FAIL((void)queue; *context = &primary_context)
 int cuStreamSynchronize(stream *queue) SURE(
     advance(queue, queue->queued); status = is_faulty(__func__) ? UNKNOWN_ERROR : 0)
-int cuStreamWaitEvent(void) IN_CONTEXT()
 int cuEventCreate(event **made, unsigned flags) IN_CONTEXT(*made = make(sizeof **made); (*made)->flags = flags)
 int cuEventDestroy_v2(event *own) RELEASE(free(own))
 int cuEventRecord(event *own, stream *queue) IN_CONTEXT(own->stream = queue; own->position = queue->queued)

@@ -1,5 +1,7 @@
 /* Preloaded before the real OpenCL library, this fails calls, counts objects, and makes the device a lesser one.
- * DEVICE_0x1010=4096 replaces the answer to that query of a device or kernel, and the driver then holds calls to it. */
+ * DEVICE_0x1010=4096 replaces the answer to that query of a device or kernel, and the driver then holds calls to it.
+ * STRANGER gives the platform another name, and holds the runtime to what OpenCL 1.2 promises. With LOST_KERNELS, no
+ * kernel runs, and only its event says so. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
@@ -63,12 +65,14 @@ typedef long (*function)(long, long, long, long, long, long, long, long, long, l
         return is_faulty(#name) ? CL_OUT_OF_RESOURCES : status;                                                        \
     }
 
+static _Atomic int queues;
+
 COMMAND(clGetPlatformIDs, 0)
-COMMAND(clGetPlatformInfo, 0)
 COMMAND(clGetDeviceIDs, 0)
 COMMAND(clGetCommandQueueInfo, 0)
 COMMAND(clRetainContext, 1)
 COMMAND(clRetainCommandQueue, 1)
+COMMAND(clRetainEvent, 1)
 COMMAND(clBuildProgram, 0)
 COMMAND(clGetProgramInfo, 0)
 COMMAND(clGetProgramBuildInfo, 0)
@@ -77,15 +81,14 @@ COMMAND(clEnqueueReadBuffer, i)
 COMMAND(clEnqueueWriteBuffer, i)
 COMMAND(clEnqueueCopyBuffer, i)
 COMMAND(clEnqueueFillBuffer, i)
-COMMAND(clEnqueueMarkerWithWaitList, d)
-COMMAND(clEnqueueBarrierWithWaitList, d)
 COMMAND(clGetEventProfilingInfo, 0)
 COMMAND(clFlush, 0)
 WAIT(clWaitForEvents)
 WAIT(clFinish)
 MAKER(clCreateContext, f, 1)
-MAKER(clCreateCommandQueue, d, 1)
-MAKER(clCreateBuffer, e, c > 0 && (size_t)c <= limit(CL_DEVICE_MAX_MEM_ALLOC_SIZE))
+/* The first queue has the kernels, and the second all copying threads. */
+MAKER(clCreateCommandQueue, d, !getenv("STRANGER") || ++queues <= 2 || getenv("FAULT"))
+MAKER(clCreateBuffer, e, c > 0 && (size_t)c <= limit(CL_DEVICE_MAX_MEM_ALLOC_SIZE) && !(d && getenv("STRANGER")))
 MAKER(clCreateProgramWithSource, e, 1)
 MAKER(clCreateProgramWithBinary, g, 1)
 MAKER(clCreateKernel, c, 1)
@@ -97,6 +100,25 @@ RELEASE(clReleaseMemObject)
 RELEASE(clReleaseProgram)
 RELEASE(clReleaseKernel)
 RELEASE(clReleaseEvent)
+
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info query, size_t bytes, void *value, size_t *size)
+{
+    int status =
+        is_faulty(__func__) ? CL_OUT_OF_RESOURCES : REAL(clGetPlatformInfo)(platform, query, bytes, value, size);
+    if (!status && value && query == CL_PLATFORM_NAME && getenv("STRANGER"))
+        *(char *)value = '?';
+    return status;
+}
+
+static int lose_command(cl_command_queue queue, cl_event *event)
+{
+    cl_context context;
+    if (!event)
+        return CL_SUCCESS;
+    REAL(clGetCommandQueueInfo)(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+    *event = REAL(clCreateUserEvent)(context, NULL);
+    return REAL(clSetUserEventStatus)(*event, CL_OUT_OF_RESOURCES);
+}
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t bytes, void *value, size_t *size)
 {
@@ -127,7 +149,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     REAL(clGetKernelWorkGroupInfo)(kernel, NULL, CL_KERNEL_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL);
     if (is_faulty(__func__) || local_bytes > limit(CL_DEVICE_LOCAL_MEM_SIZE))
         return CL_OUT_OF_RESOURCES;
-    int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, first, items, group, waits, wait, event);
+    int status = getenv("LOST_KERNELS")
+                     ? lose_command(queue, event)
+                     : REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, first, items, group, waits, wait, event);
     count_objects(!status && event);
     return status;
 }

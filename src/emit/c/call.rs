@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::dialect::Templates;
 use super::expr::{Code, Level};
-use super::names::identifiers;
 use super::{Printer, wrap};
+use crate::base::identifiers;
 use crate::ir::{Callee, Expr, Function, Type, math};
 
 fn call(name: &str, args: &[String]) -> Code {

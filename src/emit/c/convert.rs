@@ -36,7 +36,7 @@ impl Printer {
     /// A value whose type does not matter, without conversions that keep it.
     pub(super) fn widened(&mut self, value: &Expr) -> Code {
         match (&value.kind, unconverted(value)) {
-            (_, Some(inner)) if inner.as_int().is_some() || keeps_values(&inner.ty, &value.ty) => self.widened(&inner),
+            (_, Some(inner)) if inner.as_int().is_some() || inner.ty.fits_in(&value.ty) => self.widened(&inner),
             (ExprKind::Cast(inner), _) if converts_silently(&inner.ty, &value.ty) => self.expr(inner),
             (ExprKind::Intrinsic("sizeof", _), _) => self.expr(&Expr { ty: Type::ULONG, ..value.clone() }),
             _ => self.expr(value),
@@ -73,6 +73,10 @@ impl Printer {
 
     pub(super) fn negation(&mut self, value: &Expr) -> Code {
         let value = tested(value);
+        if let ExprKind::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) = &value.kind {
+            let opposite = if *op == BinaryOp::Eq { BinaryOp::Ne } else { BinaryOp::Eq };
+            return self.expr(&Expr { kind: ExprKind::Binary(opposite, left.clone(), right.clone()), ..value.clone() });
+        }
         if value.ty.is_float() || matches!(value.kind, ExprKind::Binary(BinaryOp::Mul | BinaryOp::Shl, ..)) {
             return self.compared_with_zero(value, BinaryOp::Eq);
         }
@@ -119,17 +123,8 @@ pub fn unconverted(value: &Expr) -> Option<Expr> {
 /// The innermost value that is zero exactly when `value` is.
 fn tested(value: &Expr) -> &Expr {
     match &value.kind {
-        ExprKind::Cast(inner) if value.ty == Type::BOOL || keeps_values(&inner.ty, &value.ty) => tested(inner),
+        ExprKind::Cast(inner) if value.ty == Type::BOOL || inner.ty.fits_in(&value.ty) => tested(inner),
         _ => value,
-    }
-}
-
-fn keeps_values(from: &Type, to: &Type) -> bool {
-    match (from, to) {
-        (Type::Int(from), Type::Int(to)) => to.range().0 <= from.range().0 && from.range().1 <= to.range().1,
-        (Type::Int(_), Type::Float(_)) => from.size() < to.size(),
-        (Type::Float(from), Type::Float(to)) => from <= to,
-        _ => false,
     }
 }
 

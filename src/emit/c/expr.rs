@@ -170,11 +170,11 @@ impl Printer {
     pub(super) fn assignment(&mut self, place: &Expr, value: &Expr) -> String {
         let target = self.place(place);
         if self.holds_pointer_as_integer(place) {
-            return format!("{} = {}", target.text, self.expr(&value.clone().cast(&Type::LONG)).text);
+            return wrap::assignment(&target.text, "=", &self.expr(&value.clone().cast(&Type::LONG)).text);
         }
         match self.as_update(place, value) {
             Some((op, amount)) => self.update(&target, op, &amount),
-            None => format!("{} = {}", target.text, self.assigned(value).text),
+            None => wrap::assignment(&target.text, "=", &self.assigned(value).text),
         }
     }
 
@@ -183,7 +183,7 @@ impl Printer {
         if level == Level::Sum && amount.as_int() == Some(1) {
             format!("{}{sign}{sign}", target.at_least(Level::Postfix))
         } else {
-            format!("{} {sign}= {}", target.text, self.expr(amount).text)
+            wrap::assignment(&target.text, &format!("{sign}="), &self.expr(amount).text)
         }
     }
 

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::expr::Level;
-use super::names::{identifiers, ordinary_identifiers};
+use super::names::ordinary_identifiers;
 
 use super::wrap::{self, fill};
 use super::{Home, Printer, dialect};
-use crate::base::Span;
+use crate::base::{Span, identifiers};
 use crate::ir::{Expr, Linkage, Module, Record, RoutineKind};
 
 #[derive(Clone, Debug)]

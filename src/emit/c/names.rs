@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Printer;
 use super::dialect::Dialect;
+use crate::base::{identifiers, is_name_part, is_name_start};
 use crate::ir::{Label, Var};
 
 /// What a draft calls every local. It is no identifier.
@@ -94,50 +95,8 @@ pub fn unique(dialect: &Dialect, wish: &str, is_taken: impl Fn(&str) -> bool) ->
     name
 }
 
-fn is_name_start(character: char) -> bool {
-    character.is_ascii_alphabetic() || character == '_'
-}
-
-fn is_name_part(character: char) -> bool {
-    is_name_start(character) || character.is_ascii_digit()
-}
-
-/// The identifiers of printed code, each with the code before it.
-pub fn identifiers(code: &str) -> Vec<(&str, &str)> {
-    let mut found = Vec::new();
-    let mut rest = code;
-    while let Some(first) = rest.chars().next() {
-        let length = if rest.starts_with("/*") {
-            rest.find("*/").map_or(rest.len(), |end| end + 2)
-        } else if first == '"' {
-            string_length(rest)
-        } else if is_name_part(first) {
-            rest.find(|c| !is_name_part(c)).unwrap_or(rest.len())
-        } else {
-            first.len_utf8()
-        };
-        if is_name_start(first) {
-            found.push((&code[..code.len() - rest.len()], &rest[..length]));
-        }
-        rest = &rest[length..];
-    }
-    found
-}
-
 /// The identifiers that a local of the same name would hide.
 pub fn ordinary_identifiers(code: &str) -> BTreeSet<String> {
     let is_ordinary = |before: &str| ![".", "->", "struct ", "union ", "goto "].iter().any(|end| before.ends_with(end));
     identifiers(code).into_iter().filter(|(before, _)| is_ordinary(before)).map(|(_, name)| name.into()).collect()
-}
-
-fn string_length(code: &str) -> usize {
-    let mut end = 1;
-    while let Some(byte) = code.as_bytes().get(end) {
-        match byte {
-            b'"' => return end + 1,
-            b'\\' => end += 2,
-            _ => end += 1,
-        }
-    }
-    code.len()
 }

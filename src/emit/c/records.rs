@@ -65,12 +65,11 @@ impl Printer {
 
     fn define_mirror(&mut self, record: &Arc<Record>) -> Mirror {
         let layout = record.layout.get().unwrap_or(const { &Layout { size: 1, align: 1, fields: Vec::new() } });
-        let (mut members, attributes) = arrange(layout, record.is_union);
+        let (mut members, attributes) = arrange(layout, record.is_union, !self.home.is_device());
         let mut text = format!("typedef {}{attributes} {{\n", if record.is_union { "union" } else { "struct" });
-        // In C++ a member hides a type of its name, and has at least one byte.
+        // In C++ a member hides a type of its name.
         let mut types = Vec::new();
         if self.dialect.is_cplusplus {
-            members.retain(|member| member.ty.size() != Some(0));
             types.extend(members.iter().map(|member| self.type_name(member.ty.innermost())));
         }
         for at in 0..members.len() {
@@ -87,10 +86,12 @@ impl Printer {
     }
 }
 
-/// The members, padding included, and the attributes that reproduce `layout`.
-fn arrange(layout: &Layout, is_union: bool) -> (Vec<Member>, String) {
+/// The members, padding included, and the attributes that reproduce `layout`. Only the host has empty ones.
+fn arrange(layout: &Layout, is_union: bool, keeps_empty: bool) -> (Vec<Member>, String) {
     let fields = layout.fields.iter().enumerate();
-    let kept: Vec<_> = fields.filter_map(|(at, field)| Some((at, field, field.ty.size()?))).collect();
+    let kept: Vec<_> = fields
+        .filter_map(|(at, field)| Some((at, field, field.ty.size().filter(|size| keeps_empty || *size > 0)?)))
+        .collect();
     let is_packed = kept
         .iter()
         .any(|(_, field, _)| field.offset % field.ty.alignment() != 0 || field.ty.alignment() > layout.align);

@@ -22,13 +22,19 @@ impl Printer {
             if starts_paragraph && out.last().is_some_and(|line| !line.is_empty() && !line.ends_with("*/")) {
                 out.push(String::new());
             }
-            self.statement(stmt, &stmts[position + 1..], depth, out);
+            let waiting = stmts[..position].last().and_then(|earlier| match &earlier.kind {
+                StmtKind::Declare(var, None) if is_initialising_call(stmt, var) => Some(var),
+                _ => None,
+            });
+            self.statement(stmt, waiting, &stmts[position + 1..], depth, out);
         }
     }
 
-    fn statement(&mut self, stmt: &Stmt, later: &[Stmt], depth: usize, out: &mut Vec<String>) {
+    /// `waiting` is a variable whose declaration is left to this statement.
+    fn statement(&mut self, stmt: &Stmt, waiting: Option<&Var>, later: &[Stmt], depth: usize, out: &mut Vec<String>) {
         let simple = match &stmt.kind {
             StmtKind::Declare(var, _) if var.storage == Storage::Group => return,
+            StmtKind::Declare(var, None) if later.first().is_some_and(|next| is_initialising_call(next, var)) => return,
             StmtKind::Declare(var, value) => self.declaration(var, value.as_ref()),
             StmtKind::DeclareArray(var, length) => {
                 let length = self.widened(length).text;
@@ -38,8 +44,10 @@ impl Printer {
             }
             StmtKind::Assign(place, value) => self.assignment(place, value),
             StmtKind::Call { result, callee, args } => {
-                let target = result.as_ref().map(|var| self.variable(var) + " = ").unwrap_or_default();
-                target + &self.call(callee, args).text
+                let target =
+                    waiting.map(|var| self.declaration(var, None)).or_else(|| Some(self.variable(result.as_ref()?)));
+                let call = self.call(callee, args).text;
+                target.map_or(call.clone(), |target| wrap::assignment(&target, "=", &call))
             }
             StmtKind::Leave(label) => format!("goto {}", self.name_label(label)),
             StmtKind::Break => "break".into(),
@@ -60,7 +68,7 @@ impl Printer {
             StmtKind::Block(label, body) => return self.block(label.as_ref(), body, later, depth, out),
         };
         out.push(fill(&(simple + ";"), depth));
-        if let Some(var) = stmt.declared() {
+        if let Some(var) = stmt.declared().or(waiting) {
             self.mark_if_unused(var, depth, out);
         }
     }
@@ -69,7 +77,7 @@ impl Printer {
         let name = self.name_local(var);
         let is_const = var.is_const && value.is_some() && !self.usage.changed.contains(var);
         let declarator = self.declarator(&var.ty, &name, is_const);
-        value.map_or(declarator.clone(), |value| format!("{declarator} = {}", self.initialiser(value)))
+        value.map_or(declarator.clone(), |value| wrap::assignment(&declarator, "=", &self.initialiser(value)))
     }
 
     pub(super) fn mark_if_unused(&mut self, var: &Var, depth: usize, out: &mut Vec<String>) {
@@ -214,7 +222,7 @@ fn chain(arms: Vec<(String, Body)>, depth: usize, out: &mut Vec<String>) {
 }
 
 fn for_header(first: &str, test: &str, step: &str) -> String {
-    format!("for ({})", wrap::group(&format!("{first};{GAP}{test};{GAP}{step}")))
+    wrap::tight(&format!("for ({})", wrap::group(&format!("{first};{GAP}{test};{GAP}{step}"))))
 }
 
 fn is_plain_for(looped: &Loop) -> bool {
@@ -251,4 +259,8 @@ fn needs_own_scope(stmt: &Stmt, later: &[Stmt]) -> bool {
         }
         other => matches!(other, StmtKind::DeclareArray(..)),
     }
+}
+
+fn is_initialising_call(stmt: &Stmt, var: &Var) -> bool {
+    matches!(&stmt.kind, StmtKind::Call { result: Some(result), .. } if result == var) && !stmt.mentions(var)
 }

@@ -1,7 +1,7 @@
 //! Device support functions. A file of `emit/support` is included, whole, when one of its functions is named.
 
 use super::Printer;
-use super::names::identifiers;
+use crate::base::identifiers;
 
 /// A file defines the `kernlift_` names that stand before a `(` on its unindented lines, and may use other files.
 const FILES: &[&str] = &[

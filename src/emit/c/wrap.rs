@@ -5,12 +5,25 @@ use std::fmt::Write;
 const WIDTH: usize = 110;
 const INDENT: usize = 4;
 /// A group that opens right of this column is indented instead of aligned.
-const DEEPEST_ALIGNMENT: usize = 64;
+const DEEPEST_ALIGNMENT: usize = 48;
 
 const OPEN: char = '\u{1}';
 const CLOSE: char = '\u{2}';
 /// A space, or a line break.
 pub const GAP: char = '\u{3}';
+
+/// The gap after an `=`. It breaks if that brings the value onto one line, or the target is long.
+const VALUE_GAP: char = '\u{4}';
+const LONGEST_TARGET: usize = 16;
+
+pub fn assignment(target: &str, sign: &str, value: &str) -> String {
+    format!("{target} {sign}{VALUE_GAP}{value}")
+}
+
+/// With the value of each assignment kept beside its target.
+pub fn tight(text: &str) -> String {
+    text.replace(VALUE_GAP, " ")
+}
 
 pub fn group(text: &str) -> String {
     format!("{OPEN}{text}{CLOSE}")
@@ -25,7 +38,7 @@ pub fn list(items: &[String]) -> String {
 }
 
 pub fn flat(text: &str) -> String {
-    text.replace([OPEN, CLOSE], "").replace(GAP, " ")
+    text.replace([OPEN, CLOSE], "").replace([GAP, VALUE_GAP], " ")
 }
 
 pub fn indent(depth: usize) -> String {
@@ -44,17 +57,22 @@ pub fn fill(text: &str, depth: usize) -> String {
             OPEN if column > DEEPEST_ALIGNMENT => margins.push((margin + INDENT).min(column)),
             OPEN => margins.push(column.max(hanging)),
             CLOSE => drop(margins.pop()),
-            GAP if column > margin + INDENT && column + 1 + chunk_width(&text[at + 1..]) > WIDTH => {
+            GAP | VALUE_GAP if column > margin + INDENT && breaks(character, &text[at + 1..], column, margin) => {
                 let _ = write!(out, "\n{:margin$}", "");
                 column = margin;
             }
             _ => {
-                out.push(if character == GAP { ' ' } else { character });
+                out.push(if matches!(character, GAP | VALUE_GAP) { ' ' } else { character });
                 column += 1;
             }
         }
     }
     out
+}
+
+fn breaks(gap: char, rest: &str, column: usize, margin: usize) -> bool {
+    let width = chunk_width(rest);
+    column + 1 + width > WIDTH && (gap == GAP || margin + width <= WIDTH || column > margin + LONGEST_TARGET)
 }
 
 /// The width up to the next gap that is not in an inner group.
@@ -64,7 +82,7 @@ fn chunk_width(text: &str) -> usize {
         match character {
             OPEN => depth += 1,
             CLOSE => depth = 0.max(depth - 1),
-            GAP if depth == 0 => break,
+            GAP | VALUE_GAP if depth == 0 => break,
             _ if width > WIDTH => break,
             _ => width += 1,
         }

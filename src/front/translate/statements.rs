@@ -84,7 +84,7 @@ impl Context<'_> {
     /// The statements of a loop's test or step.
     fn loop_header<T>(&mut self, work: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<(Vec<Stmt>, T)> {
         let (stmts, outcome) = self.capture(work)?;
-        if jumps_out(&stmts) {
+        if breaks_or_continues(&stmts) {
             let message = "`break` or `continue` stands in a loop's header, where compilers differ on its meaning";
             return Err(Diagnostic::error(Code::Unreadable, self.frame.span, message));
         }
@@ -118,7 +118,7 @@ impl Context<'_> {
         let body = self.block(&node.statement)?;
         let (step, test) = self.loop_test(Some(&node.expression))?;
         // `do { ... } while (0)` is how a macro writes a block.
-        let is_block = test.as_ref().is_some_and(|test| test.as_int() == Some(0)) && !jumps_out(&body);
+        let is_block = test.as_ref().is_some_and(|test| test.as_int() == Some(0)) && !breaks_or_continues(&body);
         self.emit(if is_block {
             StmtKind::Block(None, body)
         } else {
@@ -154,6 +154,6 @@ impl Context<'_> {
 }
 
 /// Whether a `break` or `continue` among these statements belongs to a statement around them.
-fn jumps_out(stmts: &[Stmt]) -> bool {
+fn breaks_or_continues(stmts: &[Stmt]) -> bool {
     escaping_jumps(stmts).iter().any(|jump| matches!(jump, Jump::Break | Jump::Continue))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Array, Cond, Order, Prover, Trace, loop_set};
-use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, rewrite_exprs, rewrite_stmts};
+use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, replace_equal, rewrite_stmts};
 use crate::normalise::effects::{address_loads, is_harmless, mentions_any};
 use crate::normalise::{liveness, zero};
 
@@ -82,7 +82,7 @@ fn promote(trace: &Trace) -> Option<Rewrite> {
                 && uses.iter().all(|own| own.place == place)
                 && !takes_address_of(&counted.body, place)
                 && accesses.iter().all(|other| other.place != place || other.same_cell(write))
-                && !place.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)));
+                && !mentions_any(place, &changing);
             if !is_plain || !(was_written || runs.is_some()) || info.trips().is_none() {
                 return None;
             }
@@ -90,11 +90,7 @@ fn promote(trace: &Trace) -> Option<Rewrite> {
 
             let held = Var::temporary(super::lift::member_name(place), place.ty.clone());
             let mut body = counted.body.clone();
-            rewrite_exprs(&mut body, &mut |part| {
-                if part == place {
-                    *part = held.get().at(part.span);
-                }
-            });
+            replace_equal(&mut body, place, &held.get());
             let store = Stmt::assign(place, &held).at(info.stmt.span);
             let surely_runs = info.trips()?.range().0 > 0 && runs == Some(counted.first_test());
             let (load, store) = match runs.filter(|_| !was_written && !surely_runs) {
@@ -142,7 +138,7 @@ pub fn remember_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
                 && write.address_is_known()
                 && !matches!(trace.arrays[write.array], Array::Private(_))
                 && later.iter().all(|other| other.place != place || other.same_cell(write))
-                && !place.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)))
+                && !mentions_any(place, &changing)
                 && !takes_address_of(rest, place);
             if !is_plain || !later[is_read..].iter().any(|other| is_unsure(other) && !other.same_cell(write)) {
                 return None;
@@ -156,9 +152,7 @@ pub fn remember_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
             let held = Var::temporary(super::lift::member_name(place), place.ty.clone());
             let store = Stmt::assign(place, &held).at(stmt.span);
             let mut rest = rest.to_vec();
-            rewrite_exprs(&mut rest, &mut |part| {
-                *part = if part == place { held.get().at(part.span) } else { part.clone() }
-            });
+            replace_equal(&mut rest, place, &held.get());
             rewrite_stmts(&mut rest, &mut |stmt| match &stmt.kind {
                 StmtKind::Assign(target, _) if target.as_var() == Some(&held) => vec![stmt, store.clone()],
                 _ => vec![stmt],

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use super::expand::Pool;
 use super::{Prepared, Rewrite, Scratch, advanced, reach_by_pointer, with_body};
 use crate::analysis::{Access, Array, ArrayId, Checks, Cond, LoopId, Poly, Prover, Trace, loop_set};
-use crate::ir::{Expr, Stmt, StmtKind, Type, Var, declared_vars, rewrite_stmts};
+use crate::ir::{Expr, Stmt, StmtKind, Type, Var, declared_vars, jumps_out, rewrite_stmts};
 use crate::normalise::copy::{substitute, substituted};
+use crate::normalise::effects::mentions_any;
 use crate::normalise::{liveness, zero};
 
 pub fn privatise_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
@@ -68,10 +69,7 @@ fn replace_one(prepared: &Prepared, trace: &Trace, scratch: Scratch) -> Option<R
             let mut checks = Checks::default();
             let (each, first) = (end - &low, low.clone());
             let (length, low) = (checks.value(&each), checks.value(&-low));
-            if [&length, &low]
-                .iter()
-                .any(|expr| expr.any(&|part| part.as_var().is_some_and(|var| changing.contains(var))))
-            {
+            if [&length, &low].iter().any(|expr| mentions_any(expr, &changing)) {
                 return None;
             }
             let is_last =
@@ -89,7 +87,8 @@ fn replace_one(prepared: &Prepared, trace: &Trace, scratch: Scratch) -> Option<R
                     && trace.loops[inner].trips() == Some(&each)
                     && line == Some((size.clone(), &first * &size))
             };
-            let may_expand = scratch == Scratch::Expanded && writes.iter().any(fills_all);
+            let may_expand =
+                scratch == Scratch::Expanded && jumps_out(&counted.body).is_empty() && writes.iter().any(fills_all);
             let start = match may_expand
                 .then(|| Pool::new(prepared, trace, loops, (&base.name, &element), &each, &mut checks))
                 .flatten()

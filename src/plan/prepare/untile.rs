@@ -3,7 +3,7 @@
 use super::accumulators::base_of;
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Checks, LoopId, LoopInfo, Order, Poly, Prover, Trace, loop_set};
-use crate::ir::{Stmt, StmtKind, declared_vars, free_vars};
+use crate::ir::{Stmt, StmtKind, free_vars};
 use crate::normalise::{liveness, remove_dead_code};
 use crate::plan::verdict::{only_inner, prove_all_apart};
 
@@ -35,7 +35,7 @@ pub fn untile_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
             new =
                 if is_dropped { counted.body } else { vec![Stmt::from(StmtKind::Counted(counted)).at(info.stmt.span)] };
         }
-        let shared = &liveness::assigned(&new) - &declared_vars(&new);
+        let shared = liveness::assigned_outer(&new);
         remove_dead_code(&mut new, &shared);
         let used = free_vars(&new);
         pairs

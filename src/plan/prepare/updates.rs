@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::accumulators::base_of;
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, LoopInfo, Trace, choice, operator};
-use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, rewrite_exprs, rewrite_stmts};
+use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Var, declared_vars, replace_equal, rewrite_stmts};
 use crate::normalise::copy::{substitute, substituted};
+use crate::normalise::effects::mentions_any;
 use crate::normalise::{formula, liveness, zero};
 use crate::plan::band::without_continue;
 
@@ -20,7 +21,7 @@ pub fn standardise(prepared: &mut Prepared) {
         // `if (x <= best) continue; best = x;` is a choice.
         if let StmtKind::Counted(counted) = &mut stmt.kind
             && !counted.body.iter().any(|inner| inner.any(&Stmt::is_loop))
-            && !liveness::assigned(&counted.body).is_subset(&declared_vars(&counted.body))
+            && !liveness::assigned_outer(&counted.body).is_empty()
         {
             counted.body = without_continue(std::mem::take(&mut counted.body));
         }
@@ -159,7 +160,7 @@ pub fn name_best_value(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
                 && held.without_casts().as_var().is_none()
                 && !candidate.mentions(best)
                 && !declared_vars(&counted.body).contains(best)
-                && !held.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)))
+                && !mentions_any(held, &changing)
                 && crate::ir::jumps_out(&counted.body).is_empty();
             if !applies || !is_stable || taken_value != **candidate {
                 return None;
@@ -208,21 +209,14 @@ pub fn carry_recurrence(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
                 let is_only_write =
                     accesses.iter().filter(|other| other.is_write && other.may_meet(write)).count() == 1;
                 let is_read_later = counted.body[at + 1..].iter().any(|stmt| stmt.any_expr(&|part| part == previous));
-                if !is_only_write
-                    || is_read_later
-                    || previous.ty != write.place.ty
-                    || previous.any(&|part| part.as_var().is_some_and(|var| changing.contains(var)))
+                if !is_only_write || is_read_later || previous.ty != write.place.ty || mentions_any(previous, &changing)
                 {
                     return None;
                 }
 
                 let carry = Var::temporary("running", previous.ty.clone());
                 let mut body = counted.body.clone();
-                rewrite_exprs(&mut body, &mut |part| {
-                    if part == previous {
-                        *part = carry.get().at(part.span);
-                    }
-                });
+                replace_equal(&mut body, previous, &carry.get());
                 let (span, value) = (body[at].span, body[at].exprs()[1].clone());
                 let update = standard(Stmt::assign(&carry, &value).at(span));
                 if choice(&update).is_none() && operator(&carry.get(), update.exprs().last()?).is_none() {

@@ -23,6 +23,7 @@ enum {
     KERNLIFT_CU_FUNC_MAX_THREADS_PER_BLOCK = 0,
     KERNLIFT_CU_FUNC_SHARED_SIZE_BYTES = 1,
     KERNLIFT_CU_STREAM_NON_BLOCKING = 1,
+    KERNLIFT_CU_STREAM_PER_THREAD = 2,
     KERNLIFT_CU_EVENT_DISABLE_TIMING = 2
 };
 
@@ -52,7 +53,6 @@ enum {
     X(int, StreamDestroy_v2, (kernlift_handle))                                                                        \
     X(int, StreamGetCtx, (kernlift_handle, kernlift_handle *))                                                         \
     X(int, StreamSynchronize, (kernlift_handle))                                                                       \
-    X(int, StreamWaitEvent, (kernlift_handle, kernlift_handle, unsigned))                                              \
     X(int, EventCreate, (kernlift_handle *, unsigned))                                                                 \
     X(int, EventDestroy_v2, (kernlift_handle))                                                                         \
     X(int, EventRecord, (kernlift_handle, kernlift_handle))                                                            \

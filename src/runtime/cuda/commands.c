@@ -77,16 +77,6 @@ KERNLIFT_INTERNAL int kernlift_cu_record(kernlift_handle stream, unsigned flags,
     return status;
 }
 
-KERNLIFT_INTERNAL int kernlift_driver_mark(kernlift_handle queue, kernlift_handle *event)
-{
-    return KERNLIFT_IN_CONTEXT(kernlift_cu_record(queue, KERNLIFT_CU_EVENT_DISABLE_TIMING, event));
-}
-
-KERNLIFT_INTERNAL int kernlift_driver_follow(kernlift_handle queue, kernlift_handle event)
-{
-    return KERNLIFT_IN_CONTEXT(kernlift_cu.StreamWaitEvent(queue, event, 0));
-}
-
 KERNLIFT_INTERNAL int kernlift_driver_wait(kernlift_handle event)
 {
     return KERNLIFT_IN_CONTEXT(kernlift_cu.EventSynchronize(event));
@@ -106,7 +96,9 @@ KERNLIFT_INTERNAL int kernlift_driver_send(kernlift_handle queue, int how, kernl
                                                   : kernlift_cu.MemcpyDtoHAsync_v2(host, address, count, queue));
     if (!status && how & KERNLIFT_BLOCKING)
         status = kernlift_driver_finish(queue);
-    return status || !event ? status : kernlift_driver_mark(queue, event);
+    if (!status && event)
+        status = KERNLIFT_IN_CONTEXT(kernlift_cu_record(queue, KERNLIFT_CU_EVENT_DISABLE_TIMING, event));
+    return status;
 }
 
 KERNLIFT_INTERNAL int kernlift_driver_copy(kernlift_handle queue, kernlift_handle to, kernlift_int to_offset,

@@ -52,6 +52,7 @@ KERNLIFT_LOCAL kernlift_candidate kernlift_cu_describe(int device)
         .device = (kernlift_handle)(kernlift_int)device,
         .kind = KERNLIFT_GPU,
         .is_unified = kernlift_cu_number(device, KERNLIFT_CU_DEVICE_INTEGRATED),
+        .is_familiar = 1,
         .abilities = ~0u,
         .units = kernlift_max(1, kernlift_cu_number(device, KERNLIFT_CU_DEVICE_MULTIPROCESSOR_COUNT)),
         .local_bytes = kernlift_cu_number(device, KERNLIFT_CU_DEVICE_MAX_SHARED_MEMORY_PER_BLOCK),
@@ -92,6 +93,9 @@ KERNLIFT_INTERNAL int kernlift_driver_open(const kernlift_candidate *device, int
 
 KERNLIFT_INTERNAL int kernlift_driver_adopt(kernlift_handle queue, kernlift_candidate *device)
 {
+    /* That handle names another stream on each thread, so the calls of two threads would have no order. */
+    if ((kernlift_int)queue == KERNLIFT_CU_STREAM_PER_THREAD)
+        return KERNLIFT_CU_NOT_SUPPORTED;
     int status = kernlift_cu.StreamGetCtx(queue, &kernlift_cu.context);
     if (status || (status = KERNLIFT_IN_CONTEXT(kernlift_cu.CtxGetDevice(&kernlift_cu.device))))
         return status;

@@ -17,7 +17,6 @@ enum {
     KERNLIFT_CL_DEVICE_TYPE = 0x1000,
     KERNLIFT_CL_DEVICE_MAX_COMPUTE_UNITS = 0x1002,
     KERNLIFT_CL_DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
-    KERNLIFT_CL_DEVICE_ADDRESS_BITS = 0x100D,
     KERNLIFT_CL_DEVICE_MAX_MEM_ALLOC_SIZE = 0x1010,
     KERNLIFT_CL_DEVICE_SINGLE_FP_CONFIG = 0x101B,
     KERNLIFT_CL_DEVICE_GLOBAL_MEM_SIZE = 0x101F,
@@ -101,10 +100,9 @@ enum {
       (kernlift_handle, kernlift_handle, unsigned, unsigned long, kernlift_size_t, kernlift_size_t, KERNLIFT_EVENTS,   \
        int *))                                                                                                         \
     X(int, EnqueueUnmapMemObject, (kernlift_handle, kernlift_handle, void *, KERNLIFT_EVENTS))                         \
-    X(int, EnqueueMarkerWithWaitList, (kernlift_handle, KERNLIFT_EVENTS))                                              \
-    X(int, EnqueueBarrierWithWaitList, (kernlift_handle, KERNLIFT_EVENTS))                                             \
     X(int, WaitForEvents, (unsigned, const kernlift_handle *))                                                         \
     X(int, GetEventProfilingInfo, (kernlift_handle, KERNLIFT_QUERY))                                                   \
+    X(int, RetainEvent, (kernlift_handle))                                                                             \
     X(int, ReleaseEvent, (kernlift_handle))                                                                            \
     X(int, Flush, (kernlift_handle))                                                                                   \
     X(int, Finish, (kernlift_handle))
@@ -112,6 +110,10 @@ enum {
 typedef struct kernlift_opencl {
     KERNLIFT_OPENCL_FUNCTIONS(KERNLIFT_FUNCTION_MEMBER)
     kernlift_handle device, context;
+    /* clFinish need not report a command that has failed; only its event must. So an unfamiliar driver's first queue
+     * keeps an event for each command. */
+    kernlift_handle watched_queue;
+    KERNLIFT_LIST(kernlift_handle) watched;
 } kernlift_opencl;
 
 extern KERNLIFT_SHARED kernlift_opencl kernlift_cl;

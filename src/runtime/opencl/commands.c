@@ -48,29 +48,42 @@ KERNLIFT_INTERNAL int kernlift_driver_new_queue(int is_timed, kernlift_handle *q
 
 KERNLIFT_INTERNAL void kernlift_driver_drop_queue(kernlift_handle queue) { kernlift_cl.ReleaseCommandQueue(queue); }
 KERNLIFT_INTERNAL int kernlift_driver_flush(kernlift_handle queue) { return kernlift_cl.Flush(queue); }
-KERNLIFT_INTERNAL int kernlift_driver_finish(kernlift_handle queue) { return kernlift_cl.Finish(queue); }
 
-/* Another queue may wait only for a command that has been flushed. */
-KERNLIFT_LOCAL int kernlift_cl_publish(kernlift_handle queue, kernlift_handle made, kernlift_handle *event)
+KERNLIFT_INTERNAL int kernlift_driver_finish(kernlift_handle queue)
 {
-    int status = kernlift_cl.Flush(queue);
-    if (status)
-        kernlift_cl.ReleaseEvent(made);
-    else
-        *event = made;
+    int status = kernlift_cl.Finish(queue);
+    if (queue != kernlift_cl.watched_queue || !kernlift_cl.watched.count)
+        return status;
+    if (!status)
+        status = kernlift_cl.WaitForEvents((unsigned)kernlift_cl.watched.count, kernlift_cl.watched.at);
+    while (kernlift_cl.watched.count)
+        kernlift_cl.ReleaseEvent(kernlift_cl.watched.at[--kernlift_cl.watched.count]);
     return status;
 }
 
-KERNLIFT_INTERNAL int kernlift_driver_mark(kernlift_handle queue, kernlift_handle *event)
+/* A command's event, if its queue is watched or the caller wants one. */
+typedef struct kernlift_cl_receipt {
+    kernlift_handle queue, *wanted, event;
+} kernlift_cl_receipt;
+
+KERNLIFT_LOCAL kernlift_handle *kernlift_cl_event_for(kernlift_cl_receipt *receipt)
 {
-    kernlift_handle made = 0;
-    int status = kernlift_cl.EnqueueMarkerWithWaitList(queue, 0, 0, &made);
-    return status ? status : kernlift_cl_publish(queue, made, event);
+    return receipt->wanted || receipt->queue == kernlift_cl.watched_queue ? &receipt->event : 0;
 }
 
-KERNLIFT_INTERNAL int kernlift_driver_follow(kernlift_handle queue, kernlift_handle event)
+KERNLIFT_LOCAL int kernlift_cl_keep_receipt(kernlift_cl_receipt *receipt, int status)
 {
-    return kernlift_cl.EnqueueBarrierWithWaitList(queue, 1, &event, 0);
+    enum { out_of_host_memory = -6 };
+    if (!status && receipt->queue == kernlift_cl.watched_queue) {
+        if (!KERNLIFT_PUSH(kernlift_cl.watched, receipt->event)) {
+            kernlift_cl.ReleaseEvent(receipt->event);
+            return out_of_host_memory;
+        }
+        status = receipt->wanted ? kernlift_cl.RetainEvent(receipt->event) : 0;
+    }
+    if (!status && receipt->wanted)
+        *receipt->wanted = receipt->event;
+    return status;
 }
 
 KERNLIFT_INTERNAL int kernlift_driver_wait(kernlift_handle event) { return kernlift_cl.WaitForEvents(1, &event); }
@@ -81,25 +94,33 @@ KERNLIFT_INTERNAL int kernlift_driver_send(kernlift_handle queue, int how, kernl
 {
     kernlift_size_t first = (kernlift_size_t)offset, count = (kernlift_size_t)bytes;
     unsigned blocks = (how & KERNLIFT_BLOCKING) != 0;
-    kernlift_handle made = 0, *wanted = event ? &made : 0;
+    kernlift_cl_receipt receipt = {queue, event, 0};
+    kernlift_handle *made = kernlift_cl_event_for(&receipt);
     int status = how & KERNLIFT_UPLOAD
-                     ? kernlift_cl.EnqueueWriteBuffer(queue, buffer, blocks, first, count, host, 0, 0, wanted)
-                     : kernlift_cl.EnqueueReadBuffer(queue, buffer, blocks, first, count, host, 0, 0, wanted);
-    return status || !event ? status : kernlift_cl_publish(queue, made, event);
+                     ? kernlift_cl.EnqueueWriteBuffer(queue, buffer, blocks, first, count, host, 0, 0, made)
+                     : kernlift_cl.EnqueueReadBuffer(queue, buffer, blocks, first, count, host, 0, 0, made);
+    /* The copy is to start while the caller does other work. */
+    if (!status && event && (status = kernlift_cl.Flush(queue)))
+        kernlift_cl.ReleaseEvent(receipt.event);
+    return kernlift_cl_keep_receipt(&receipt, status);
 }
 
 KERNLIFT_INTERNAL int kernlift_driver_copy(kernlift_handle queue, kernlift_handle to, kernlift_int to_offset,
                                            kernlift_handle from, kernlift_int from_offset, kernlift_int bytes)
 {
-    return kernlift_cl.EnqueueCopyBuffer(queue, from, to, (kernlift_size_t)from_offset, (kernlift_size_t)to_offset,
-                                         (kernlift_size_t)bytes, 0, 0, 0);
+    kernlift_cl_receipt receipt = {queue, 0, 0};
+    int status = kernlift_cl.EnqueueCopyBuffer(queue, from, to, (kernlift_size_t)from_offset, (kernlift_size_t)to_offset,
+                                               (kernlift_size_t)bytes, 0, 0, kernlift_cl_event_for(&receipt));
+    return kernlift_cl_keep_receipt(&receipt, status);
 }
 
 KERNLIFT_INTERNAL int kernlift_driver_fill(kernlift_handle queue, kernlift_handle buffer, kernlift_int offset,
                                            kernlift_int bytes, unsigned word)
 {
-    return kernlift_cl.EnqueueFillBuffer(queue, buffer, &word, sizeof word, (kernlift_size_t)offset,
-                                         (kernlift_size_t)bytes, 0, 0, 0);
+    kernlift_cl_receipt receipt = {queue, 0, 0};
+    int status = kernlift_cl.EnqueueFillBuffer(queue, buffer, &word, sizeof word, (kernlift_size_t)offset,
+                                               (kernlift_size_t)bytes, 0, 0, kernlift_cl_event_for(&receipt));
+    return kernlift_cl_keep_receipt(&receipt, status);
 }
 
 KERNLIFT_INTERNAL int kernlift_driver_launch(kernlift_handle queue, kernlift_handle kernel, const kernlift_grid *grid,
@@ -111,8 +132,11 @@ KERNLIFT_INTERNAL int kernlift_driver_launch(kernlift_handle queue, kernlift_han
         group[d] = (kernlift_size_t)grid->group[d];
         items[d] = (kernlift_size_t)grid->groups[d] * group[d];
     }
-    return kernlift_cl.EnqueueNDRangeKernel(queue, kernel, (unsigned)grid->dimensions,
-                                            first[0] | first[1] | first[2] ? first : 0, items, group, 0, 0, timer);
+    kernlift_cl_receipt receipt = {queue, timer, 0};
+    int status = kernlift_cl.EnqueueNDRangeKernel(queue, kernel, (unsigned)grid->dimensions,
+                                                  first[0] | first[1] | first[2] ? first : 0, items, group, 0, 0,
+                                                  kernlift_cl_event_for(&receipt));
+    return kernlift_cl_keep_receipt(&receipt, status);
 }
 
 KERNLIFT_INTERNAL kernlift_int kernlift_driver_end_timer(kernlift_handle timer)

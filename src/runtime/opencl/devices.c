@@ -97,6 +97,8 @@ KERNLIFT_LOCAL kernlift_candidate kernlift_cl_describe(kernlift_handle device)
     kernlift_cl_keep(candidate.name, sizeof candidate.name, &text);
     kernlift_cl_string(&text, kernlift_cl.GetPlatformInfo, candidate.platform, KERNLIFT_CL_PLATFORM_NAME);
     kernlift_cl_keep(candidate.platform_name, sizeof candidate.platform_name, &text);
+    candidate.is_familiar = kernlift_same(candidate.platform_name,
+                                          candidate.kind == KERNLIFT_CPU ? "Portable Computing Language" : "NVIDIA CUDA");
     kernlift_cl_string(&text, kernlift_cl.GetDeviceInfo, device, KERNLIFT_CL_DEVICE_VERSION);
     /* The loader has every function, but an older driver's table ends before some. */
     candidate.is_usable &= text.count >= 10 && __builtin_memcmp(text.at, "OpenCL 1.2", 10) >= 0;
@@ -157,6 +159,7 @@ KERNLIFT_INTERNAL int kernlift_driver_open(const kernlift_candidate *device, int
     kernlift_cl.context = kernlift_cl.CreateContext(properties, 1, &device->device, 0, 0, &status);
     if (!status && (status = kernlift_driver_new_queue(is_timed, queue)))
         kernlift_driver_close();
+    kernlift_cl.watched_queue = status || device->is_familiar ? 0 : *queue;
     return status;
 }
 
@@ -175,11 +178,14 @@ KERNLIFT_INTERNAL int kernlift_driver_adopt(kernlift_handle queue, kernlift_cand
         kernlift_driver_close();
     if (!status)
         *device = kernlift_cl_describe(kernlift_cl.device);
+    kernlift_cl.watched_queue = status || device->is_familiar ? 0 : queue;
     return status;
 }
 
 KERNLIFT_INTERNAL void kernlift_driver_close(void)
 {
     kernlift_cl.ReleaseContext(kernlift_cl.context);
-    kernlift_cl.context = 0;
+    kernlift_free(kernlift_cl.watched.at);
+    __builtin_memset(&kernlift_cl.watched, 0, sizeof kernlift_cl.watched);
+    kernlift_cl.context = kernlift_cl.watched_queue = 0;
 }
