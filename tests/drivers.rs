@@ -166,6 +166,29 @@ fn a_lesser_device_runs_what_it_can() {
 }
 
 #[test]
+fn an_unfamiliar_driver_is_trusted_only_as_far_as_the_specification_goes() {
+    let sizes = "KERNLIFT_SIZES=staged_kb=8,copy_chunk_kb=8,copy_threads=4";
+    assert_contains(&OPENCL.marks_on_device(sizes).1, "in place");
+    let (marks, log) = OPENCL.marks_on_device(&format!("STRANGER=1 {sizes}"));
+    assert!(marks == MARKS && !log.contains("in place"), "{log}");
+    OPENCL.fail_calls("STRANGER=1 KERNLIFT_STATS=/dev/null", 13);
+
+    let done = OPENCL.run("STRANGER=1 LOST_KERNELS=1");
+    assert_contains(&done.stderr, "failed with OpenCL error");
+    assert!(OPENCL.wanted.starts_with(&done.stdout), "{done:?}");
+}
+
+#[test]
+fn a_static_program_says_why_it_runs_on_the_host() {
+    let eager = "KERNLIFT_SIZES=startup_us=0,host_op_ps=100000000";
+    let done = OPENCL
+        .project
+        .ok(&format!("cc -static a.c -o static 2>/dev/null && KERNLIFT_STATS=/dev/null {eager} ./static"));
+    assert_eq!(done.stdout, OPENCL.wanted);
+    assert!(done.stderr.lines().count() == 1 && done.stderr.contains("statically linked"), "{done:?}");
+}
+
+#[test]
 fn a_hostile_cache_costs_only_time() {
     let is_cached = |folder: &str| {
         let (marks, log) = OPENCL.marks_on_device(&format!("KERNLIFT_CACHE={folder}"));

@@ -21,6 +21,7 @@ mod linear;
 mod locate;
 mod poly;
 mod reorder;
+mod repeat;
 mod segments;
 mod subscripts;
 mod trace;

@@ -16,6 +16,7 @@ mod one_group;
 mod own;
 mod pairs;
 mod pieces;
+mod plain;
 mod private;
 mod probe;
 mod records;
@@ -38,7 +39,8 @@ use crate::ir::{ExprKind, Mark, Module, Needs, NestReport, Offload, Report, Stmt
 use crate::plan::Plan;
 
 pub use launcher::mark_object;
-pub use own::{lower as lower_own, plain_kernel, replace as use_own_file};
+pub use own::{lower as lower_own, replace as use_own_file};
+pub use plain::plain_kernel;
 
 pub fn lower(mark: &Mark, plan: &Plan, options: &Options) -> (Offload, Report) {
     let mut output = Output::new(mark);

@@ -1,4 +1,8 @@
-//! What a mark would do before each function and loop of a project, and what the marks that it has do.
+//! What a mark would do before each function and loop of a project.
+
+mod subjects;
+
+pub use subjects::{Subject, subjects};
 
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
@@ -16,7 +20,7 @@ use super::{File, Message, Place, Request, Stop, Workspace, wrap};
 use crate::base::{Code, Diagnostic, Edit, Severity, Span, lock};
 use crate::forecast::Growth;
 use crate::front::{Translator, Unit};
-use crate::ir::{Callee, Dispatch, Function, StmtKind, each_stmt};
+use crate::ir::{Callee, Function, StmtKind, each_stmt};
 use crate::source::marks::{self, ClauseText};
 use crate::source::{edits, statements};
 use crate::{lower, normalise, offload};
@@ -60,10 +64,8 @@ pub fn survey(workspace: &dyn Workspace, request: &Request) -> Result<Survey, St
     if skipped.len() == request.sources.len() {
         return Err(Stop::InvalidC(skipped.into_iter().map(|(_, messages)| messages).collect()));
     }
-    let (marked, _) = select::marked_code(&project, request, &mut Vec::new())?;
     let translator = target::translator(&project);
-    let surveyor =
-        Surveyor { project: &project, translator: &translator, request, marked, loop_counts: Mutex::default() };
+    let surveyor = Surveyor::new(&project, &translator, request)?;
     let mut tried: Vec<Tried> =
         functions_with_loops(&project).into_par_iter().flat_map_iter(|span| surveyor.function(span)).collect();
 
@@ -76,39 +78,6 @@ pub fn survey(workspace: &dyn Workspace, request: &Request) -> Result<Survey, St
     let candidates = paired.into_par_iter().map(|(lifted, each)| surveyor.candidate(&anchors, each, lifted)).collect();
     let files = project.files.iter().enumerate().map(|(id, file)| project.file_as(id, file.saved.clone())).collect();
     Ok(Survey { candidates, files, skipped })
-}
-
-/// A function that holds offloaded code, as a caller sees it.
-pub struct Subject {
-    pub function: Arc<Function>,
-    /// The name to call it by in the rewritten file.
-    pub entry: String,
-    pub growth: Growth,
-    pub is_exact: bool,
-    /// Its marks state something about its inputs.
-    pub has_claims: bool,
-}
-
-pub fn subjects(workspace: &dyn Workspace, request: &Request) -> Result<Vec<Subject>, Stop> {
-    let project = Project::load(workspace, &request.sources, false)?;
-    let (marked, _) = select::marked_code(&project, request, &mut Vec::new())?;
-    let translator = target::translator(&project);
-    let surveyor =
-        Surveyor { project: &project, translator: &translator, request, marked, loop_counts: Mutex::default() };
-    let subject = |selection: &Selection| {
-        let Works { lifted, growth, .. } = surveyor.attempt(selection).ok()?;
-        let Lifted { target, offload, report } = lifted?;
-        let function = target.mark.function;
-        let entry = if let Dispatch::Calls { launcher } = offload.dispatch { launcher } else { function.name.clone() };
-        Some(Subject {
-            function,
-            entry,
-            growth,
-            is_exact: offload.is_exact,
-            has_claims: report.nests.iter().any(|nest| !nest.trusted.is_empty()),
-        })
-    };
-    Ok(surveyor.marked.par_iter().filter_map(subject).collect())
 }
 
 /// A header's function counts once, in the first unit that reads it.
@@ -178,7 +147,12 @@ struct Works {
     is_whole: bool,
 }
 
-impl Surveyor<'_> {
+impl<'a> Surveyor<'a> {
+    fn new(project: &'a Project, translator: &'a Translator<'a>, request: &'a Request) -> Result<Self, Stop> {
+        let (marked, _) = select::marked_code(project, request, &mut Vec::new())?;
+        Ok(Surveyor { project, translator, request, marked, loop_counts: Mutex::default() })
+    }
+
     fn unit(&self, span: Span) -> &Unit {
         &self.project.units[span.unit as usize]
     }

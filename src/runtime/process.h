@@ -5,9 +5,12 @@
 #include "kernlift_api.h"
 #include "support.h"
 
-/* Name, value for a GPU, value for a CPU device, least and greatest value. docs/runtime.md says what each means.
- * `kernlift tune` searches the rows before share_memory for each call, and from piece_kb to host_op_ps for a device. */
+/* Name, value for a GPU, value for a CPU device, least and greatest value. docs/runtime.md says what each means. */
 #define KERNLIFT_SIZE_TABLE(X)                                                                                         \
+    KERNLIFT_LAUNCH_SIZES(X) KERNLIFT_TRANSFER_SIZES(X) KERNLIFT_MEMORY_SIZES(X) KERNLIFT_ESTIMATE_SIZES(X)
+
+/* `kernlift tune` searches these for each call. */
+#define KERNLIFT_LAUNCH_SIZES(X)                                                                                       \
     X(group, 256, 64, 1, 65536)                                                                                        \
     X(group_width, 64, 64, 1, 65536)                                                                                   \
     X(team, 256, 1, 1, 256)                                                                                            \
@@ -37,19 +40,26 @@
     X(least_group, 32, 1, 1, 65536)                                                                                    \
     X(shape_step, 2, 8, 2, 65536)                                                                                      \
     X(groups_per_unit, 24, 8, 1, 65536)                                                                                \
-    X(most_groups, 65535, 65535, 1, 65535)                                                                             \
+    X(most_groups, 65535, 65535, 1, 65535)
+
+#define KERNLIFT_MEMORY_SIZES(X)                                                                                       \
     X(share_memory, 0, 1, 0, 1)                                                                                        \
     X(barriers, 1, 0, 0, 1)                                                                                            \
     X(pool_mb, 4096, 16, 0, 1L << 30)                                                                                  \
     X(resident_mb, 1L << 30, 1L << 30, 0, 1L << 30)                                                                    \
     X(device_kb, 1L << 40, 1L << 40, 1, 1L << 40)                                                                      \
-    X(buffer_kb, 1L << 40, 1L << 40, 1, 1L << 40)                                                                      \
+    X(buffer_kb, 1L << 40, 1L << 40, 1, 1L << 40)
+
+/* `kernlift tune` searches these for each device. */
+#define KERNLIFT_TRANSFER_SIZES(X)                                                                                     \
     X(piece_kb, 32768, 1L << 40, 0, 1L << 40)                                                                          \
     X(piece_items, 262144, 262144, 1, 1L << 40)                                                                        \
     X(staged_kb, 2048, 1L << 40, 0, 1L << 40)                                                                          \
     X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
     X(copy_chunk_kb, 2048, 256, 1, 8192)                                                                               \
-    X(thin_ratio, 4, 64, 1, 1L << 20)                                                                                  \
+    X(thin_ratio, 4, 64, 1, 1L << 20)
+
+#define KERNLIFT_ESTIMATE_SIZES(X)                                                                                     \
     X(host_op_ps, 200, 200, 1, 1L << 40)                                                                               \
     X(host_mb_s, 12000, 12000, 1, 1L << 40)                                                                            \
     X(host_cache_kb, 32768, 32768, 0, 1L << 40)                                                                        \

@@ -8,7 +8,8 @@ typedef struct kernlift_size_row {
 
 #define KERNLIFT_SIZE_ROW(name, gpu, cpu, least, most)                                                                 \
     {#name, __builtin_offsetof(kernlift_sizes, name), {gpu, cpu}, least, most},
-static const kernlift_size_row kernlift_size_rows[] = {KERNLIFT_SIZE_TABLE(KERNLIFT_SIZE_ROW){0, 0, {0, 0}, 0, 0}};
+#define KERNLIFT_SIZE_ROWS(table) {table(KERNLIFT_SIZE_ROW){0, 0, {0, 0}, 0, 0}}
+static const kernlift_size_row kernlift_size_rows[] = KERNLIFT_SIZE_ROWS(KERNLIFT_SIZE_TABLE);
 
 KERNLIFT_LOCAL void kernlift_put_size(kernlift_sizes *sizes, const kernlift_size_row *row, kernlift_int value)
 {
@@ -138,22 +139,22 @@ KERNLIFT_INTERNAL void kernlift_settle_calls(const kernlift_sizes *sizes)
     }
 }
 
-#define KERNLIFT_POSITION(name) (__builtin_offsetof(kernlift_sizes, name) / sizeof(kernlift_int))
+KERNLIFT_LOCAL void kernlift_print_rows(kernlift_text *json, const kernlift_sizes *sizes, const kernlift_size_row *rows,
+                                       const char *is_transfer)
+{
+    for (const kernlift_size_row *row = rows; row->name; row++)
+        kernlift_print(json, "%s{\"name\": \"%s\", \"is_transfer\": %s, \"value\": %ld, \"least\": %ld, \"most\": %ld}",
+                       row == rows ? "" : ", ", row->name, is_transfer, kernlift_size_named(sizes, row->name),
+                       row->least, row->most);
+}
 
 KERNLIFT_INTERNAL void kernlift_list_sizes(kernlift_text *json, const kernlift_sizes *sizes)
 {
-    /* The table starts with the sizes of launches, and has those of transfers before those of the estimate. */
-    enum {
-        launch = KERNLIFT_POSITION(share_memory),
-        transfer = KERNLIFT_POSITION(piece_kb),
-        all = KERNLIFT_POSITION(host_op_ps)
-    };
-    for (int i = 0; i < all; i = i + 1 == launch ? transfer : i + 1) {
-        const kernlift_size_row *row = &kernlift_size_rows[i];
-        kernlift_print(json,
-                       "%s{\"name\": \"%s\", \"is_transfer\": %s, \"value\": %ld, \"least\": %ld, \"most\": %ld}",
-                       i ? ", " : "[", row->name, i < launch ? "false" : "true", kernlift_size_named(sizes, row->name),
-                       row->least, row->most);
-    }
+    static const kernlift_size_row launches[] = KERNLIFT_SIZE_ROWS(KERNLIFT_LAUNCH_SIZES);
+    static const kernlift_size_row transfers[] = KERNLIFT_SIZE_ROWS(KERNLIFT_TRANSFER_SIZES);
+    kernlift_print(json, "[");
+    kernlift_print_rows(json, sizes, launches, "false");
+    kernlift_print(json, ", ");
+    kernlift_print_rows(json, sizes, transfers, "true");
     kernlift_print(json, "]");
 }

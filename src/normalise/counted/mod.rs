@@ -4,11 +4,11 @@
 //! value. `rebuild` makes the [`Counted`](crate::ir::Counted), with a counter of its own, and keeps C's value in the
 //! user's variable if that can be read afterwards.
 
+mod condition;
 mod pairs;
 mod rebuild;
 mod shape;
 mod start;
-mod test;
 
 pub use pairs::test_one_counter;
 

@@ -1,7 +1,7 @@
 //! Checks that a loop's shape counts, and builds the counted loop.
 
 use super::shape::{Shape, Step, then_each_time};
-use super::{Context, start, test};
+use super::{Context, condition, start};
 use crate::ir::{Counted, Expr, ExprKind, Jump, Stmt, StmtKind, Storage, Type, Var};
 use crate::ir::{each_stmt, escaping_jumps, rewrite_escaping_jumps};
 use crate::normalise::copy::{Values, stand_in, substitute, substituted};
@@ -58,11 +58,11 @@ impl Context {
         let ends_at_zero = step.down && step.amount.as_int() == Some(1) && must_be_positive(&counter, &all);
         let mut test = substituted(&shape.test, &Values::from([(var.clone(), now.clone())]));
         let mut is_bounded = false;
-        test::each_condition(&mut test, &mut |condition| {
+        condition::each_condition(&mut test, &mut |condition| {
             if var.ty.is_pointer() {
-                test::compare_offsets(condition, &first, &counter, &resolve);
+                condition::compare_offsets(condition, &first, &counter, &resolve);
             }
-            is_bounded |= test::tidy(condition, &counter, ends_at_zero && !var.ty.is_pointer());
+            is_bounded |= condition::tidy(condition, &counter, ends_at_zero && !var.ty.is_pointer());
         });
         if !is_bounded {
             return None;

@@ -102,7 +102,9 @@ KERNLIFT_INTERNAL int kernlift_driver_send(kernlift_handle queue, int how, kernl
     /* The copy is to start while the caller does other work. */
     if (!status && event && (status = kernlift_cl.Flush(queue)))
         kernlift_cl.ReleaseEvent(receipt.event);
-    return kernlift_cl_keep_receipt(&receipt, status);
+    status = kernlift_cl_keep_receipt(&receipt, status);
+    /* What was read is used at once. */
+    return !status && blocks && queue == kernlift_cl.watched_queue ? kernlift_driver_finish(queue) : status;
 }
 
 KERNLIFT_INTERNAL int kernlift_driver_copy(kernlift_handle queue, kernlift_handle to, kernlift_int to_offset,
