@@ -8,7 +8,7 @@ use super::{Output, chunks, map, one_group, probe, rows, waves};
 use super::{pieces, sample, scatter};
 use crate::analysis::{Array, How};
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Type, Var};
-use crate::plan::{ArrayPlan, Kernel, Nest, Step};
+use crate::plan::{ArrayPlan, Kernel, Nest, Step, WRONG_GUESS};
 
 pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
     let handle = |array: &ArrayPlan| {
@@ -32,7 +32,10 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         builder.allocations.push(allocation);
         builder.arguments.insert(var.clone(), builder.arguments[&pointer].clone());
     }
-    let steps = builder.steps(&nest.steps);
+    let mut steps = builder.steps(&nest.steps);
+    if nest.is_guessing {
+        steps.extend(builder.heed_alarm(WRONG_GUESS));
+    }
 
     let mut bound: Vec<Stmt> = nest.arrays.iter().flat_map(|array| builder.declare(array)).collect();
     bound.extend(nest.pieces.iter().flat_map(|divided| pieces::describe(&builder, divided)));
@@ -151,18 +154,20 @@ impl Builder<'_> {
             Some(divided) => pieces::launch(self, kernel, divided),
             None => self.in_any_shape(kernel, skews),
         });
-        let raises = |(flag, _): &&(Var, Var)| {
+        let raises = |(flag, _): &(Var, Var)| {
             self.output.device.routines[known..].iter().any(|routine| routine.params.contains(flag))
         };
-        if let Some((_, handle)) = self.alarm.as_ref().filter(raises) {
-            let raised = Var::temporary("raised", Type::INT);
-            code.extend([Stmt::declare(&raised, 0), self.fetch(&raised, handle, 0.into(), "KERNLIFT_CHECK")]);
-            code.push(
-                self.output
-                    .require(!raised.get(), "an assertion failed, or a NaN met a comparison that depends on order"),
-            );
+        if !self.nest.is_guessing && self.alarm.iter().any(raises) {
+            code.extend(self.heed_alarm("an assertion failed, or a NaN met a comparison that depends on order"));
         }
         code
+    }
+
+    fn heed_alarm(&self, reason: &str) -> Vec<Stmt> {
+        let Some((_, handle)) = &self.alarm else { return Vec::new() };
+        let raised = Var::temporary("raised", Type::INT);
+        let fetch = self.fetch(&raised, handle, 0.into(), "KERNLIFT_CHECK");
+        vec![Stmt::declare(&raised, 0), fetch, self.output.require(!raised.get(), reason)]
     }
 
     pub fn in_any_shape(&mut self, kernel: &Kernel, skews: Option<&[Vec<i32>]>) -> Vec<Stmt> {

@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 use super::Step;
 use super::nest::{Planned, Setting, plan_form};
 use super::prepare::{Prepared, Scratch};
-use super::verdict::is_short;
-use crate::analysis::Overflow;
+use super::verdict::{is_short, update_of};
+use crate::analysis::{Access, Array, Overflow};
 use crate::base::{Code, Diagnostic, Span};
-use crate::ir::{Stmt, StmtKind, Var};
+use crate::ir::{Stmt, StmtKind, Var, each_stmt};
 use crate::normalise::device_obstacle;
 
 /// A form that is further from the source must be this much faster.
 const LEAST_GAIN: f64 = 1.25;
+/// Atomic sums are taken in an order that varies from run to run.
+const LEAST_GAIN_OF_ATOMICS: f64 = 3.0;
 /// Gathered updates pay only beyond the typical sizes, where launches no longer decide.
 const GATHERING_ALLOWANCE: f64 = 1.6;
 
@@ -46,26 +48,22 @@ pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<
         base = expanded;
         planner.consider(&mut best, base.clone(), true);
     }
-    for change in [Prepared::split_ranges, Prepared::read_copies] {
+    for change in [Prepared::assume_idle_pivots, Prepared::split_ranges, Prepared::read_copies, Prepared::relay_scalars]
+    {
         let mut form = base.clone();
         if !sequential(&best, &base).is_empty() && change(&mut form) {
             planner.consider(&mut best, form, true);
         }
     }
-    if !may_gain_from_reordering(&best, &base) {
-        return best;
+    if may_gain_from_reordering(&best, &base) {
+        planner.reorder(&mut best, base.clone());
     }
-    let mut form = base.clone();
-    if form.reschedule().is_some() && planner.consider(&mut best, form.clone(), false) {
-        base = form;
-    }
-    if let Ok(planned) = &mut best
-        && updates_matrix_by_steps(&planned.nest.steps)
-        && base.gather_updates().is_some()
-        && let Ok(gathered) = planner.plan_other(base, false)
-        && gathered.cost < planned.cost * GATHERING_ALLOWANCE
+    if only_accumulates(&best, &base)
+        && let Ok(atomic) =
+            plan_form(base, Some(&source), stmt.span, &Setting { prefers_atomics: true, ..setting.clone() })
+        && best.as_ref().map_or(true, |planned| atomic.cost * LEAST_GAIN_OF_ATOMICS < planned.cost)
     {
-        *planned = gathered;
+        best = Ok(atomic);
     }
     best
 }
@@ -88,6 +86,21 @@ impl Planner<'_> {
     fn plan_other(&self, form: Prepared, keeps_loops: bool) -> Result<Planned, Diagnostic> {
         let vouched = if keeps_loops { self.setting.vouched.clone() } else { Vec::new() };
         self.plan(form, Some(&Setting { vouched, ..self.setting.clone() }))
+    }
+
+    fn reorder(&self, best: &mut Result<Planned, Diagnostic>, mut base: Prepared) {
+        let mut form = base.clone();
+        if form.reschedule().is_some() && self.consider(best, form.clone(), false) {
+            base = form;
+        }
+        if let Ok(planned) = best
+            && updates_matrix_by_steps(&planned.nest.steps)
+            && base.gather_updates().is_some()
+            && let Ok(gathered) = self.plan_other(base, false)
+            && gathered.cost < planned.cost * GATHERING_ALLOWANCE
+        {
+            *planned = gathered;
+        }
     }
 
     /// True if the form's plan becomes the best.
@@ -127,6 +140,20 @@ fn sequential(best: &Result<Planned, Diagnostic>, form: &Prepared) -> Vec<usize>
     (0..trace.loops.len())
         .filter(|&id| !is_short(&trace.loops[id]) && (by_diagonals || is_sequential(trace.loops[id].stmt.span)))
         .collect()
+}
+
+/// Whether the host orders a loop that stores nothing but updates, as of the forces on both bodies of a pair.
+fn only_accumulates(best: &Result<Planned, Diagnostic>, form: &Prepared) -> bool {
+    let is_ordered = |step: &Step| matches!(step, Step::Repeat(..) | Step::RepeatOrGroup(..) | Step::Waves(..));
+    if best.as_ref().is_ok_and(|best| !best.nest.steps.iter().any(is_ordered)) {
+        return false;
+    }
+    let (trace, mut updated) = (form.trace(), BTreeSet::new());
+    each_stmt(&form.body, &mut |stmt| updated.extend(update_of(stmt).map(|(place, ..)| std::ptr::from_ref(place))));
+    let is_shared = |access: &&Access| access.is_write && !matches!(trace.arrays[access.array], Array::Private(_));
+    sequential(best, form).into_iter().any(|id| {
+        trace.accesses_in(id).iter().filter(is_shared).all(|write| updated.contains(&std::ptr::from_ref(write.place)))
+    })
 }
 
 /// No order helps a time loop, which writes the same elements in each step, or a recurrence in an innermost loop.

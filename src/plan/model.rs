@@ -39,6 +39,8 @@ pub const TOUCH: &str = "touch";
 /// In a probe, an intrinsic which says that code was skipped for want of a value.
 pub const INCOMPLETE: &str = "incomplete";
 
+pub const WRONG_GUESS: &str = "a step changes the row or column that its other iterations read";
+
 /// Loops whose arrays are checked and bound together.
 pub struct Nest {
     pub span: Span,
@@ -58,6 +60,8 @@ pub struct Nest {
     pub work: Expr,
     pub sparse_work: Option<SparseWork>,
     pub is_vectorisable: bool,
+    /// Its assertions are tested once, after all its steps, and fail for [`WRONG_GUESS`].
+    pub is_guessing: bool,
     pub steps: Vec<Step>,
     pub pieces: Option<Pieces>,
     pub report: NestReport,

@@ -6,7 +6,7 @@ use super::arrays::{StatedExtent, arrays, inherited};
 use super::prepare::{Prepared, WRAPS};
 use super::schedule::Scheduler;
 use super::verdict::Judge;
-use super::{Nest, Pointers, ScatterKind, Step, coincide};
+use super::{Nest, Pointers, ScatterKind, Step, WRONG_GUESS, coincide};
 use crate::analysis::{Array, Cond, Prover, Trace, is_vectorisable, sparse_work, work};
 use crate::base::{Code, Diagnostic, Options, Span};
 use crate::ir::{Clauses, LoopReport, NestReport, Trust, Var};
@@ -24,6 +24,8 @@ pub struct Setting<'s> {
     pub clauses: &'s Clauses,
     /// Conflicts that only some sizes cause may be left to run-time checks.
     pub is_hopeful: bool,
+    /// An outer loop whose iterations update the same elements is parallel, even if an inner one is too.
+    pub prefers_atomics: bool,
 }
 
 pub struct Planned {
@@ -42,7 +44,10 @@ pub fn plan_form(
     span: Span,
     setting: &Setting,
 ) -> Result<Planned, Diagnostic> {
-    prepared.promote_accumulators();
+    // An element that is held in a variable cannot be updated by other iterations meanwhile.
+    if !setting.prefers_atomics {
+        prepared.promote_accumulators();
+    }
     let trace = prepared.trace();
     if let Some(problem) = trace.problem.clone().or_else(|| mixed_pointer(&trace)) {
         return Err(problem);
@@ -74,6 +79,7 @@ pub fn plan_form(
     let mut scheduler = Scheduler {
         judge: Judge { prover: &prover, pointers: &pointers, float_mode: setting.options.float_mode, locals, names },
         vouched: &setting.vouched,
+        prefers_atomics: setting.prefers_atomics,
         overflow: prepared.overflow,
         last: prepared.body.last().map_or(std::ptr::null(), std::ptr::from_ref),
         live: &prepared.live,
@@ -177,11 +183,12 @@ pub fn plan_form(
     if found.plans.iter().any(|array| array.is_written) && found.plans.len() + prepared.cells.len() > 1 {
         report.checks.push("on the host if what is written overlaps another array".into());
     }
+    report.checks.extend(prepared.is_guessing.then(|| format!("on the host if {WRONG_GUESS}")));
     report.checks.sort();
     report.checks.dedup();
     let (loops, reasons) = (scheduler.reports, scheduler.reasons);
     drop(prover);
-    let Prepared { setup, finish, cells, addressed, temporaries, .. } = prepared;
+    let Prepared { setup, finish, cells, addressed, temporaries, is_guessing, .. } = prepared;
     let nest = Nest {
         span,
         setup,
@@ -196,6 +203,7 @@ pub fn plan_form(
         work,
         sparse_work,
         is_vectorisable,
+        is_guessing,
         steps,
         pieces,
         report,

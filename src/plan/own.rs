@@ -350,6 +350,7 @@ impl<'a> Builder<'a> {
             pointers: Pointers { arrays: self.bases, ..Pointers::default() },
             work,
             is_vectorisable: self.body.is_vectorisable,
+            is_guessing: false,
             steps: Vec::new(),
             report: self.report,
             addressed: BTreeSet::new(),

@@ -28,6 +28,7 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
         stated,
         clauses: &mark.clauses,
         is_hopeful: false,
+        prefers_atomics: false,
     };
     match (mark.clauses.trust, mark.statements) {
         (Some(trust), Some(marked)) => setting.vouched.push((marked, trust)),

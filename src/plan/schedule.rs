@@ -21,6 +21,7 @@ const MOST_GROUP_RESULTS: usize = 7;
 pub struct Scheduler<'p, 't, 'a> {
     pub judge: Judge<'p, 't, 'a>,
     pub vouched: &'p [(Span, Trust)],
+    pub prefers_atomics: bool,
     pub overflow: Overflow,
     /// The nest's last statement, and the variables that are read after it.
     pub last: *const Stmt,
@@ -121,7 +122,11 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
         // Atomics are the last resort for conflicts that an inner parallel loop would avoid.
         let has_parallel_child =
             || self.long_children(id).any(|inner| self.judge.judge(inner, self.trust(inner), false).is_ok());
-        if verdict.is_err() && !has_parallel_child() { self.judge.judge(id, self.trust(id), true) } else { verdict }
+        if verdict.is_err() && (self.prefers_atomics || !has_parallel_child()) {
+            self.judge.judge(id, self.trust(id), true)
+        } else {
+            verdict
+        }
     }
 
     fn loop_steps(&mut self, stmt: &'a Stmt, pointers: &[Stmt]) -> Result<Vec<Step>, Diagnostic> {

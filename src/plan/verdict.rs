@@ -128,11 +128,12 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
                 moves && !conflict.is_certain && (*trust == Trust::Independent || !self.locals.contains(&array))
             });
             let trusted = trust.map(|_| ScatterKind::Trusted);
-            let recognised = || {
-                let is_allowed = (may_scatter || !conflict.is_certain) && matches!(trace.arrays[array], Array::Host(_));
+            let mut recognised = || {
+                ((may_scatter || !conflict.is_certain) && matches!(trace.arrays[array], Array::Host(_)))
+                    .then_some(())?;
                 self.append(&counted.body, &accesses, &verdict.folds)
                     .or_else(|| self.scatter(&counted.body, &accesses))
-                    .filter(|_| is_allowed)
+                    .or_else(|| self.update_of_members(info, &accesses, &mut verdict.checks))
             };
             // A pragma also covers `omp atomic`, so there an update stays atomic.
             let kind = match (trust, recognised()) {
@@ -149,6 +150,18 @@ impl<'t, 'a> Judge<'_, 't, 'a> {
             verdict.scatters.push(Scatter { array, kind, cell });
         }
         Ok(verdict)
+    }
+
+    /// Updates of some members of an array's structs, while others are only read.
+    fn update_of_members(&self, info: &LoopInfo, accesses: &[&Access], checks: &mut Checks) -> Option<ScatterKind> {
+        self.prover.trace.arrays[accesses[0].array].element().fields().first()?;
+        let writes: Vec<&Access> = accesses.iter().copied().filter(|access| access.is_write).collect();
+        let (updates, reads): (Vec<&Access>, Vec<&Access>) =
+            accesses.iter().partition(|access| writes.iter().any(|write| write.place == access.place));
+        let kind =
+            self.scatter(&info.counted()?.body, &updates).filter(|kind| matches!(kind, ScatterKind::Update(_)))?;
+        checks.extend(self.prover.prove_apart(&reads, &writes, loop_set(&info.outer), Order::Any).ok()?);
+        Some(kind)
     }
 
     fn scatter(&self, body: &[Stmt], accesses: &[&Access]) -> Option<ScatterKind> {

@@ -67,8 +67,8 @@ KERNLIFT_LOCAL void kernlift_add_box(kernlift_array *array, int how, kernlift_in
     window->is_written |= (how & KERNLIFT_ANY_WRITE) != 0;
     if (!nest->is_bound)
         window->probed = window->range;
-    /* A host loop may extend an array many times. */
-    for (kernlift_int i = 0; nest->is_bound && i < nest->stated_accesses; i++) {
+    /* A host loop may extend an array many times, and two strided writes may leave no gap. */
+    for (kernlift_int i = 0; (nest->is_bound || how == KERNLIFT_WRITE) && i < nest->stated_accesses; i++) {
         kernlift_access *earlier = &nest->accesses.at[i];
         if (earlier->window == access.window && earlier->how == how && kernlift_box_absorb(&earlier->box, &access.box))
             return;

@@ -18,7 +18,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// Room for `each` elements in every iteration of `loops`. It is refused unless the nest's results are as many,
+    /// Room for `each` elements in every iteration of `loops`. It is refused unless the nest has an array as large,
     /// which keeps the memory in proportion.
     pub fn new(
         prepared: &Prepared,
@@ -29,17 +29,17 @@ impl Pool {
         checks: &mut Checks,
     ) -> Option<Pool> {
         let dimensions = loops.len() + usize::from(each.as_constant() != Some(1));
-        let is_as_large = |write: &Access| {
-            let slope = |id: &LoopId| write.offset.split(&trace.loops[*id].counter).0;
-            let strides: BTreeSet<Poly> = write
+        let is_as_large = |access: &Access| {
+            let slope = |id: &LoopId| access.offset.split(&trace.loops[*id].counter).0;
+            let strides: BTreeSet<Poly> = access
                 .loops
                 .iter()
                 .map(slope)
                 .filter(|slope| !slope.is_zero())
                 .map(|slope| (-&slope).max(slope))
                 .collect();
-            let moves = write.is_write && loop_set(loops) & !write.address_varies() == 0;
-            moves && strides.len() + write.rows.len() >= dimensions
+            let moves = (access.is_write || dimensions == 1) && loop_set(loops) & !access.address_varies() == 0;
+            moves && strides.len() + access.rows.len() >= dimensions
         };
         if !loops.is_empty() && !trace.accesses.iter().any(is_as_large) {
             return None;

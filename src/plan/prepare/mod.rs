@@ -3,8 +3,10 @@
 mod accumulators;
 mod cells;
 mod expand;
+mod idle;
 mod inductions;
 mod lift;
+mod relay;
 mod reschedule;
 mod restructure;
 mod scratch;
@@ -42,6 +44,8 @@ pub struct Prepared {
     pub temporaries: Vec<(Var, Expr)>,
     /// The arrays whose accesses have changed order on the assumption that no other name reaches them.
     pub reordered: BTreeSet<Var>,
+    /// Its assertions are guesses of the planner's, which are tested once, after all its kernels.
+    pub is_guessing: bool,
     pub checks: Checks,
     pub overflow: Overflow,
 }
@@ -125,6 +129,7 @@ impl Prepared {
             addressed: BTreeSet::new(),
             temporaries: Vec::new(),
             reordered: BTreeSet::new(),
+            is_guessing: false,
             checks: Checks::default(),
             overflow,
         };
@@ -151,6 +156,17 @@ impl Prepared {
     /// Splits loops at the iterations that the others depend on. False if none would gain.
     pub fn split_ranges(&mut self) -> bool {
         self.apply(split::split_one)
+    }
+
+    /// Guesses that a step of a relaxation leaves its pivots as they are. False if there is none.
+    pub fn assume_idle_pivots(&mut self) -> bool {
+        self.is_guessing = idle::may_run_on(self, &self.trace()) && self.apply(idle::assume_one);
+        self.is_guessing
+    }
+
+    /// Parts loops before the inner loops that accumulate. False if there is none.
+    pub fn relay_scalars(&mut self) -> bool {
+        self.apply(relay::relay_one)
     }
 
     /// Whether the variables from before the nest that this uses keep their values throughout.

@@ -27,16 +27,16 @@ pub fn improve_one(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
     })
 }
 
-struct Body<'p, 't, 'a> {
+pub struct Body<'p, 't, 'a> {
     prover: &'p Prover<'t, 'a>,
     id: LoopId,
     stmts: &'a [Stmt],
     /// The positions of the statements that do work. The others name values, and can be repeated anywhere after.
-    items: Vec<usize>,
+    pub items: Vec<usize>,
 }
 
 impl<'p, 't, 'a> Body<'p, 't, 'a> {
-    fn new(prover: &'p Prover<'t, 'a>, id: LoopId, stmts: &'a [Stmt]) -> Self {
+    pub fn new(prover: &'p Prover<'t, 'a>, id: LoopId, stmts: &'a [Stmt]) -> Self {
         let trace = prover.trace;
         let mut changing = liveness::address_taken(stmts);
         let mut items = Vec::new();
@@ -65,7 +65,7 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
         items.iter().flat_map(|&at| self.prover.trace.accesses_of(&self.stmts[at..=at])).collect()
     }
 
-    fn piece(&self, items: &[usize]) -> Vec<Stmt> {
+    pub fn piece(&self, items: &[usize]) -> Vec<Stmt> {
         let last = items.last().copied().unwrap_or(0);
         (0..=last)
             .filter(|at| items.contains(at) || !self.items.contains(at))
@@ -123,14 +123,17 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
         Some(Rewrite { checks, ..Rewrite::of(outer.stmt, vec![new]) })
     }
 
-    /// Shows that all iterations of the items before `cut` can run before any of those after it.
-    fn can_cut(&self, cut: usize) -> Option<Checks> {
+    /// Shows that all iterations of the items before `cut` can run before any of those after it, which get the
+    /// `relayed` variables in another way.
+    pub fn can_cut(&self, cut: usize, relayed: &BTreeSet<Var>) -> Option<Checks> {
         let (early, late) = self.items.split_at(cut);
         let only = |items: &[usize]| items.iter().map(|&at| self.stmts[at].clone()).collect::<Vec<_>>();
         let mentions =
             |stmts: &[Stmt], vars: BTreeSet<Var>| vars.iter().any(|var| stmts.iter().any(|stmt| stmt.mentions(var)));
         let (first, second) = (only(early), only(late));
-        if mentions(&second, liveness::assigned(&first)) || mentions(&first, liveness::assigned(&second)) {
+        if mentions(&second, &liveness::assigned(&first) - relayed)
+            || mentions(&first, &liveness::assigned(&second) - relayed)
+        {
             return None;
         }
         let same = loop_set(&self.prover.trace.loops[self.id].outer);
@@ -153,7 +156,7 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
         }
         let is_parallel = self.independent(&self.items, self.id).is_some();
         let cuts: BTreeMap<usize, Checks> =
-            (1..self.items.len()).filter_map(|cut| Some((cut, self.can_cut(cut)?))).collect();
+            (1..self.items.len()).filter_map(|cut| Some((cut, self.can_cut(cut, &BTreeSet::new())?))).collect();
         let ends: Vec<usize> = [0].into_iter().chain(cuts.keys().copied()).chain([self.items.len()]).collect();
         let gains = |items: &[usize]| match (is_parallel, items) {
             (true, [only]) => trace.loop_of(&self.stmts[*only]).is_some_and(|inner| self.widens_band(inner)),

@@ -60,7 +60,7 @@ pub fn split_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
 }
 
 /// The iteration numbers at which a moving write passes a subscript that the loop leaves alone.
-fn pivots(prover: &Prover, id: LoopId) -> Vec<Poly> {
+pub fn pivots(prover: &Prover, id: LoopId) -> Vec<Poly> {
     let (info, accesses) = (&prover.trace.loops[id], prover.trace.accesses_in(id));
     let is_fixed = |poly: &Poly| poly.is_known() && poly.varies() & !loop_set(&info.outer) == 0;
     let mut found = Vec::new();

@@ -77,7 +77,7 @@ fn update_in_place(stmts: &mut Vec<Stmt>) {
     }
 }
 
-fn standard(stmt: Stmt) -> Stmt {
+pub fn standard(stmt: Stmt) -> Stmt {
     let StmtKind::Assign(target, value) = &stmt.kind else { return stmt };
     let holds = |expr: &Expr| expr.any(&|part| part == target);
     if !holds(value) || !target.ty.is_arithmetic() {
