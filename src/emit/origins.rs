@@ -60,7 +60,7 @@ impl Origins<'_> {
         let (source, header) = (quoted_path(self.source), quoted_path(self.header_in_project));
         let (home, regions) = (format!("{stem}_home"), format!("{stem}_regions"));
         let assertion = |(name, fact): &&(String, String)| {
-            static_assertion(fact, &quoted(&format!("{name} has changed: rerun kernlift"))) + ";\n"
+            static_assertion(fact, &quoted(format!("{name} has changed: rerun kernlift"))) + ";\n"
         };
         let prelude = (!self.facts.is_empty()).then(|| format!("{ASSERTION_PRELUDE}\n"));
         let mut text: String = prelude.into_iter().chain(self.facts.iter().map(assertion)).collect();

@@ -73,7 +73,7 @@ fn with_names(text: &Text, action: &Action, at: Span) -> Action {
 
 fn call(action: &Action, place: &dyn Fn(Span) -> String) -> String {
     let (verb, extent) = match action {
-        Action::Enter(span) => return format!("kernlift_enter({});", quoted(&place(*span))),
+        Action::Enter(span) => return format!("kernlift_enter({});", quoted(place(*span))),
         Action::Leave => return "kernlift_leave();".into(),
         Action::Wait => return "kernlift_host_waits();".into(),
         Action::Frees(block) => return format!("kernlift_host_frees({});", pointer(block)),
