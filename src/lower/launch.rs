@@ -110,6 +110,10 @@ impl Builder<'_> {
 
     /// The first and the end byte of an array's window, on the host.
     pub fn window(&self, array: ArrayId) -> [Expr; 2] {
+        let own = &self.nest.pointers.arrays[array];
+        if let Some((_, length)) = self.nest.temporaries.iter().find(|(var, _)| *own == Array::Host(var.clone())) {
+            return [0.into(), host_max(length, 1).cast(&Type::LONG) * size_of(own.element())];
+        }
         ["kernlift_first", "kernlift_end"]
             .map(|name| Expr::intrinsic(name, vec![self.handles[&array].get()], Type::LONG))
     }

@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 extern const struct function written[], rewritten[];
@@ -132,16 +133,23 @@ static void drop(int signal) { siglongjmp(dropped, signal); }
 
 static void stop(int signal)
 {
-    printf("%s: %s\n", description, signal == SIGALRM ? "HANG" : "FAULT");
+    printf("%s: %s\n", description, signal == SIGALRM || signal == SIGPROF ? "HANG" : "FAULT");
     _exit(3);
 }
 
 /* Drivers install handlers of their own, so this runs before each call. */
 static void on_signals(void (*handler)(int))
 {
-    static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGABRT, SIGALRM};
+    static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE, SIGABRT, SIGALRM, SIGPROF};
     for (size_t at = 0; at < sizeof signals / sizeof *signals; at++)
         sigaction(signals[at], &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
+}
+
+/* The limit is on processor time, so that a busy machine causes no failure. A deadlock uses none. */
+static void limit_time(int seconds)
+{
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+    alarm(20 * (unsigned)seconds);
 }
 
 static void choose(long seed, int number)
@@ -246,9 +254,9 @@ static int run_rewritten(const struct function *function, const struct call *wan
         fence_in(at);
     struct call got = with_arrays(1);
     on_signals(stop);
-    alarm(SECONDS);
+    limit_time(SECONDS);
     function->run(&got);
-    alarm(0);
+    limit_time(0);
     for (int at = 0; at < wanted->kept_count; at++)
         if (!agree(wanted->kept[at], got.kept[at]))
             return !printf("%s: WRONG result %d is %.20Lg for %.20Lg\n", description, at, got.kept[at],

@@ -12,27 +12,23 @@ int kernlift_reach(long4 *range, long offset, long size)
     return (*range).x <= offset && offset + size <= (*range).y;
 }
 
-void kernlift_widen(__global long *windows, long number, long4 range)
+/* Reports both ends of what is wanted. */
+void kernlift_want(__global long *windows, long number, long first, long end)
 {
-    if (range.z < range.x)
-        atom_min(windows + 4 + 5 * number, range.z);
-    if (range.w > range.y)
-        atom_max(windows + 5 + 5 * number, range.w);
+    if (first < end) {
+        atom_min(windows + 4 + 5 * number, first);
+        atom_max(windows + 5 + 5 * number, end);
+    }
 }
 
-/* The same for a row, given the offset from the outermost table. */
+/* Asks for some bytes of a row, given the offset from the outermost table. */
 int kernlift_reach_row(__global long *windows, long number, long offset, long size)
 {
     long4 range = kernlift_window(windows, number);
     int is_there = kernlift_reach(&range, offset - windows[3 + 5 * number], size);
-    kernlift_widen(windows, number, range);
+    if (!is_there)
+        kernlift_want(windows, number, range.z, range.w);
     return is_there;
-}
-
-/* Reports what a whole group wants. */
-void kernlift_want(__global long *windows, long number, long first, long end)
-{
-    kernlift_widen(windows, number, (long4)(LONG_MAX, LONG_MIN, first, end));
 }
 
 long kernlift_wanted_first(long4 range)
