@@ -291,12 +291,15 @@ impl<'a> Fixture<'a> {
         compare(wanted, &got, self.number("tolerance")?.unwrap_or(1e-9))?;
         if self.words("expect") == ["device"] {
             let stats = serde_json::from_slice(&fs::read(stats_file)?);
-            self.check_device_use(&stats.map_err(|why| format!("KERNLIFT_STATS is unreadable: {why}"))?)?;
+            self.check_device_use(
+                &stats.map_err(|why| format!("KERNLIFT_STATS is unreadable: {why}"))?,
+                !sizes.is_empty(),
+            )?;
         }
         Ok(log)
     }
 
-    fn check_device_use(&self, Stats { device, kernels }: &Stats) -> Checked {
+    fn check_device_use(&self, Stats { device, kernels }: &Stats, counts_bytes: bool) -> Checked {
         let device = device.as_deref().unwrap_or("no device");
         let is_mark = |line: &&str| line.split_whitespace().skip(1).take(2).eq(["kernlift", "kernel"]);
         let marks = self.text.lines().filter(is_mark).count();
@@ -305,7 +308,7 @@ impl<'a> Fixture<'a> {
         let host_calls: u64 = kernels.iter().map(|kernel| kernel.host_calls - kernel.empty_calls).sum();
         let expected_host_calls = self.number("host-calls")?.unwrap_or(0);
         let moved: u64 = kernels.iter().map(|kernel| kernel.bytes_to_device + kernel.bytes_from_device).sum();
-        let most_moved = self.number("max-bytes")?.unwrap_or(u64::MAX);
+        let most_moved = self.number("max-bytes")?.filter(|_| counts_bytes).unwrap_or(u64::MAX);
         let problem = if self.suite.mode == Mode::Oclgrind && !device.contains("Oclgrind") {
             "the device is not Oclgrind".into()
         } else if parallel.len() < marks {

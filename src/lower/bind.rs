@@ -32,7 +32,8 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         builder.allocations.push(allocation);
         builder.arguments.insert(var.clone(), builder.arguments[&pointer].clone());
     }
-    let mut steps = builder.steps(&nest.steps);
+    let mut steps =
+        if nest.is_one_group { one_group::launch(&mut builder, &nest.steps, None) } else { builder.steps(&nest.steps) };
     if nest.is_guessing {
         steps.extend(builder.heed_alarm(WRONG_GUESS));
     }

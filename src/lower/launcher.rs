@@ -4,10 +4,10 @@ use super::{Output, memory, steering};
 use crate::base::Span;
 use crate::ir::{
     Callee, Dispatch, Expr, ExprKind, Guarded, Linkage, Loop, Module, Routine, RoutineKind, Stmt, StmtKind, Storage,
-    Type, Var, VarInfo, free_vars, rewrite_stmts,
+    Type, Var, VarInfo, free_vars, rewrite_exprs, rewrite_stmts,
 };
 use crate::normalise::zero;
-use crate::plan::{NEST, Plan, Region, reach_by_pointer};
+use crate::plan::{GROUP_WORK, NEST, Plan, Region, reach_by_pointer};
 
 /// The name of a mark's `kernlift_mark`.
 pub fn mark_object(mark: &str) -> String {
@@ -25,6 +25,11 @@ pub fn launchers(output: &Output, plan: &Plan, nests: &[Vec<Stmt>]) -> (Module, 
                 vec![StmtKind::Block(None, code.unwrap_or_default()).into()]
             }
             _ => vec![stmt],
+        });
+        rewrite_exprs(&mut body, &mut |part| {
+            if let ExprKind::Intrinsic(GROUP_WORK, _) = part.kind {
+                *part = output.runtime("kernlift_size", vec![Expr::text(GROUP_WORK)], Type::LONG);
+            }
         });
         let stem = if at == 0 { output.name.clone() } else { format!("{}_part{}", output.name, at + 1) };
         let launcher = Launcher { output, name: format!("{stem}_kernlift"), span: region.span };

@@ -1,4 +1,4 @@
-//! A sequential loop around short parallel ones, in one group: a barrier takes the place of each launch.
+//! Short parallel loops, and perhaps a sequential one around them, in one group: a barrier takes the place of each launch.
 //!
 //! Every item runs the host's scalar code for itself, so all have the same values and reach the same barriers.
 
@@ -19,39 +19,48 @@ const WIDEST_GROUP: i32 = 1024;
 const LAUNCHES_PER_WAIT: i32 = 6;
 const MOST_UNROLLED: u32 = 8;
 
+/// The kernels among the steps, and those of them that reduce.
+fn count(steps: &[Step]) -> (i32, i32) {
+    let (mut kernels, mut waits) = (0, 0);
+    Step::each_kernel(steps, &mut |kernel| {
+        (kernels, waits) = (kernels + 1, waits + i32::from(!kernel.folds.is_empty()))
+    });
+    (kernels, waits)
+}
+
 /// Chooses between one group and `launches`. `work` is that of one iteration.
 pub fn launch_or(builder: &mut Builder, header: &Counted, steps: &[Step], work: &Expr, launches: Stmt) -> Stmt {
+    let (kernels, waits) = count(steps);
+    let is_short = work.clone().at_most(builder.size("group_work") * (kernels + waits * LAUNCHES_PER_WAIT));
+    StmtKind::If(is_short.and(header.first_test()), launch(builder, steps, Some(header)), vec![launches]).into()
+}
+
+/// One group runs the steps once, or in each iteration of a loop.
+pub fn launch(builder: &mut Builder, steps: &[Step], header: Option<&Counted>) -> Vec<Stmt> {
     builder.output.parts += 1;
-    let (mut kernels, mut waits, mut span) = (0, 0, None);
-    Step::each_kernel(steps, &mut |kernel| {
-        (kernels, waits) = (kernels + 1, waits + i32::from(!kernel.folds.is_empty()));
-        span = span.or(Some(kernel.span));
-    });
+    let (kernels, waits) = count(steps);
     let [item, size] = ["item", "group_size"].map(|name| Var::temporary(name, Type::INT));
-    let body = Group { builder, team: Team::whole_group(&item, &size) }.steps(steps);
-    let repeated = [StmtKind::Counted(Counted { body, ..header.clone() }).into()];
-    let results = &liveness::assigned(&repeated) - &declared_vars(&repeated);
+    let mut code = Group { builder, team: Team::whole_group(&item, &size) }.steps(steps);
+    let (mut summary, mut span) = ("one group runs several short loops, and the code between them", builder.nest.span);
+    if let Some(header) = header {
+        code = vec![StmtKind::Counted(Counted { body: code, ..header.clone() }).into()];
+        (summary, span) = ("one group runs a sequential loop around short parallel ones", header.counter.span.or(span));
+    }
+    let results = liveness::assigned_outer(&code);
     let (stores, fetches) = builder.results(results.iter().filter(|var| var.storage != Storage::Group));
 
     let mut body =
         vec![Stmt::declare(&item, id("local_id", 0, Type::INT)), Stmt::declare(&size, id("local_size", 0, Type::INT))];
-    body.extend(repeated);
+    body.extend(code);
     body.extend((!stores.is_empty()).then(|| Stmt::when(item.get().equals(0), stores)));
-    let summary = "one group runs a sequential loop around short parallel ones";
-    let compiled =
-        builder.compile(ROLE, summary, header.counter.span.or(span.unwrap_or(header.counter.span)), &[], body);
+    let compiled = builder.compile(ROLE, summary, span, &[], body);
 
-    let named = |name| builder.output.runtime("kernlift_size", vec![Expr::text(name)], Type::LONG);
-    let widest = if waits > 0 { LARGEST_GROUP as i32 } else { WIDEST_GROUP };
-    let size = builder.group_size(
-        ROLE,
-        named("team") * Expr::select(named("team").above(1), (widest / LARGEST_GROUP as i32).into(), 1.into()),
-    );
-    let in_turn = trip_count(header).map(|trips| builder.in_turn(trips.cast(&Type::DOUBLE) * (kernels + waits) * 2));
-    let together =
-        in_turn.into_iter().chain([builder.launch_groups(compiled, 1.into(), size)]).chain(fetches).collect();
-    let is_short = work.clone().at_most(named("group_work") * (kernels + waits * LAUNCHES_PER_WAIT));
-    StmtKind::If(is_short.and(header.first_test()), together, vec![launches]).into()
+    let (team, widest) = (builder.size("team"), if waits > 0 { LARGEST_GROUP as i32 } else { WIDEST_GROUP });
+    let factor = Expr::select(team.clone().above(1), (widest / LARGEST_GROUP as i32).into(), 1.into());
+    let size = builder.group_size(ROLE, team * factor);
+    let trips = header.map_or(Some(1.into()), trip_count);
+    let in_turn = trips.map(|trips| builder.in_turn(trips.cast(&Type::DOUBLE) * (kernels + waits) * 2));
+    in_turn.into_iter().chain([builder.launch_groups(compiled, 1.into(), size)]).chain(fetches).collect()
 }
 
 struct Group<'g, 'o> {

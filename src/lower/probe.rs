@@ -125,14 +125,28 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         std::slice::from_ref(&table),
         body,
     );
-    let read = read_variables(slice);
-    let is_unread = |array: &ArrayId| matches!(&nest.pointers.arrays[*array], Array::Host(var) if !read.contains(var));
-    let unread: Vec<Expr> = builder.handles.iter().filter(|(id, _)| is_unread(id)).map(|(_, var)| var.get()).collect();
-    compiled.args[1].rewrite(&mut |part| match &mut part.kind {
-        ExprKind::Intrinsic(name @ "kernlift_buffer", args) if unread.contains(&args[0]) => {
-            *name = "kernlift_unread_buffer"
+    let read = without_touches(slice);
+    let named = free_vars(&read);
+    let is_table = |array: ArrayId| {
+        nest.arrays
+            .iter()
+            .any(|plan| matches!(nest.pointers.arrays[plan.id], Array::Rows { table, .. } if table == array))
+    };
+    let reads_rows_of = |root: ArrayId| {
+        let is_innermost = |&array: &ArrayId| nest.pointers.root(array) == root && !is_table(array);
+        read.iter().any(|stmt| stmt.any_expr(&|part| nest.pointers.around(part).iter().any(is_innermost)))
+    };
+    let way_to_pass = |array: ArrayId| match &nest.pointers.arrays[array] {
+        Array::Host(var) if !named.contains(var) => "kernlift_unread_buffer",
+        _ if is_table(array) && !reads_rows_of(array) => "kernlift_table_buffer",
+        _ => "kernlift_buffer",
+    };
+    compiled.args[1].rewrite(&mut |part| {
+        if let ExprKind::Intrinsic(name @ "kernlift_buffer", args) = &mut part.kind
+            && let Some((&array, _)) = builder.handles.iter().find(|(_, handle)| args[0].as_var() == Some(handle))
+        {
+            *name = way_to_pass(array);
         }
-        _ => {}
     });
     let probe = |items| {
         builder.output.attempt("kernlift_probe", [vec![compiled.name.clone(), items], compiled.args.to_vec()].concat())
@@ -199,9 +213,8 @@ fn share_uneven_loops(code: &mut Vec<Stmt>, kernel: &Kernel, is_long: &Var, lane
     is_shared
 }
 
-/// The variables that the slice uses for more than the base of a touched address. A region keeps a probe's result
-/// until one of their arrays changes.
-fn read_variables(slice: &[Stmt]) -> Vec<Var> {
+/// What the slice reads, which is less than it touches. A probe's result is kept until some of that changes.
+fn without_touches(slice: &[Stmt]) -> Vec<Stmt> {
     fn subscripts(place: &Expr) -> Vec<Expr> {
         match &place.kind {
             ExprKind::AddressOf(inner) | ExprKind::Field(inner, _) => subscripts(inner),
@@ -209,6 +222,7 @@ fn read_variables(slice: &[Stmt]) -> Vec<Var> {
             ExprKind::Index(base, index) if !base.ty.is_pointer() => {
                 [subscripts(base), vec![(**index).clone()]].concat()
             }
+            ExprKind::Index(row, index) => vec![(**row).clone(), (**index).clone()],
             _ => vec![place.clone()],
         }
     }
@@ -219,7 +233,7 @@ fn read_variables(slice: &[Stmt]) -> Vec<Var> {
         }
         _ => {}
     });
-    free_vars(&rest).into_iter().collect()
+    rest
 }
 
 /// Gives each pointer into a row a companion that holds the row's window number.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::branches::without_failures;
 use super::copy::{Values, fresh_copy};
 use super::effects::{Exposed, loads};
 use super::fold::{fold_all, uncast};
@@ -66,7 +67,7 @@ impl Inliner {
         let calls_helper = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Call { callee: Callee::Defined(_), .. });
         let can_run = self.search.in_helper(helper, self.unit).is_none();
         let body = if can_run { self.expanded(helper, LARGEST_HELPER) } else { None };
-        let body = body.filter(|body| !body.iter().any(|stmt| stmt.any(&calls_helper))).map(Rc::new);
+        let body = body.filter(|body| !without_failures(body).iter().any(|stmt| stmt.any(&calls_helper))).map(Rc::new);
         self.bodies.insert(helper, body.clone());
         body
     }

@@ -3,6 +3,7 @@
 //! A variable that stands for one of the user's keeps its storage, and its name is C that the user's source can
 //! evaluate there (`i`, `matrix.values`). All others are temporaries.
 
+pub mod branches;
 pub mod copy;
 mod counted;
 mod dead_code;

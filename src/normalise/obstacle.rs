@@ -2,6 +2,7 @@
 
 mod bulk;
 
+use super::branches::without_failures;
 use super::effects::loads;
 use super::memory::is_block_function;
 use crate::base::{Code, Diagnostic, Span};
@@ -44,7 +45,7 @@ impl Search {
         if self.cleared.contains(&(helper as _)) {
             return None;
         }
-        let found = first(&helper.body, &mut |stmt| match &stmt.kind {
+        let found = first(&without_failures(&helper.body), &mut |stmt| match &stmt.kind {
             StmtKind::Call { callee: Callee::Defined(inner), .. } => {
                 self.in_helper(inner, unit).or_else(|| self.in_exprs(stmt))
             }

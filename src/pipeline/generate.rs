@@ -104,7 +104,10 @@ impl Draft<'_> {
             has_origins: watcher.is_some(),
             place: &|span| project.short_place(span),
             is_macro: &|name| project.units_with(host).any(|unit| project.units[unit].ever_defines(name)),
-            uses_threads: &|span| project.units[span.unit as usize].has_openmp_at(span),
+            uses_threads: &|span| {
+                let code = project.with_callees(vec![span]);
+                code.into_iter().any(|span| project.units[span.unit as usize].has_openmp_at(span))
+            },
         });
 
         uses.retain(|site| site.file != host || site.at < included_at);

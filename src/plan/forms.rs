@@ -6,7 +6,7 @@ use super::Step;
 use super::nest::{Planned, Setting, plan_form};
 use super::prepare::{Prepared, Scratch};
 use super::verdict::{is_short, update_of};
-use crate::analysis::{Access, Array, Overflow};
+use crate::analysis::{Access, Array};
 use crate::base::{Code, Diagnostic, Span};
 use crate::ir::{Stmt, StmtKind, Var, each_stmt};
 use crate::normalise::device_obstacle;
@@ -22,8 +22,7 @@ pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<
     if let Some(obstacle) = device_obstacle(std::slice::from_ref(stmt)) {
         return Err(obstacle);
     }
-    let overflow = if setting.options.signed_wraps { Overflow::SignedWraps } else { Overflow::AsInC };
-    let prepare = |scratch| Prepared::new(stmt, live.clone(), &setting.in_memory, overflow, scratch);
+    let prepare = |scratch| Prepared::new(stmt, live.clone(), &setting.in_memory, setting.overflow(), scratch);
     let source = prepare(Scratch::Private)?;
     let planner = Planner { setting, span: stmt.span, source: &source };
     let mut best = planner.plan(source.clone(), None);

@@ -31,6 +31,8 @@ pub struct Region {
 
 /// An intrinsic whose argument is a position in [`Plan::nests`].
 pub const NEST: &str = "nest";
+/// In host code, an intrinsic for the most iterations that one group should take.
+pub const GROUP_WORK: &str = "group_work";
 /// In [flattened](super::flattened) code, an intrinsic which says that the rest runs only if its argument holds.
 pub const ONLY_IF: &str = "only_if";
 /// In a probe, an intrinsic whose argument is the address of a place that the kernel would touch.
@@ -63,6 +65,8 @@ pub struct Nest {
     /// Its assertions are tested once, after all its steps, and fail for [`WRONG_GUESS`].
     pub is_guessing: bool,
     pub steps: Vec<Step>,
+    /// One group runs all the steps, in one launch.
+    pub is_one_group: bool,
     pub pieces: Option<Pieces>,
     pub report: NestReport,
     /// Locals that the nest reaches by address, so that they must be the user's own and not a launcher's.

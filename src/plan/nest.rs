@@ -7,7 +7,7 @@ use super::prepare::{Prepared, WRAPS};
 use super::schedule::Scheduler;
 use super::verdict::Judge;
 use super::{Nest, Pointers, ScatterKind, Step, WRONG_GUESS, coincide};
-use crate::analysis::{Array, Cond, Prover, Trace, is_vectorisable, sparse_work, work};
+use crate::analysis::{Array, Cond, Overflow, Prover, Trace, is_vectorisable, sparse_work, work};
 use crate::base::{Code, Diagnostic, Options, Span};
 use crate::ir::{Clauses, LoopReport, NestReport, Trust, Var};
 
@@ -26,6 +26,12 @@ pub struct Setting<'s> {
     pub is_hopeful: bool,
     /// An outer loop whose iterations update the same elements is parallel, even if an inner one is too.
     pub prefers_atomics: bool,
+}
+
+impl Setting<'_> {
+    pub fn overflow(&self) -> Overflow {
+        if self.options.signed_wraps { Overflow::SignedWraps } else { Overflow::AsInC }
+    }
 }
 
 pub struct Planned {
@@ -205,6 +211,7 @@ pub fn plan_form(
         is_vectorisable,
         is_guessing,
         steps,
+        is_one_group: false,
         pieces,
         report,
         addressed,

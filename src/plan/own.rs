@@ -345,6 +345,7 @@ impl<'a> Builder<'a> {
             runs: 1.into(),
             arrays: self.arrays,
             temporaries: Vec::new(),
+            is_one_group: false,
             pieces: Default::default(),
             coincidences,
             pointers: Pointers { arrays: self.bases, ..Pointers::default() },

@@ -1,18 +1,18 @@
-//! Finds the nests of a mark, and the statements around them that a launcher can run in their place.
+//! Finds the nests of a mark, and makes its plan of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Plan;
 use super::arrays::StatedExtent;
+use super::former::Former;
 use super::forms::plan_nest;
 use super::localise::localise;
 use super::nest::{Planned, Setting};
+use super::together::Joiner;
 use super::verdict::not_counted;
-use super::{NEST, Nest, Plan, Region};
 use crate::base::{Code, Diagnostic, DispatchAt, Options, Span};
-use crate::ir::{
-    Expr, ExprKind, Function, LoopReport, Mark, Stmt, StmtKind, Storage, Type, Var, declared_vars, each_stmt,
-    free_vars, jumps_out,
-};
+use crate::ir::{Expr, ExprKind, Function, LoopReport, Mark, Stmt, StmtKind, Type, Var, free_vars, jumps_out};
+use crate::normalise::branches::{without_failures, without_reports};
 use crate::normalise::{self, device_obstacle, liveness};
 
 pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
@@ -54,6 +54,7 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
         nests: &found,
         in_memory: &setting.in_memory,
         used: Vec::new(),
+        sources: Vec::new(),
         regions: Vec::new(),
         lost: Vec::new(),
     };
@@ -65,7 +66,7 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     if !is_whole_function {
         former.runs(&function.body, function.span, scope);
     }
-    let Former { used, mut regions, lost, .. } = former;
+    let Former { used, sources, mut regions, lost, .. } = former;
     refusals.extend(lost);
     if regions.is_empty() {
         let none = || {
@@ -84,6 +85,9 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
         loops.extend(planned.loops);
         nests.push(planned.nest);
     }
+    let setting = Setting { is_hopeful: false, ..setting };
+    let mut joiner = Joiner { nests: &mut nests, sources: &sources, setting: &setting };
+    regions.iter_mut().for_each(|region| joiner.join(&mut region.body));
     loops.sort_by_key(|report| (report.span.start, !report.is_parallel));
     let mut seen = BTreeSet::new();
     loops.retain(|report| seen.insert((report.span.start, report.mapping.clone())));
@@ -192,25 +196,34 @@ impl Search<'_> {
 
     fn visit_loop(&mut self, stmt: &Stmt) {
         let live = liveness::live_after(self.function, stmt);
-        let attempt = |search: &mut Self, is_hopeful| {
+        let attempt = |search: &mut Self, code: &[Stmt], is_hopeful| {
             search.setting.is_hopeful = is_hopeful;
-            match &stmt.kind {
-                StmtKind::Counted(_) if jumps_out(std::slice::from_ref(stmt)).is_empty() => {
-                    plan_nest(stmt, live.clone(), &search.setting)
+            match &code[0].kind {
+                StmtKind::Counted(_) if jumps_out(code).is_empty() => {
+                    plan_nest(&code[0], live.clone(), &search.setting)
                 }
-                _ => Err(device_obstacle(std::slice::from_ref(stmt)).unwrap_or_else(|| not_counted(stmt, None))),
+                _ => Err(device_obstacle(code).unwrap_or_else(|| not_counted(stmt, None))),
             }
         };
-        let reason = match attempt(self, false) {
+        let code = without_failures(std::slice::from_ref(stmt));
+        let reason = match attempt(self, &code, false) {
             Ok(planned) => return self.accept(stmt, planned),
             Err(reason) => reason,
         };
+        // A sequential loop loses little by its reports, and its kernels still run when they are on.
+        let is_parallel =
+            |planned: &Planned| planned.loops.iter().any(|each| each.span == stmt.span && each.is_parallel);
+        if reason.code == Code::HostCall
+            && let Some(planned) = attempt(self, &without_reports(&code), false).ok().filter(is_parallel)
+        {
+            return self.accept(stmt, planned);
+        }
         let before = (self.found.len(), self.refusals.len(), self.loops.len());
         stmt.bodies().into_iter().for_each(|body| self.list(body, false));
         let has_nests = self.found.len() > before.0;
         if !has_nests {
             self.refusals.truncate(before.1);
-            if let (Code::MemoryDependence, Ok(planned)) = (reason.code, attempt(self, true)) {
+            if let (Code::MemoryDependence, Ok(planned)) = (reason.code, attempt(self, &code, true)) {
                 self.loops.truncate(before.2);
                 return self.accept(stmt, planned);
             }
@@ -241,154 +254,9 @@ impl Search<'_> {
 }
 
 /// A loop nest with a few constant iterations.
-fn is_small(stmt: &Stmt) -> bool {
+pub fn is_small(stmt: &Stmt) -> bool {
     let trips = |inner: &Stmt| {
         if let StmtKind::Counted(counted) = &inner.kind { crate::analysis::trip_count(counted)?.as_int() } else { None }
     };
     !stmt.any(&|inner| inner.is_loop() && trips(inner).is_none_or(|trips| trips > 16))
-}
-
-struct Former<'f> {
-    function: &'f Function,
-    nests: &'f BTreeMap<*const Stmt, Planned>,
-    in_memory: &'f BTreeSet<Var>,
-    used: Vec<*const Stmt>,
-    regions: Vec<Region>,
-    lost: Vec<Diagnostic>,
-}
-
-impl Former<'_> {
-    fn nest(&self, stmt: &Stmt) -> Option<&Nest> {
-        self.nests.get(&std::ptr::from_ref(stmt)).map(|planned| &planned.nest)
-    }
-
-    fn holds_nest(&self, stmt: &Stmt) -> bool {
-        stmt.any(&|inner| self.nest(inner).is_some())
-    }
-
-    /// Whether a launcher can run the statement: at little cost, and so that it can be undone.
-    fn is_simple(&self, stmt: &Stmt) -> bool {
-        if self.nest(stmt).is_some() {
-            return true;
-        }
-        let mut own = stmt.clone();
-        own.bodies_mut().into_iter().for_each(Vec::clear);
-        let is_addressed = |var: &Var| {
-            let is_used = self.function.body.iter().any(|stmt| stmt.mentions(var));
-            is_used
-                && (self.in_memory.contains(var)
-                    || self.nests.values().any(|planned| planned.nest.addressed.contains(var)))
-        };
-        let is_slow = stmt.is_loop() && !self.holds_nest(stmt) && !is_small(stmt);
-        !is_slow
-            && !matches!(stmt.kind, StmtKind::DeclareArray(..))
-            && !stmt.declared().is_some_and(is_addressed)
-            && normalise::suits_launcher(&own)
-            && stmt.bodies().into_iter().flatten().all(|inner| self.is_simple(inner))
-    }
-
-    fn whole_function(&mut self) -> bool {
-        let Function { params, body, span, result, .. } = self.function;
-        let needs_frame = |var: &Var| {
-            (var.storage == Storage::Static && var.constant.is_none())
-                || (params.contains(var) && self.in_memory.contains(var))
-        };
-        let is_possible = body.iter().all(|stmt| self.is_simple(stmt))
-            && !free_vars(body).iter().any(needs_frame)
-            && self.nests.values().all(|planned| planned.nest.addressed.is_empty())
-            && !params.iter().map(|param| &param.ty).chain([result]).any(|ty| matches!(ty, Type::Unsupported(_)));
-        if is_possible {
-            let body = self.host_code(body);
-            self.regions.push(Region {
-                span: *span,
-                body,
-                inputs: BTreeSet::new(),
-                outputs: BTreeSet::new(),
-                in_memory: BTreeSet::new(),
-            });
-        }
-        is_possible
-    }
-
-    /// Wraps the longest runs of the user's own statements that begin and end with a nest.
-    fn runs(&mut self, stmts: &[Stmt], parent: Span, scope: Span) {
-        let groups: Vec<&[Stmt]> = stmts.chunk_by(|a, b| a.span == b.span).collect();
-        let is_usable = |group: &[Stmt]| {
-            let span = group[0].span;
-            let is_own_statement = parent.contains(span) && span != parent && scope.contains(span) && !span.is_none();
-            is_own_statement && group.iter().all(|stmt| self.is_simple(stmt)) && jumps_out(group).is_empty()
-        };
-        let usable: Vec<bool> = groups.iter().map(|group| is_usable(group)).collect();
-        let holds: Vec<bool> = groups.iter().map(|group| group.iter().any(|stmt| self.holds_nest(stmt))).collect();
-        let mut first = 0;
-        while first < groups.len() {
-            let reach = if self.function.has_goto { 1 } else { groups.len() };
-            let end = (first..groups.len()).take(reach).take_while(|&at| usable[at]).count() + first;
-            let start: usize = groups[..first].iter().map(|group| group.len()).sum();
-            let region = (first..end).rev().filter(|&last| holds[first] && holds[last]).find_map(|last| {
-                let stop = start + groups[first..=last].iter().map(|group| group.len()).sum::<usize>();
-                Some((last, self.region(&stmts[start..stop], &stmts[stop..])?))
-            });
-            if let Some((last, region)) = region {
-                self.regions.push(region);
-                first = last + 1;
-                continue;
-            }
-            for stmt in groups[first].iter().filter(|stmt| holds[first] && self.holds_nest(stmt)).collect::<Vec<_>>() {
-                if self.nest(stmt).is_some() {
-                    let message = "the loop cannot be handed to a launcher from where it stands";
-                    let help = "if it is in a helper or macro, mark it there; if a variable that is read afterwards is `register`, drop that word";
-                    self.lost.push(Diagnostic::error(Code::CannotEdit, stmt.span, message).help(help));
-                } else {
-                    let around = if parent.contains(stmt.span) { stmt.span } else { Span::NONE };
-                    stmt.bodies().into_iter().for_each(|body| self.runs(body, around, scope));
-                }
-            }
-            first += 1;
-        }
-    }
-
-    fn region(&mut self, stmts: &[Stmt], after: &[Stmt]) -> Option<Region> {
-        let is_hidden =
-            |var: &Var| after.iter().any(|stmt| stmt.mentions(var)) || liveness::assigned(after).contains(var);
-        let free = free_vars(stmts);
-        let own = stmts.iter().filter(|stmt| !stmt.is_loop()).filter_map(Stmt::declared);
-        if own.into_iter().any(is_hidden) || free.iter().any(|var| var.storage == Storage::Temporary) {
-            return None;
-        }
-        let changed = &liveness::assigned(stmts) - &declared_vars(stmts);
-        let outputs = &changed & &liveness::live_after(self.function, stmts.last()?);
-        let mut in_memory = &free & self.in_memory;
-        each_stmt(stmts, &mut |stmt| {
-            in_memory.extend(self.nest(stmt).into_iter().flat_map(|nest| nest.addressed.iter().cloned()))
-        });
-        in_memory.extend(
-            free.iter()
-                .filter(|var| {
-                    var.constant.is_none()
-                        && (var.storage == Storage::Static || matches!(var.ty, Type::Array(..)) && !var.is_static())
-                })
-                .cloned(),
-        );
-        if outputs.iter().chain(&in_memory).any(|var| var.storage == Storage::Register) {
-            return None;
-        }
-        let span = stmts[0].span.to(stmts.last()?.span);
-        Some(Region { span, body: self.host_code(stmts), inputs: liveness::exposed_reads(stmts), outputs, in_memory })
-    }
-
-    fn host_code(&mut self, stmts: &[Stmt]) -> Vec<Stmt> {
-        let convert = |stmt: &Stmt| {
-            if self.nest(stmt).is_some() {
-                self.used.push(stmt);
-                return Stmt::run(NEST, vec![(self.used.len() as i32 - 1).into()]).at(stmt.span);
-            }
-            let mut copy = stmt.clone();
-            for (new, old) in copy.bodies_mut().into_iter().zip(stmt.bodies()) {
-                *new = self.host_code(old);
-            }
-            copy
-        };
-        stmts.iter().map(convert).collect()
-    }
 }

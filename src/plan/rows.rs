@@ -94,10 +94,10 @@ pub fn shared_loops(
     Some((Rows { loops, length, held, is_contiguous: costs.0 < costs.1 }, ids))
 }
 
-/// The statements with those of their plain blocks that hold loops, as inlined helpers do.
-fn without_blocks(code: Vec<Stmt>) -> Vec<Stmt> {
+/// The statements with the contents of those plain blocks in which one is `wanted`. Inlined helpers are such blocks.
+pub fn without_blocks(code: Vec<Stmt>, wanted: &impl Fn(&Stmt) -> bool) -> Vec<Stmt> {
     let open = |stmt: Stmt| match stmt.kind {
-        StmtKind::Block(None, inner) if inner.iter().any(|stmt| stmt.any(&Stmt::is_loop)) => without_blocks(inner),
+        StmtKind::Block(None, inner) if inner.iter().any(|stmt| stmt.any(wanted)) => without_blocks(inner, wanted),
         _ => vec![stmt],
     };
     code.into_iter().flat_map(open).collect()
@@ -105,13 +105,13 @@ fn without_blocks(code: Vec<Stmt>) -> Vec<Stmt> {
 
 /// An iteration with the loops that stand in blocks, or under a condition at its end, brought to its top.
 pub fn flattened(code: Vec<Stmt>) -> Vec<Stmt> {
-    let mut code = without_blocks(code);
+    let mut code = without_blocks(code, &Stmt::is_loop);
     let guards_loop =
         |last: &mut Stmt| matches!(&last.kind, StmtKind::If(_, _, no) if no.is_empty()) && last.any(&Stmt::is_loop);
     while let Some(StmtKind::If(condition, rest, _)) = code.pop_if(guards_loop).map(|last| last.kind) {
         let goes_on = Var::temporary("goes_on", Type::INT);
         code.extend([Stmt::declare(&goes_on, !!condition), Stmt::run(ONLY_IF, vec![goes_on.get()])]);
-        code.extend(without_blocks(rest));
+        code.extend(without_blocks(rest, &Stmt::is_loop));
     }
     code
 }

@@ -269,7 +269,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
 }
 
 /// Whether one group can run the steps with a barrier after each, and would keep all its items busy.
-fn fits_one_group(steps: &[Step]) -> bool {
+pub fn fits_one_group(steps: &[Step]) -> bool {
     let mut shared = 0;
     Step::each_kernel(steps, &mut |kernel| shared += kernel.folds.iter().flat_map(Fold::vars).count());
     shared <= MOST_GROUP_RESULTS

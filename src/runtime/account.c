@@ -42,7 +42,8 @@ KERNLIFT_LOCAL double kernlift_moving_ns(const kernlift_account *account, const 
 {
     kernlift_int bytes =
         kernlift_total_out(&account->valid, &real->valid) + kernlift_total_out(&account->written, &real->written);
-    return KERNLIFT_CAUTION * kernlift_link_ns(account->sizes, (double)bytes + account->unknown_bytes);
+    return KERNLIFT_CAUTION *
+           (kernlift_link_ns(account->sizes, (double)bytes + account->unknown_bytes) + account->binding_ns);
 }
 
 KERNLIFT_INTERNAL void kernlift_close_account(kernlift_account *account)
@@ -54,6 +55,8 @@ KERNLIFT_INTERNAL void kernlift_close_account(kernlift_account *account)
     kernlift_free(account->valid.at);
     kernlift_free(account->written.at);
     kernlift_free(account->seen.at);
+    kernlift_free(account->questions.at);
+    kernlift_free(account->explored.at);
     kernlift_free(account->habits.at);
     *account = (kernlift_account){0};
 }
@@ -67,17 +70,24 @@ KERNLIFT_LOCAL kernlift_habit *kernlift_habit_of(kernlift_account *account, cons
     return KERNLIFT_PUSH(account->habits, fresh) ? &account->habits.at[account->habits.count - 1] : 0;
 }
 
+/* The transfers that the call would force if it ran on the host. */
+KERNLIFT_LOCAL double kernlift_forced_ns(const kernlift_run *run)
+{
+    const kernlift_account *account = &run->region->account;
+    const kernlift_ledger *call = &run->ledger;
+    kernlift_int forced = run->is_foreseen ? kernlift_total_in(&call->valid, &account->written) +
+                                                 kernlift_total_in(&call->written, &account->valid)
+                                           : kernlift_total(&account->written) + kernlift_total(&account->valid);
+    return forced ? kernlift_link_ns(run->sizes, (double)forced) + (double)run->sizes->wait_ns : 0;
+}
+
 /* Returns whether the call is better off on the device once its arrays are there. `novel_ns` gets the transfers of
  * those that the region has not seen yet. */
 KERNLIFT_LOCAL int kernlift_book_call(kernlift_run *run, double gain_ns, double *novel_ns)
 {
     kernlift_account *account = &run->region->account;
     const kernlift_ledger *call = &run->ledger;
-    kernlift_int forced = run->is_foreseen ? kernlift_total_in(&call->valid, &account->written) +
-                                                 kernlift_total_in(&call->written, &account->valid)
-                                           : kernlift_total(&account->written) + kernlift_total(&account->valid);
-    double forced_ns = forced ? kernlift_link_ns(run->sizes, (double)forced) + (double)run->sizes->wait_ns : 0;
-    if (gain_ns + forced_ns <= 0) {
+    if (gain_ns <= 0 && gain_ns + kernlift_forced_ns(run) <= 0) {
         if (!run->is_foreseen)
             kernlift_account_notice(account, KERNLIFT_EVERYWHERE, 1);
         for (kernlift_int i = 0; i < call->valid.count; i++)
@@ -87,13 +97,15 @@ KERNLIFT_LOCAL int kernlift_book_call(kernlift_run *run, double gain_ns, double 
         return 0;
     }
     account->gain_ns += gain_ns;
+    account->binding_ns += run->tally.binding_ns;
+    *novel_ns = KERNLIFT_CAUTION * run->tally.binding_ns;
     if (run->sizes->share_memory)
         return 1;
     kernlift_int unseen = kernlift_total_out(&call->missing, &account->seen);
     double unknown_bytes = account->unknown_bytes;
     kernlift_charge(account, (double)(kernlift_total_out(&call->missing, &account->valid) - unseen));
-    *novel_ns = KERNLIFT_CAUTION *
-                kernlift_link_ns(run->sizes, (double)(unseen + kernlift_total_out(&call->written, &account->seen)));
+    *novel_ns += KERNLIFT_CAUTION *
+                 kernlift_link_ns(run->sizes, (double)(unseen + kernlift_total_out(&call->written, &account->seen)));
     kernlift_account_windows(account, call);
     account->unknown_bytes = unknown_bytes > run->tally.unknown_bytes ? unknown_bytes : run->tally.unknown_bytes;
     return 1;

@@ -146,7 +146,7 @@ KERNLIFT_ENTRY int kernlift_run_block(kernlift_int target, kernlift_int source, 
     kernlift_account_block(&region->account, &write);
     kernlift_unveil(region, write.target, 1);
     kernlift_unveil(region, kernlift_shifted(write.target, shift), 1);
-    kernlift_forget_findings(region, write.target);
+    kernlift_forget_findings(&region->findings, write.target);
     for (kernlift_range rest = write.target, piece; kernlift_next_held(&region->ledger.valid, &write, &rest, &piece);) {
         if (!kernlift_write_on_device(region, &write, piece)) {
             kernlift_note_clean(&region->ledger, piece);

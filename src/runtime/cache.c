@@ -9,15 +9,6 @@ typedef struct kernlift_cache_header {
     unsigned long checksum; /* of all that follows */
 } kernlift_cache_header;
 
-/* FNV-1a */
-KERNLIFT_LOCAL unsigned long kernlift_hash(const char *bytes, kernlift_int count)
-{
-    unsigned long hash = 0xCBF29CE484222325;
-    for (kernlift_int i = 0; i < count; i++)
-        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001B3;
-    return hash;
-}
-
 KERNLIFT_LOCAL kernlift_cache_header kernlift_header_for(const kernlift_text *key, const kernlift_text *file)
 {
     const kernlift_int start = KERNLIFT_SIZEOF(kernlift_cache_header);

@@ -8,6 +8,7 @@ KERNLIFT_LOCAL void kernlift_clear_forecast(kernlift_forecast *forecast)
     kernlift_free(forecast->uploads.at);
     kernlift_free(forecast->changes.at);
     kernlift_free(forecast->unknown.at);
+    kernlift_free(forecast->questions.at);
     kernlift_free(forecast->kernels.at);
     *forecast = (kernlift_forecast){0};
 }
@@ -21,6 +22,8 @@ KERNLIFT_INTERNAL void kernlift_free_run(kernlift_run *run)
     kernlift_free(run->nest.accesses.at);
     kernlift_free(run->nest.coincidences.at);
     kernlift_free(run->task.reason.at);
+    kernlift_forget_findings(&run->own_findings, KERNLIFT_EVERYWHERE);
+    kernlift_free(run->own_findings.at);
     kernlift_clear_forecast(&run->forecast);
     kernlift_close_ledger(&run->ledger);
     kernlift_free(run);
@@ -30,6 +33,8 @@ KERNLIFT_LOCAL int kernlift_rehearse(kernlift_run *run)
 {
     kernlift_clear_forecast(&run->forecast);
     kernlift_close_ledger(&run->ledger);
+    kernlift_forget_findings(&run->own_findings, KERNLIFT_EVERYWHERE);
+    run->findings = run->region ? &run->region->findings : &run->own_findings;
     run->ledger.is_rehearsal = 1;
     run->is_foreseen = 0;
     run->tally = (kernlift_tally){0};

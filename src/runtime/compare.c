@@ -9,7 +9,8 @@ typedef struct kernlift_comparison {
     const kernlift_record *record;
     kernlift_member member;
     kernlift_int element_bytes, shift;
-    double tolerance, typical; /* negative until it is needed */
+    double tolerance, least_magnitude;
+    double typical; /* negative until it is needed */
 } kernlift_comparison;
 
 /* The C library would expect the locale's decimal point. */
@@ -129,6 +130,29 @@ KERNLIFT_LOCAL double kernlift_typical(const kernlift_comparison *comparison)
     return count ? sum * (2.0 * samples / (double)count) : 0;
 }
 
+KERNLIFT_LOCAL kernlift_comparison kernlift_comparison_of(const kernlift_trial *trial, const kernlift_record *record)
+{
+    return (kernlift_comparison){.trial = trial,
+                                 .record = record,
+                                 .element_bytes = kernlift_layout_bytes(record->layout),
+                                 .shift = kernlift_shift(&trial->shadows, record->range.first)};
+}
+
+/* A solver drives its residual down to the rounding errors of its solution, so that any other order of its sums gives
+ * quite another one. In a call that feeds sums back many times, no result counts as smaller than this. */
+KERNLIFT_LOCAL double kernlift_least_magnitude(const kernlift_trial *trial)
+{
+    enum { least_turns = 16 };
+    double largest = 0;
+    for (kernlift_int i = 0; i < trial->records.count && trial->run->tally.turns >= least_turns; i++) {
+        kernlift_comparison array = kernlift_comparison_of(trial, &trial->records.at[i]);
+        for (const char *layout = array.record->layout; kernlift_next_member(&layout, &array.member);)
+            if (array.member.kind == 'f' && kernlift_bytes(array.record->range) > array.element_bytes)
+                largest = kernlift_greater(largest, kernlift_typical(&array));
+    }
+    return largest / 100;
+}
+
 KERNLIFT_LOCAL void kernlift_describe_mismatch(kernlift_text *json, const kernlift_comparison *comparison,
                                                kernlift_int address, unsigned long host, unsigned long device)
 {
@@ -165,7 +189,7 @@ KERNLIFT_LOCAL void kernlift_compare_value(kernlift_comparison *comparison, kern
         !kernlift_was_written(&comparison->trial->run->ledger, address))
         return;
     if (comparison->typical < 0)
-        comparison->typical = kernlift_typical(comparison);
+        comparison->typical = kernlift_greater(kernlift_typical(comparison), comparison->least_magnitude);
     int are_finite = host_class < 0 && device_class < 0;
     double error = 1;
     if (are_finite) {
@@ -183,13 +207,12 @@ KERNLIFT_LOCAL void kernlift_compare_value(kernlift_comparison *comparison, kern
 
 KERNLIFT_INTERNAL void kernlift_compare_results(const kernlift_trial *trial, kernlift_verdict *verdict)
 {
+    double least_magnitude = kernlift_least_magnitude(trial);
     for (kernlift_int i = 0; i < trial->records.count; i++) {
         const kernlift_record *record = &trial->records.at[i];
         kernlift_range range = record->range;
-        kernlift_comparison comparison = {.trial = trial,
-                                          .record = record,
-                                          .element_bytes = kernlift_layout_bytes(record->layout),
-                                          .shift = kernlift_shift(&trial->shadows, range.first)};
+        kernlift_comparison comparison = kernlift_comparison_of(trial, record);
+        comparison.least_magnitude = least_magnitude;
         int differs = __builtin_memcmp((char *)range.first, (char *)(range.first + comparison.shift),
                                        (kernlift_size_t)kernlift_bytes(range));
         for (const char *layout = record->layout; kernlift_next_member(&layout, &comparison.member);) {

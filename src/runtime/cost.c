@@ -94,6 +94,7 @@ KERNLIFT_ENTRY void kernlift_run_walks(void *state, double elements)
 KERNLIFT_ENTRY void kernlift_run_in_turn(void *state, double steps)
 {
     kernlift_run *run = state;
+    run->tally.turns += kernlift_greater(steps, 0);
     run->tally.kernel_ns += kernlift_greater(steps, 0) * (double)run->sizes->step_ns;
 }
 
@@ -141,12 +142,12 @@ KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
     int fits = kernlift_call_fits(run);
     double host = repeats * run->tally.host_ns, transfers = kernlift_transfer_ns(run, fits);
     double commands = repeats * kernlift_command_ns(run), kernels = repeats * run->tally.kernel_ns;
-    double saving = host - KERNLIFT_CAUTION * (transfers + commands + kernels);
+    double saving = host - KERNLIFT_CAUTION * (transfers + run->tally.binding_ns + commands + kernels);
     KERNLIFT_LOG(
         "%s: estimated %.3f ms on the host; on a %s device, %.3f ms of transfers, %.3f of launches and %.3f of "
         "kernels",
-        run->mark->name, host * 1e-6, run->sizes->is_cpu ? "CPU" : "GPU", transfers * 1e-6, commands * 1e-6,
-        kernels * 1e-6);
+        run->mark->name, host * 1e-6, run->sizes->is_cpu ? "CPU" : "GPU", (transfers + run->tally.binding_ns) * 1e-6,
+        commands * 1e-6, kernels * 1e-6);
     /* A device that shares the host's memory keeps nothing between calls. */
     if (run->region && fits &&
         kernlift_region_gains(run, host, commands + kernels + (run->sizes->share_memory ? transfers : 0)))

@@ -72,6 +72,7 @@ typedef struct kernlift_device {
     kernlift_crew crew;
     KERNLIFT_LIST(kernlift_timing) events;
     kernlift_int queued_launches, commands;
+    kernlift_int serial; /* the latest number given to anything that must be told from all earlier ones */
     kernlift_int faults; /* failures that may have damaged what the device holds */
 } kernlift_device;
 

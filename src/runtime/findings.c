@@ -1,20 +1,29 @@
-/* The results of probes, kept while a region sees no change in the memory that steered them. */
+/* The results of probes, kept while a call or its region sees no change in the memory that steered them. */
 #include "region.h"
 
-enum { KERNLIFT_MOST_FINDINGS = 64 };
+enum { KERNLIFT_MOST_FINDINGS = 512 };
 
 KERNLIFT_INTERNAL void kernlift_pose(const kernlift_run *run, kernlift_text *question, const char *kernel,
                                      kernlift_int items, int args, const kernlift_arg *arg)
 {
-    const kernlift_int head[] = {(kernlift_int)run->mark, (kernlift_int)kernel, items};
-    /* A rehearsal has no rows, and may have zeros for arguments. */
-    if (!run->region || (!run->is_real && (run->nest.has_rows || run->forecast.has_guessed || run->forecast.is_late)))
+    const kernlift_nest *nest = &run->nest;
+    const kernlift_int head[] = {(kernlift_int)run->mark, (kernlift_int)kernel, items,
+                                 nest->binding ? nest->binding->number : 0, nest->coincidences.count};
+    /* A rehearsal may have zeros for arguments. It has no rows, and asks about those only for the estimate. */
+    if (!run->is_real && !nest->has_rows && (!run->region || run->forecast.has_guessed || run->forecast.is_late))
         return;
     kernlift_append(question, head, sizeof head);
-    for (kernlift_int i = 0; i < run->nest.windows.count; i++) {
-        const kernlift_window *window = &run->nest.windows.at[i];
+    for (kernlift_int i = 0; i < nest->windows.count && !nest->binding; i++) {
+        const kernlift_window *window = &nest->windows.at[i];
         const kernlift_int bounds[] = {window->base, window->range.first, window->range.end};
         kernlift_append(question, bounds, sizeof bounds);
+    }
+    /* An abridged nest does not check these against the rows again. */
+    for (kernlift_int i = 0; i < nest->stated_accesses && nest->has_rows && !nest->binding; i++) {
+        const kernlift_box *box = &nest->accesses.at[i].box;
+        const kernlift_int bounds[] = {nest->accesses.at[i].how, box->span.first, box->span.end, box->run, box->axes};
+        kernlift_append(question, bounds, sizeof bounds);
+        kernlift_append(question, box->axis, box->axes * KERNLIFT_SIZEOF(*box->axis));
     }
     for (int i = 0; i < args; i++) {
         const kernlift_array *array = arg[i].pointer;
@@ -41,18 +50,13 @@ KERNLIFT_LOCAL int kernlift_answers(const kernlift_run *run, const kernlift_find
 
 KERNLIFT_INTERNAL int kernlift_recall(kernlift_run *run, const kernlift_text *question)
 {
-    kernlift_nest *nest = &run->nest;
-    for (kernlift_int f = 0; question->count && f < run->region->findings.count; f++) {
-        const kernlift_finding *finding = &run->region->findings.at[f];
-        if (!kernlift_answers(run, finding, question) || !KERNLIFT_RESERVE(nest->windows, finding->windows.count))
+    for (kernlift_int f = 0; question->count && f < run->findings->count; f++) {
+        kernlift_finding *finding = &run->findings->at[f];
+        if (!kernlift_answers(run, finding, question))
             continue;
-        nest->windows.count = finding->windows.count;
-        for (kernlift_int i = 0; i < nest->windows.count; i++) {
-            const kernlift_found_window *found = &finding->windows.at[i];
-            nest->windows.at[i] = found->window;
-            nest->windows.at[i].array = nest->arrays.at[found->array];
-            nest->windows.at[i].array->probed_how |= found->probed_how;
-        }
+        kernlift_bind_again(run, finding->binding);
+        if (run->nest.has_rows)
+            kernlift_learn_rows(run, question, ++finding->recalls);
         return 1;
     }
     return 0;
@@ -66,12 +70,12 @@ KERNLIFT_INTERNAL void kernlift_find_steering(const kernlift_nest *nest, kernlif
         const kernlift_access *access = &nest->accesses.at[i];
         if (access->window < 0 || !(access->how & KERNLIFT_READ))
             continue;
-        const kernlift_array *outermost = nest->windows.at[access->window].array;
+        const kernlift_array *array = nest->windows.at[access->window].array, *outermost = array;
         while (outermost->table)
             outermost = outermost->table;
         for (int a = 0; a < args; a++)
             if (arg[a].kind == KERNLIFT_ARG_ARRAY && arg[a].pointer == outermost &&
-                arg[a].bytes != KERNLIFT_UNREAD_ARRAY)
+                arg[a].bytes != KERNLIFT_UNREAD_ARRAY && (arg[a].bytes != KERNLIFT_UNREAD_ROWS || array->has_rows))
                 kernlift_add(steering, access->box.span);
     }
 }
@@ -80,33 +84,47 @@ KERNLIFT_INTERNAL void kernlift_free_finding(kernlift_finding *finding)
 {
     kernlift_free(finding->question.at);
     kernlift_free(finding->steering.at);
-    kernlift_free(finding->windows.at);
+    kernlift_hold_binding(&finding->binding, 0);
     *finding = (kernlift_finding){0};
 }
 
-KERNLIFT_LOCAL void kernlift_drop_finding(kernlift_region *region, kernlift_int index)
+KERNLIFT_LOCAL void kernlift_drop_finding(kernlift_findings *findings, kernlift_int index)
 {
-    kernlift_free_finding(&region->findings.at[index]);
-    KERNLIFT_SPLICE(region->findings, index, 1, 0);
+    kernlift_free_finding(&findings->at[index]);
+    KERNLIFT_SPLICE(*findings, index, 1, 0);
 }
 
 KERNLIFT_INTERNAL void kernlift_remember(kernlift_run *run, kernlift_finding *finding)
 {
-    kernlift_region *region = run->region;
-    for (kernlift_int i = 0; i < run->nest.windows.count; i++) {
-        const kernlift_window *window = &run->nest.windows.at[i];
-        kernlift_found_window found = {*window, window->array->number, window->array->probed_how};
-        (void)KERNLIFT_PUSH(finding->windows, found);
+    kernlift_nest *nest = &run->nest;
+    if (!finding->binding || !kernlift_has_windows_of(nest, finding->binding))
+        kernlift_hold_binding(&finding->binding, kernlift_new_binding(nest));
+    /* The binding has the rows of all tables, whichever this probe has read. */
+    for (kernlift_int i = 0; i < nest->windows.count; i++)
+        if (nest->windows.at[i].array->has_rows)
+            kernlift_add(&finding->steering, nest->windows.at[i].range);
+    if (nest->has_rows) {
+        kernlift_hold_binding(&nest->binding, finding->binding);
+        kernlift_learn_rows(run, &finding->question, 0);
     }
-    if (region->findings.count == KERNLIFT_MOST_FINDINGS)
-        kernlift_drop_finding(region, 0);
-    if (kernlift_is_going(&run->task) && KERNLIFT_PUSH(region->findings, *finding))
+    if (run->findings->count == KERNLIFT_MOST_FINDINGS)
+        kernlift_drop_finding(run->findings, 0);
+    finding->number = ++kernlift_the_device.serial;
+    if (kernlift_is_going(&run->task) && KERNLIFT_PUSH(*run->findings, *finding))
         *finding = (kernlift_finding){0};
 }
 
-KERNLIFT_INTERNAL void kernlift_forget_findings(kernlift_region *region, kernlift_range changed)
+KERNLIFT_INTERNAL void kernlift_forget_findings(kernlift_findings *findings, kernlift_range changed)
 {
-    for (kernlift_int i = region->findings.count - 1; i >= 0; i--)
-        if (kernlift_bytes(changed) == KERNLIFT_INT_MAX || kernlift_meets(&region->findings.at[i].steering, changed))
-            kernlift_drop_finding(region, i);
+    for (kernlift_int i = findings->count - 1; i >= 0; i--)
+        if (kernlift_bytes(changed) == KERNLIFT_INT_MAX || kernlift_meets(&findings->at[i].steering, changed))
+            kernlift_drop_finding(findings, i);
+}
+
+KERNLIFT_INTERNAL void kernlift_forget_newer_findings(kernlift_findings *findings, kernlift_int number,
+                                                      const kernlift_set *changed)
+{
+    for (kernlift_int i = findings->count - 1; i >= 0 && findings->at[i].number > number; i--)
+        if (kernlift_total_in(&findings->at[i].steering, changed))
+            kernlift_drop_finding(findings, i);
 }

@@ -316,7 +316,7 @@ KERNLIFT_INLINE int kernlift_fetch(kernlift_call *call, void *value, kernlift_sc
 }
 
 enum { KERNLIFT_ARG_VALUE, KERNLIFT_ARG_ARRAY, KERNLIFT_ARG_SCRATCH, KERNLIFT_ARG_LOCAL };
-enum { KERNLIFT_UNREAD_ARRAY = -1 }; /* in place of `bytes` */
+enum { KERNLIFT_UNREAD_ARRAY = -1, KERNLIFT_UNREAD_ROWS = -2 }; /* in place of `bytes` */
 
 KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int bytes)
 {
@@ -331,6 +331,11 @@ KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array)
 KERNLIFT_INLINE kernlift_arg kernlift_unread_buffer(kernlift_array *array)
 {
     return (kernlift_arg){KERNLIFT_ARG_ARRAY, array, KERNLIFT_UNREAD_ARRAY};
+}
+
+KERNLIFT_INLINE kernlift_arg kernlift_table_buffer(kernlift_array *array)
+{
+    return (kernlift_arg){KERNLIFT_ARG_ARRAY, array, KERNLIFT_UNREAD_ROWS};
 }
 
 KERNLIFT_INLINE kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch)

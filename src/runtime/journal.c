@@ -1,15 +1,10 @@
 /* Undoing a call in a region, where the device may hold the only copy of what the call overwrites. */
 #include "region.h"
 
-KERNLIFT_INTERNAL void kernlift_open_journal(kernlift_journal *journal, const kernlift_ledger *ledger,
-                                             int takes_snapshots)
+KERNLIFT_INTERNAL void kernlift_open_journal(kernlift_journal *journal, int takes_snapshots)
 {
-    KERNLIFT_COPY_LIST(journal->earlier.written, ledger->written);
-    KERNLIFT_COPY_LIST(journal->earlier.dense, ledger->dense);
-    KERNLIFT_COPY_LIST(journal->earlier.maybe, ledger->maybe);
-    KERNLIFT_COPY_LIST(journal->earlier.boxes, ledger->boxes);
     journal->takes_snapshots = takes_snapshots;
-    journal->is_irreversible = 0;
+    journal->is_irreversible = journal->has_books = 0;
 }
 
 /* It takes ever more of the surroundings, so that a span which creeps outward costs few copies. */
@@ -34,16 +29,34 @@ KERNLIFT_LOCAL int kernlift_take_snapshot(kernlift_journal *journal, kernlift_le
     return kernlift_is_going(ledger->task);
 }
 
-KERNLIFT_INTERNAL int kernlift_journal_write(kernlift_journal *journal, kernlift_ledger *ledger, kernlift_range range)
+KERNLIFT_INTERNAL int kernlift_journal_rewrite(kernlift_journal *journal, kernlift_ledger *ledger, kernlift_range range)
 {
-    const kernlift_mirror *mirror;
-    for (kernlift_range only_copy, piece; kernlift_next_in(&journal->earlier.written, &range, &only_copy);) {
-        journal->is_irreversible |= !journal->takes_snapshots;
-        while (journal->takes_snapshots && (mirror = kernlift_next_mirrored(ledger, &only_copy, &piece)))
-            if (!kernlift_covers(&journal->kept, piece) && !kernlift_take_snapshot(journal, ledger, mirror, piece))
-                return 0;
+    const kernlift_set *only_copies = journal->has_books ? &journal->earlier.written : &ledger->written;
+    if (!journal->takes_snapshots) {
+        journal->is_irreversible |= kernlift_meets(only_copies, range);
+        return 1;
+    }
+    for (kernlift_range rest = range, unkept, piece; kernlift_next_out(&journal->kept, &rest, &unkept);) {
+        const kernlift_mirror *mirror = 0;
+        if (kernlift_next_in(only_copies, &unkept, &range))
+            mirror = kernlift_next_mirrored(ledger, &range, &piece);
+        if (mirror && !kernlift_take_snapshot(journal, ledger, mirror, piece))
+            return 0;
+        rest.first = mirror ? piece.end : rest.first;
     }
     return 1;
+}
+
+KERNLIFT_INTERNAL int kernlift_journal_write(kernlift_journal *journal, kernlift_ledger *ledger, kernlift_range range)
+{
+    if (!journal->has_books) {
+        KERNLIFT_COPY_LIST(journal->earlier.written, ledger->written);
+        KERNLIFT_COPY_LIST(journal->earlier.dense, ledger->dense);
+        KERNLIFT_COPY_LIST(journal->earlier.maybe, ledger->maybe);
+        KERNLIFT_COPY_LIST(journal->earlier.boxes, ledger->boxes);
+        journal->has_books = kernlift_is_going(ledger->task);
+    }
+    return journal->has_books && kernlift_journal_rewrite(journal, ledger, range);
 }
 
 KERNLIFT_INTERNAL void kernlift_roll_back(kernlift_journal *journal, kernlift_ledger *ledger)
@@ -55,6 +68,8 @@ KERNLIFT_INTERNAL void kernlift_roll_back(kernlift_journal *journal, kernlift_le
             ledger->task, kernlift_buffer_of(ledger, mirror), snapshot->range.first - mirror->origin,
             snapshot->block.buffer, 0, kernlift_bytes(snapshot->range));
     }
+    if (!journal->has_books)
+        return;
     KERNLIFT_MOVE_LIST(ledger->written, journal->earlier.written);
     KERNLIFT_MOVE_LIST(ledger->dense, journal->earlier.dense);
     KERNLIFT_MOVE_LIST(ledger->maybe, journal->earlier.maybe);

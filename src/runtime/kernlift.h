@@ -217,6 +217,8 @@ KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int byte
 KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array);
 /* The same, for a probe that computes addresses in the array but reads nothing from it. */
 KERNLIFT_INLINE kernlift_arg kernlift_unread_buffer(kernlift_array *array);
+/* The same, for one that reads the pointers of a table, and nothing from its innermost rows. */
+KERNLIFT_INLINE kernlift_arg kernlift_table_buffer(kernlift_array *array);
 KERNLIFT_INLINE kernlift_arg kernlift_scratch_buffer(kernlift_scratch *scratch);
 KERNLIFT_INLINE kernlift_arg kernlift_local(kernlift_int bytes);
 
@@ -254,9 +256,8 @@ KERNLIFT_INLINE kernlift_int kernlift_tile_side(kernlift_call *call, const kernl
  *
  * Windows 0, 1, ... are the nest's arrays in the order of their creation (unused for kernlift_rows_of), and the rows
  * follow. Bytes count from the array's or row's base; an empty window has first = LONG_MAX and end = LONG_MIN. The
- * wanted range starts empty, and the kernel widens it to all that it touches; of a row, to what is missing.
- * For a row, origin is the distance in bytes from the
- * outermost table's base to the row's, on the device. */
+ * wanted range of an array starts empty, and the kernel widens it to all that it touches; that of a row starts as its
+ * window. For a row, origin is the distance in bytes from the outermost table's base to the row's, on the device. */
 KERNLIFT_INLINE int kernlift_probe(kernlift_call *call, const char *kernel, kernlift_int items, int args,
                                    const kernlift_arg *arg);
 

@@ -53,6 +53,7 @@ KERNLIFT_INTERNAL void kernlift_start_upload(kernlift_ledger *ledger)
         rest.first = transfer.range.end;
         (void)KERNLIFT_PUSH(ledger->parcels, ((kernlift_parcel){.transfer = transfer}));
     }
+    kernlift_bundle_uploads(ledger);
     for (kernlift_int i = 0; i < ledger->parcels.count; i++)
         kernlift_start_transfer(ledger->task, &ledger->parcels.at[i].transfer);
 }
@@ -117,8 +118,24 @@ KERNLIFT_INTERNAL int kernlift_note_maybe_written(kernlift_ledger *ledger, kernl
     return ledger->is_rehearsal || kernlift_save(ledger, range);
 }
 
+KERNLIFT_INTERNAL void kernlift_disturb(kernlift_ledger *ledger, kernlift_range range)
+{
+    const kernlift_mirror *mirror;
+    for (kernlift_range piece; ledger->era && (mirror = kernlift_next_mirrored(ledger, &range, &piece));)
+        if (mirror->is_packed)
+            ledger->era = 0;
+}
+
+KERNLIFT_INTERNAL void kernlift_note_invalid(kernlift_ledger *ledger, kernlift_range range)
+{
+    kernlift_disturb(ledger, range);
+    kernlift_remove(&ledger->valid, range);
+}
+
 KERNLIFT_INTERNAL void kernlift_note_clean(kernlift_ledger *ledger, kernlift_range range)
 {
+    if (kernlift_meets(&ledger->written, range))
+        kernlift_disturb(ledger, range);
     kernlift_remove(&ledger->written, range);
     kernlift_remove(&ledger->dense, range);
     kernlift_remove(&ledger->maybe, range);
@@ -155,7 +172,7 @@ KERNLIFT_INTERNAL void kernlift_drop_mirrors(kernlift_ledger *ledger)
 {
     for (kernlift_int i = 0; i < ledger->mirrors.count; i++)
         kernlift_drop_mirror(&ledger->mirrors.at[i]);
-    ledger->mirrors.count = ledger->heap_used = 0;
+    ledger->mirrors.count = ledger->heap_used = ledger->kept_tables = ledger->heap_number = ledger->era = 0;
     kernlift_return_block(&ledger->heap);
 }
 

@@ -42,7 +42,9 @@ typedef struct kernlift_ledger {
     int is_resident; /* it outlasts the call, so it shares no memory and leaves no upload pending */
     KERNLIFT_LIST(kernlift_mirror) mirrors;
     kernlift_block heap;
-    kernlift_int heap_used;
+    kernlift_int heap_used, kept_tables;
+    kernlift_int heap_number; /* 0 until it keeps a table */
+    kernlift_int era;         /* becomes 0 whenever a byte of a packed mirror is moved, given up or brought back */
     kernlift_set valid;   /* current on the device, or about to be */
     kernlift_set missing; /* the part of `valid` that awaits its upload */
     kernlift_set written; /* the spans of `dense`, `boxes` and `maybe`; a box counts only within this */
@@ -95,12 +97,20 @@ KERNLIFT_INTERNAL void kernlift_end_transfers(kernlift_ledger *ledger);
 KERNLIFT_INTERNAL int kernlift_note_written(kernlift_ledger *ledger, const kernlift_box *box);
 /* The range must be valid. */
 KERNLIFT_INTERNAL int kernlift_note_maybe_written(kernlift_ledger *ledger, kernlift_range range, kernlift_int grain);
+/* Ends the era if the range has a part in the heap. */
+KERNLIFT_INTERNAL void kernlift_disturb(kernlift_ledger *ledger, kernlift_range range);
+KERNLIFT_INTERNAL void kernlift_note_invalid(kernlift_ledger *ledger, kernlift_range range);
 /* The host has the range's current values. */
 KERNLIFT_INTERNAL void kernlift_note_clean(kernlift_ledger *ledger, kernlift_range range);
 KERNLIFT_INTERNAL int kernlift_read_current(kernlift_ledger *ledger, kernlift_range range, void *value);
 /* Returns the mirrors to the pool. The sets stay. */
 KERNLIFT_INTERNAL void kernlift_drop_mirrors(kernlift_ledger *ledger);
 KERNLIFT_INTERNAL void kernlift_close_ledger(kernlift_ledger *ledger);
+
+/* ---- bundle.c ---- */
+
+/* Queues the small uploads among the parcels if there are many, and leaves the others. */
+KERNLIFT_INTERNAL void kernlift_bundle_uploads(kernlift_ledger *ledger);
 
 /* ---- stores.c ---- */
 

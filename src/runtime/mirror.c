@@ -132,6 +132,7 @@ KERNLIFT_INTERNAL int kernlift_cover(kernlift_ledger *ledger, kernlift_range ran
             kernlift_drop_mirror(&fresh);
             return 0;
         }
+    kernlift_disturb(ledger, fresh.range);
     for (kernlift_int i = first; i < last; i++)
         kernlift_drop_mirror(&ledger->mirrors.at[i]);
     KERNLIFT_SPLICE(ledger->mirrors, first, last - first, 1);
@@ -155,8 +156,11 @@ KERNLIFT_INTERNAL int kernlift_save(kernlift_ledger *ledger, kernlift_range rang
                 ledger->task, mirror->before.buffer, stretch.first - kernlift_aligned(mirror->range.first),
                 kernlift_buffer_of(ledger, mirror), stretch.first - mirror->origin, kernlift_bytes(stretch)))
             return 0;
+        kernlift_set saved = {0};
         while (kernlift_next_in(&ledger->valid, &stretch, &piece))
-            kernlift_add(&ledger->saved, piece);
+            kernlift_add(&saved, piece);
+        kernlift_add_all(&ledger->saved, &saved);
+        kernlift_free(saved.at);
     }
     return 1;
 }

@@ -34,9 +34,9 @@ const SOURCES: &[&str] = sources!(
     "memory.c" "text.c" "fingerprint.c" "origin.c" "ranges.c" "box.c" "layout.c"
     "process.c" "signals.c" "files.c" "sizes.c" "tuning.c" "stats.c" "ranks.c"
     "task.c" "choice.c" "device.c" "pool.c" "structure.c" "cache.c" "program.c" "queue.c" "helpers.c" "porters.c"
-    "transfer.c" "mirror.c" "ledger.c" "stores.c" "download.c"
+    "transfer.c" "mirror.c" "ledger.c" "bundle.c" "stores.c" "download.c"
     "nest.c" "overlap.c" "rows.c" "probe.c" "values.c" "launch.c" "tiling.c" "cost.c" "call.c" "verify.c" "compare.c"
-    "region.c" "notice.c" "journal.c" "findings.c" "account.c" "strided.c" "blocks.c" "control.c"
+    "region.c" "notice.c" "journal.c" "findings.c" "bindings.c" "account.c" "strided.c" "blocks.c" "control.c"
     "eviction.c" "hulls.c" "veils.c" "division.c" "pieces.c" "sample.c" "tune.c"
 );
 

@@ -94,6 +94,7 @@ KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int h
     if (__builtin_sub_overflow(end_byte, first_byte, &axis.count))
         return kernlift_decline(&run->task, "the extent of %s is impossible", array->name);
     kernlift_pause(run);
+    kernlift_leave_binding(&run->nest);
     kernlift_add_box(array, how, 1, first_byte, 1, &axis);
     return kernlift_bring(run);
 }
@@ -186,7 +187,7 @@ KERNLIFT_LOCAL int kernlift_cover_arrays(kernlift_run *run)
                                  window->is_written || kernlift_meets(&run->ledger.stored, window->range)))
             return 0;
     }
-    return !run->is_real || !run->nest.has_rows || kernlift_cover_rows(run);
+    return !run->is_real || !run->nest.has_rows || run->nest.is_abridged || kernlift_cover_rows(run);
 }
 
 KERNLIFT_LOCAL int kernlift_send_window_stores(kernlift_run *run, kernlift_range window)
@@ -248,7 +249,7 @@ KERNLIFT_LOCAL void kernlift_resolve_arrays(kernlift_run *run)
 
 KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run)
 {
-    int has_rows = run->is_real && run->nest.has_rows;
+    int has_rows = run->is_real && run->nest.has_rows && !run->nest.is_abridged;
     run->nest.has_new_stores = 0;
     if (has_rows && !kernlift_list_rows(run))
         return 0;
@@ -266,6 +267,7 @@ KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, double host_share
     kernlift_run *run = state;
     run->nest.host_share = host_share;
     run->nest.is_bound = 1;
+    run->nest.is_abridged = run->is_real && run->nest.has_rows;
     if (!kernlift_is_going(&run->task))
         return 0;
     kernlift_adopt_hulls(run);
@@ -314,8 +316,8 @@ KERNLIFT_LOCAL int kernlift_note_write(kernlift_run *run, const kernlift_access 
 #endif
     if (!run->is_real)
         kernlift_add(&run->forecast.unknown, span);
-    else if (run->region)
-        kernlift_forget_findings(run->region, span);
+    else
+        kernlift_forget_findings(run->findings, span);
     if (run->ledger.is_resident && !kernlift_journal_write(&run->region->journal, &run->ledger, span))
         return 0;
     return window->array->is_divided || kernlift_note_change(&run->ledger, access, window);
@@ -335,7 +337,11 @@ KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run)
     if (nest->has_launched && !nest->has_new_stores)
         return kernlift_is_going(&run->task);
     kernlift_pause(run);
+    if (!nest->binding)
+        kernlift_leave_binding(nest);
     if (nest->has_new_stores && !kernlift_bring(run))
+        return 0;
+    if (nest->windows.count > nest->array_count && !kernlift_list_written_rows(run))
         return 0;
     nest->has_launched = 1;
     for (kernlift_int i = 0; i < nest->array_count; i++)
@@ -343,6 +349,10 @@ KERNLIFT_INTERNAL int kernlift_before_launch(kernlift_run *run)
     for (kernlift_int i = 0; i < nest->accesses.count && !run->task.has_failed; i++)
         if (nest->accesses.at[i].how & KERNLIFT_ANY_WRITE && nest->accesses.at[i].window >= 0)
             kernlift_note_write(run, &nest->accesses.at[i]);
+    if (nest->is_abridged)
+        kernlift_rewrite_rows(run);
+    else if (nest->binding)
+        kernlift_settle_binding(run);
     return kernlift_is_going(&run->task);
 }
 
@@ -369,6 +379,8 @@ KERNLIFT_ENTRY void kernlift_run_release(void *state)
         run->forecast.scratch_bytes = kernlift_greater(run->forecast.scratch_bytes, nest->scratch_bytes);
         run->forecast.elements = kernlift_greater(run->forecast.elements, nest->elements);
     }
+    kernlift_hold_binding(&nest->binding, 0);
+    nest->is_abridged = 0;
     nest->iterations = nest->piece_iterations = 0;
     nest->array_count = nest->stated_accesses = 0;
     nest->windows.count = nest->accesses.count = nest->coincidences.count = 0;

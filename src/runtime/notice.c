@@ -61,7 +61,7 @@ KERNLIFT_INTERNAL void kernlift_bring_back(kernlift_region *region, kernlift_ran
 
 KERNLIFT_INTERNAL void kernlift_forget_range(kernlift_region *region, kernlift_range range)
 {
-    kernlift_remove(&region->ledger.valid, range);
+    kernlift_note_invalid(&region->ledger, range);
     kernlift_remove(&region->ledger.saved, range);
 }
 
@@ -103,7 +103,7 @@ KERNLIFT_INTERNAL void kernlift_hand_over(kernlift_region *region, kernlift_rang
         if (ledger->valid.count && !KERNLIFT_RESERVE(ledger->valid, ledger->valid.count + 2))
             kernlift_hand_over(region, KERNLIFT_EVERYWHERE, 0);
         kernlift_forget_range(region, range);
-        kernlift_forget_findings(region, range);
+        kernlift_forget_findings(&region->findings, range);
     }
     *kernlift_errno() = saved_errno;
 }
@@ -126,7 +126,7 @@ KERNLIFT_ENTRY void kernlift_run_notice(kernlift_int first, kernlift_int bytes, 
     if (!kernlift_meets(is_write ? &region->ledger.valid : &region->ledger.written, range) &&
         !kernlift_meets(is_write ? &region->account.valid : &region->account.written, range)) {
         if (is_write && region->findings.count)
-            kernlift_forget_findings(region, range);
+            kernlift_forget_findings(&region->findings, range);
         return;
     }
     kernlift_int steps = region->notices++ / exact_notices, reach = steps ? 1024L << kernlift_min(2 * steps, 40) : 0;

@@ -53,10 +53,13 @@ KERNLIFT_INTERNAL int kernlift_take_block(kernlift_task *task, kernlift_block *b
     if (!kernlift_fits_buffer(task, bytes))
         return 0;
     bytes = kernlift_max(bytes, 1);
-    for (kernlift_int i = 0; i < device->pool.count; i++) {
+    for (kernlift_int i = device->pool.count - 1; i >= 0; i--) {
         kernlift_int size = device->pool.at[i].bytes;
         if (size >= bytes && size <= 2 * bytes + 8192 && (best < 0 || size < device->pool.at[best].bytes))
             best = i;
+        /* A new block would be no smaller. */
+        if (best == i && size <= bytes + 256 + 4095)
+            break;
     }
     if (best >= 0) {
         *block = kernlift_unpool(best);

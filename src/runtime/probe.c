@@ -30,7 +30,8 @@ KERNLIFT_LOCAL kernlift_inquiry kernlift_inquire(const kernlift_nest *nest, cons
         outermost = &nest->windows.at[outermost->parent];
     if (!kernlift_is_empty(window->range))
         held = (kernlift_range){window->range.first - window->base, window->range.end - window->base};
-    return (kernlift_inquiry){held, window->position - outermost->position, KERNLIFT_NOWHERE};
+    /* Of a row, the kernel reports only an end that lies outside. */
+    return (kernlift_inquiry){held, window->position - outermost->position, window->parent < 0 ? KERNLIFT_NOWHERE : held};
 }
 
 /* Returns whether the window grew. */
@@ -101,8 +102,8 @@ KERNLIFT_LOCAL int kernlift_drop_guesses(kernlift_run *run, const kernlift_range
         if (!kernlift_suits_guesses(window) || kernlift_is_empty(own) ||
             kernlift_bytes(guess) == kernlift_bytes(own))
             continue;
-        kernlift_remove(&run->ledger.valid, (kernlift_range){guess.first, own.first});
-        kernlift_remove(&run->ledger.valid, (kernlift_range){own.end, guess.end});
+        kernlift_note_invalid(&run->ledger, (kernlift_range){guess.first, own.first});
+        kernlift_note_invalid(&run->ledger, (kernlift_range){own.end, guess.end});
         window->probed = window->range = own;
         has_guessed = 1;
     }
@@ -184,6 +185,14 @@ KERNLIFT_LOCAL int kernlift_hold_whole_windows(kernlift_run *run)
     return !is_stale || kernlift_bring(run);
 }
 
+KERNLIFT_LOCAL void kernlift_foresee_probe(kernlift_run *run, kernlift_int items, int rounds)
+{
+    kernlift_foresee_surprise(run);
+    kernlift_run_group_count(run, items, 1);
+    run->tally.launches += rounds;
+    run->tally.waits += 3 * rounds;
+}
+
 KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_int items, int args,
                                       const kernlift_arg *arg)
 {
@@ -196,15 +205,17 @@ KERNLIFT_ENTRY int kernlift_run_probe(void *state, const char *kernel, kernlift_
     if (!kernlift_hold_whole_windows(run))
         return 0;
     kernlift_pose(run, &finding.question, kernel, items, args, arg);
-    if (kernlift_recall(run, &finding.question)) {
-        kernlift_bring(run);
-    } else if (!run->is_real) {
-        kernlift_foresee_surprise(run);
-        kernlift_run_group_count(run, items, 1);
-        run->tally.launches += usual_rounds;
-        run->tally.waits += 3 * usual_rounds;
-    } else if (kernlift_explore(run, &finding, kernel, items, args, arg) && finding.question.count) {
-        kernlift_remember(run, &finding);
+    if (!run->is_real) {
+        if (run->nest.has_rows)
+            kernlift_foresee_probe(run, items, kernlift_foresee_rows(run, &finding.question, items) ? 0 : usual_rounds);
+        else if (!kernlift_recall(run, &finding.question))
+            kernlift_foresee_probe(run, items, usual_rounds);
+    } else if (!kernlift_recall(run, &finding.question)) {
+        kernlift_hold_binding(&finding.binding, run->nest.binding);
+        kernlift_leave_binding(&run->nest);
+        if (kernlift_hold_whole_windows(run) && kernlift_explore(run, &finding, kernel, items, args, arg) &&
+            finding.question.count)
+            kernlift_remember(run, &finding);
     }
     kernlift_free_finding(&finding);
     return kernlift_is_going(&run->task);

@@ -4,14 +4,14 @@
 KERNLIFT_INTERNAL kernlift_int kernlift_search(const void *items, kernlift_int count, kernlift_int item_bytes,
                                                kernlift_int address)
 {
-    kernlift_int low = 0, high = count;
-    while (low < high) {
-        kernlift_int middle = (low + high) >> 1;
-        const kernlift_range *range = (const void *)((const char *)items + middle * item_bytes);
-        if (range->end > address)
-            high = middle;
-        else
-            low = middle + 1;
+    kernlift_int low = 0;
+    if (!count || ((const kernlift_range *)(const void *)((const char *)items + (count - 1) * item_bytes))->end <= address)
+        return count;
+    /* Without a branch on the data, which the processor could not predict. */
+    for (kernlift_int half; count; count = half) {
+        half = count >> 1;
+        const kernlift_range *range = (const void *)((const char *)items + (low + half) * item_bytes);
+        low += (count - half) & -(kernlift_int)(range->end <= address);
     }
     return low;
 }
@@ -101,6 +101,17 @@ KERNLIFT_INTERNAL kernlift_int kernlift_total_out(const kernlift_set *set, const
 
 KERNLIFT_INTERNAL void kernlift_add_all(kernlift_set *set, const kernlift_set *more)
 {
-    for (kernlift_int i = 0; i < more->count; i++)
-        kernlift_add(set, more->at[i]);
+    enum { few = 32 };
+    kernlift_set both = {0};
+    if (more->count <= few) {
+        for (kernlift_int i = 0; i < more->count; i++)
+            kernlift_add(set, more->at[i]);
+    } else if (KERNLIFT_RESERVE(both, set->count + more->count + 1)) {
+        /* In order, so that no range has to make way for another. */
+        for (kernlift_int i = 0, j = 0; i < set->count || j < more->count;) {
+            int is_own = j == more->count || (i < set->count && set->at[i].first < more->at[j].first);
+            kernlift_add(&both, is_own ? set->at[i++] : more->at[j++]);
+        }
+        KERNLIFT_MOVE_LIST(*set, both);
+    }
 }

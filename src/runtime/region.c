@@ -57,7 +57,7 @@ KERNLIFT_INTERNAL void kernlift_lend_ledger(kernlift_run *run)
     if (!region->ledger.written.count)
         region->faults = kernlift_the_device.faults;
     region->entry = run->task.entry;
-    kernlift_open_journal(&region->journal, &region->ledger, run->forecast.may_fail_midway);
+    kernlift_open_journal(&region->journal, run->forecast.may_fail_midway);
     if (!kernlift_is_going(&run->task))
         return;
     run->ledger = region->ledger;
@@ -95,7 +95,7 @@ KERNLIFT_INTERNAL void kernlift_refresh(kernlift_run *run)
     ledger->task = &run->task;
     ledger->is_resident = 1;
     for (kernlift_int i = 0; i < changes->count; i++) {
-        kernlift_remove(&ledger->valid, changes->at[i]);
+        kernlift_note_invalid(ledger, changes->at[i]);
         kernlift_need(ledger, changes->at[i]);
     }
     if (!kernlift_upload(ledger))
@@ -114,12 +114,16 @@ KERNLIFT_INTERNAL void kernlift_keep_results(kernlift_run *run)
         kernlift_note_clean(ledger, ledger->stored.at[i]);
     }
     for (kernlift_int i = 0; i < ledger->unsent.count; i++)
-        kernlift_remove(&ledger->valid, ledger->unsent.at[i]);
+        kernlift_note_invalid(ledger, ledger->unsent.at[i]);
     kernlift_ok(&run->task, kernlift_driver_flush(kernlift_the_device.queue), "starting the kernels");
     if (!kernlift_is_going(&run->task))
         kernlift_stop_midway(run);
-    if (run->forecast.is_late)
+    /* Rows that are only written again are in the account already, and too many to go through. */
+    if (run->forecast.has_rows && !run->region->journal.has_books)
+        run->region->account.unknown_bytes = 0;
+    else if (run->forecast.is_late)
         kernlift_account_windows(&run->region->account, ledger);
+    run->region->account.binding_ns = 0;
     kernlift_take_ledger_back(run);
 }
 

@@ -16,6 +16,7 @@ typedef struct kernlift_snapshot {
 /* What it takes to undo the present call. */
 typedef struct kernlift_journal {
     kernlift_ledger earlier; /* only its books of what is written */
+    int has_books;           /* until then, the ledger's own are as they were */
     int takes_snapshots;
     int is_irreversible; /* once a launch follows */
     kernlift_set kept;
@@ -35,22 +36,12 @@ typedef struct kernlift_account {
     double unknown_bytes; /* on the device, at addresses that no rehearsal knows */
     double gain_ns;       /* without the first and the last transfer of each array */
     double forgone_ns;    /* all that the region would gain, if that is known to be too little for a start-up */
+    double binding_ns;    /* for the first use of its rows */
+    double row_ns;        /* what each later use of a row has cost on the device */
+    kernlift_set questions, explored; /* hashes of the rehearsals' questions about rows, and of the probes' */
     int is_engaged;
     KERNLIFT_LIST(kernlift_habit) habits;
 } kernlift_account;
-
-typedef struct kernlift_found_window {
-    kernlift_window window;
-    kernlift_int array;
-    int probed_how;
-} kernlift_found_window;
-
-/* The result of a probe, which holds while nothing in `steering` changes. */
-typedef struct kernlift_finding {
-    kernlift_text question;
-    kernlift_set steering;
-    KERNLIFT_LIST(kernlift_found_window) windows;
-} kernlift_finding;
 
 /* Results that verification hides from the host. The bytes at `stale` and `current` stand for those from `first`. */
 typedef struct kernlift_veil {
@@ -70,7 +61,7 @@ struct kernlift_region {
     kernlift_range neighbourhoods[KERNLIFT_KNOWN_NEIGHBOURHOODS];
     kernlift_journal journal;
     kernlift_account account;
-    KERNLIFT_LIST(kernlift_finding) findings;
+    kernlift_findings findings;
     KERNLIFT_LIST(kernlift_veil) veils;
     int are_veils_lifted;
 };
@@ -130,10 +121,11 @@ KERNLIFT_INTERNAL void kernlift_publish(const kernlift_region *region);
 
 /* ---- journal.c ---- */
 
-KERNLIFT_INTERNAL void kernlift_open_journal(kernlift_journal *journal, const kernlift_ledger *ledger,
-                                             int takes_snapshots);
+KERNLIFT_INTERNAL void kernlift_open_journal(kernlift_journal *journal, int takes_snapshots);
 /* Comes before the device's copy of the range changes. */
 KERNLIFT_INTERNAL int kernlift_journal_write(kernlift_journal *journal, kernlift_ledger *ledger, kernlift_range range);
+/* The same, if the ledger's books will not change. */
+KERNLIFT_INTERNAL int kernlift_journal_rewrite(kernlift_journal *journal, kernlift_ledger *ledger, kernlift_range range);
 /* Afterwards the ledger is good only for bringing back what it had before the call. */
 KERNLIFT_INTERNAL void kernlift_roll_back(kernlift_journal *journal, kernlift_ledger *ledger);
 KERNLIFT_INTERNAL void kernlift_close_journal(kernlift_journal *journal);
@@ -156,14 +148,37 @@ KERNLIFT_INTERNAL void kernlift_close_account(kernlift_account *account);
 /* Leaves the question empty if the probe's result cannot be kept. */
 KERNLIFT_INTERNAL void kernlift_pose(const kernlift_run *run, kernlift_text *question, const char *kernel,
                                      kernlift_int items, int args, const kernlift_arg *arg);
-/* Gives the nest the windows that the same probe found before, if they still hold. */
+/* Gives the nest the windows that the same probe found before, if they still hold, and brings them. */
 KERNLIFT_INTERNAL int kernlift_recall(kernlift_run *run, const kernlift_text *question);
 /* Finds what a probe with these arguments can read now. */
 KERNLIFT_INTERNAL void kernlift_find_steering(const kernlift_nest *nest, kernlift_set *steering, int args,
                                               const kernlift_arg *arg);
-/* Adds the nest's windows to the finding, and takes it over. */
+/* Adds the nest's windows to the finding, which has the nest's earlier binding, and takes it over. */
 KERNLIFT_INTERNAL void kernlift_remember(kernlift_run *run, kernlift_finding *finding);
 KERNLIFT_INTERNAL void kernlift_free_finding(kernlift_finding *finding);
-KERNLIFT_INTERNAL void kernlift_forget_findings(kernlift_region *region, kernlift_range changed);
+KERNLIFT_INTERNAL void kernlift_forget_findings(kernlift_findings *findings, kernlift_range changed);
+KERNLIFT_INTERNAL void kernlift_forget_newer_findings(kernlift_findings *findings, kernlift_int number,
+                                                      const kernlift_set *changed);
+
+/* ---- bindings.c ---- */
+
+/* Of the nest's windows as they are. Null if memory is short. */
+KERNLIFT_INTERNAL kernlift_binding *kernlift_new_binding(const kernlift_nest *nest);
+/* Replaces what `holder` points to. A binding ends with its last holder. */
+KERNLIFT_INTERNAL void kernlift_hold_binding(kernlift_binding **holder, kernlift_binding *binding);
+KERNLIFT_INTERNAL int kernlift_has_windows_of(const kernlift_nest *nest, const kernlift_binding *binding);
+/* Gives the nest these windows, and brings them to the device. */
+KERNLIFT_INTERNAL int kernlift_bind_again(kernlift_run *run, kernlift_binding *binding);
+/* Comes before the nest's windows or tables change. Its rows get windows again, and are brought before a launch. */
+KERNLIFT_INTERNAL void kernlift_leave_binding(kernlift_nest *nest);
+/* Sets the nest's `tables_place`. */
+KERNLIFT_INTERNAL int kernlift_find_place_for_tables(kernlift_run *run, kernlift_int bytes);
+/* Before a launch of a nest with a binding: once its writes are noted, or in their place if it is abridged. */
+KERNLIFT_INTERNAL void kernlift_settle_binding(kernlift_run *run);
+KERNLIFT_INTERNAL int kernlift_rewrite_rows(kernlift_run *run);
+/* For the estimate: tallies a probe of rows, and says whether its answer should be at hand. */
+KERNLIFT_INTERNAL int kernlift_foresee_rows(kernlift_run *run, const kernlift_text *question, kernlift_int items);
+/* Tells the region what that probe has cost. `recalls` are those of its finding, or 0 if the kernel ran. */
+KERNLIFT_INTERNAL void kernlift_learn_rows(kernlift_run *run, const kernlift_text *question, kernlift_int recalls);
 
 #endif

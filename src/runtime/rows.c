@@ -1,8 +1,8 @@
 /* Pointer tables.
  *
  * Rows are ordinary mirrors, packed into the ledger's heap, so they stay on the device from one nest to the next. Each
- * nest gets its own translated copies of its tables, above the mirrors in the heap. */
-#include "run.h"
+ * nest gets its own translated copies of its tables, above the mirrors in the heap unless its binding keeps them. */
+#include "region.h"
 
 enum { KERNLIFT_POINTER = 8, KERNLIFT_DISTANCE_BITS = 40, KERNLIFT_MOST_WINDOWS = 1 << 24 };
 
@@ -50,6 +50,44 @@ KERNLIFT_INTERNAL int kernlift_list_rows(kernlift_run *run)
     return kernlift_is_going(&run->task);
 }
 
+KERNLIFT_LOCAL int kernlift_by_start(const void *a, const void *b)
+{
+    kernlift_int first = ((const kernlift_range *)a)->first, second = ((const kernlift_range *)b)->first;
+    return (first > second) - (first < second);
+}
+
+KERNLIFT_INTERNAL kernlift_set kernlift_rows_in_order(const kernlift_nest *nest, int only_written)
+{
+    kernlift_set rows = {0}, set = {0};
+    int is_sorted = 1;
+    for (kernlift_int i = nest->array_count; i < nest->windows.count; i++) {
+        const kernlift_window *row = &nest->windows.at[i];
+        if (row->array->has_rows || kernlift_is_empty(row->probed) || (only_written && !row->is_written))
+            continue;
+        is_sorted &= !rows.count || rows.at[rows.count - 1].first <= row->probed.first;
+        (void)KERNLIFT_PUSH(rows, row->probed);
+    }
+    if (!is_sorted)
+        kernlift_global.libc.qsort(rows.at, (kernlift_size_t)rows.count, sizeof *rows.at, kernlift_by_start);
+    for (kernlift_int i = 0; i < rows.count; i++)
+        kernlift_add(&set, rows.at[i]);
+    kernlift_free(rows.at);
+    return set;
+}
+
+/* The ledger's sets take many rows far sooner at once than one by one. */
+KERNLIFT_LOCAL void kernlift_need_rows(kernlift_run *run)
+{
+    kernlift_ledger *ledger = &run->ledger;
+    kernlift_set rows = kernlift_rows_in_order(&run->nest, 0);
+    for (kernlift_int i = 0; i < rows.count; i++)
+        for (kernlift_range gap; kernlift_next_out(&ledger->valid, &rows.at[i], &gap);)
+            if (!kernlift_meets(&ledger->written, gap))
+                kernlift_add(&ledger->missing, gap);
+    kernlift_add_all(&ledger->valid, &ledger->missing);
+    kernlift_free(rows.at);
+}
+
 /* Rows from an allocator mostly lie side by side, and those share a mirror. */
 KERNLIFT_INTERNAL int kernlift_cover_rows(kernlift_run *run)
 {
@@ -61,13 +99,28 @@ KERNLIFT_INTERNAL int kernlift_cover_rows(kernlift_run *run)
     for (kernlift_int i = 0; i < neighbours.count && !run->task.has_failed; i++)
         kernlift_cover(&run->ledger, neighbours.at[i], KERNLIFT_FOR_PACKING);
     kernlift_free(neighbours.at);
+    if (kernlift_is_going(&run->task))
+        kernlift_need_rows(run);
     return kernlift_is_going(&run->task);
+}
+
+KERNLIFT_INTERNAL int kernlift_list_written_rows(kernlift_run *run)
+{
+    kernlift_ledger *ledger = &run->ledger;
+    if (ledger->is_resident && !kernlift_journal_write(&run->region->journal, ledger, KERNLIFT_NOWHERE))
+        return 0;
+    kernlift_set rows = kernlift_rows_in_order(&run->nest, 1);
+    kernlift_add_all(&ledger->written, &rows);
+    if (!kernlift_total_in(&rows, &ledger->dense))
+        kernlift_add_all(&ledger->maybe, &rows);
+    kernlift_free(rows.at);
+    return 1;
 }
 
 /* Sets each window's position, and returns the bytes that the tables take. */
 KERNLIFT_LOCAL kernlift_int kernlift_position_windows(kernlift_run *run)
 {
-    kernlift_int top = run->ledger.heap_used;
+    kernlift_int top = run->nest.tables_place;
     for (kernlift_int i = 0; i < run->nest.windows.count; i++) {
         kernlift_window *window = &run->nest.windows.at[i];
         if (kernlift_is_table(window)) {
@@ -80,14 +133,14 @@ KERNLIFT_LOCAL kernlift_int kernlift_position_windows(kernlift_run *run)
             window->position = 0;
         }
     }
-    return top - run->ledger.heap_used;
+    return top - run->nest.tables_place;
 }
 
-/* From a window's addresses to places in the image of the heap's top. */
+/* From a window's addresses to places in the image of the tables. */
 KERNLIFT_LOCAL char *kernlift_in_image(const kernlift_run *run, char *image, const kernlift_window *window,
                                        kernlift_int address)
 {
-    return image + (window->position + (address - window->base) - run->ledger.heap_used);
+    return image + (window->position + (address - window->base) - run->nest.tables_place);
 }
 
 KERNLIFT_LOCAL void kernlift_translate_tables(kernlift_run *run, char *image)
@@ -115,10 +168,12 @@ KERNLIFT_INTERNAL int kernlift_place_tables(kernlift_run *run)
     kernlift_ledger *ledger = &run->ledger;
     kernlift_int bytes = kernlift_position_windows(run);
     char *image = kernlift_allocate(bytes);
-    if (image && kernlift_reserve_heap(ledger, bytes))
+    if (image && kernlift_find_place_for_tables(run, bytes)) {
+        kernlift_position_windows(run);
         kernlift_translate_tables(run, image);
+    }
     if (kernlift_is_going(&run->task))
-        kernlift_exchange(&run->task, 1, ledger->heap.buffer, ledger->heap_used, image, bytes);
+        kernlift_exchange(&run->task, 1, ledger->heap.buffer, run->nest.tables_place, image, bytes);
     kernlift_free(image);
     return !run->task.has_failed;
 }
@@ -132,7 +187,7 @@ KERNLIFT_INTERNAL void kernlift_restore_tables(kernlift_run *run)
         is_any_written |= kernlift_is_table(&nest->windows.at[i]) && nest->windows.at[i].is_written;
     kernlift_int bytes = is_any_written ? kernlift_position_windows(run) : 0;
     char *image = bytes ? kernlift_allocate(bytes) : 0;
-    if (!image || !kernlift_exchange(&run->task, 0, ledger->heap.buffer, ledger->heap_used, image, bytes)) {
+    if (!image || !kernlift_exchange(&run->task, 0, ledger->heap.buffer, run->nest.tables_place, image, bytes)) {
         kernlift_free(image);
         return;
     }

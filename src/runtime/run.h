@@ -58,6 +58,32 @@ typedef struct kernlift_pair {
     kernlift_array *a, *b;
 } kernlift_pair;
 
+typedef struct kernlift_found_window {
+    kernlift_window window;
+    kernlift_int array;
+    int probed_how;
+} kernlift_found_window;
+
+/* A nest's windows as a probe left them. */
+typedef struct kernlift_binding {
+    kernlift_int number, holders;
+    KERNLIFT_LIST(kernlift_found_window) windows;
+    kernlift_int heap_number, tables_place; /* where its translated tables stay */
+    kernlift_int era;                       /* the ledger's, when that had all the rows and their writes */
+    kernlift_int checked_findings;          /* none up to this number depends on the written rows */
+    kernlift_set written, written_spans;    /* those rows, and the same with small gaps filled */
+} kernlift_binding;
+
+/* The result of a probe, which holds while nothing in `steering` changes. */
+typedef struct kernlift_finding {
+    kernlift_text question;
+    kernlift_set steering;
+    kernlift_binding *binding;
+    kernlift_int number, recalls;
+} kernlift_finding;
+
+typedef KERNLIFT_LIST(kernlift_finding) kernlift_findings;
+
 typedef struct kernlift_nest {
     KERNLIFT_LIST(kernlift_array *) arrays; /* later nests reuse them */
     KERNLIFT_LIST(kernlift_window) windows;
@@ -65,6 +91,9 @@ typedef struct kernlift_nest {
     KERNLIFT_LIST(kernlift_pair) coincidences;
     kernlift_int array_count, stated_accesses;
     kernlift_scratch *scratch;
+    kernlift_binding *binding; /* null unless the nest has rows, and its windows are a finding's */
+    int is_abridged;           /* the rows have no windows: they are the binding's, or not needed yet */
+    kernlift_int tables_place; /* in the heap */
     int is_bound, is_vague, has_rows, has_launched, has_new_stores;
     double work, host_share; /* of the work, as the host's compiler leaves it */
     double samples, sampled_from, scratch_bytes;
@@ -78,7 +107,9 @@ typedef struct kernlift_nest {
 /* What an attempt has asked of the device so far. */
 typedef struct kernlift_tally {
     double work, host_ns, kernel_ns, unknown_bytes;
+    double binding_ns;   /* for rows that are new to the call and its region */
     double unkept_bytes; /* that would cross if nothing stayed on the device from one nest to the next */
+    double turns;        /* values fetched from the device, and steps that it takes in turn */
     kernlift_int nests, launches, waits;
     kernlift_shape shape;
 } kernlift_tally;
@@ -87,6 +118,7 @@ typedef struct kernlift_tally {
 typedef struct kernlift_forecast {
     kernlift_set windows, uploads, changes;
     kernlift_set unknown; /* cells whose values a rehearsal lacks */
+    kernlift_set questions; /* hashes of those about rows */
     KERNLIFT_LIST(const char *) kernels;
     int has_guessed; /* it has read zeros for a value from the device */
     int is_blind;    /* a probed array is written, so any cell may be unknown */
@@ -109,6 +141,7 @@ struct kernlift_run {
     int is_real, holds_device, has_committed, saved_errno;
     int is_empty; /* there is nothing to launch */
     kernlift_region *region; /* null outside one */
+    kernlift_findings *findings, own_findings; /* the first is the region's, or else the second */
     int is_foreseen;         /* the rehearsal has seen all the memory that the call touches */
     int goes_in_pieces, may_commit_early;
     kernlift_int memory_kb;  /* the device's, when the real attempt began */
@@ -179,7 +212,12 @@ KERNLIFT_INTERNAL int kernlift_check_overlap(kernlift_run *run);
 
 /* Gives a window to each pointer that a table's window has come to hold. */
 KERNLIFT_INTERNAL int kernlift_list_rows(kernlift_run *run);
+/* Gives the rows mirrors, and orders their upload. */
 KERNLIFT_INTERNAL int kernlift_cover_rows(kernlift_run *run);
+/* The windows of the innermost rows, as a set for the caller to free. */
+KERNLIFT_INTERNAL kernlift_set kernlift_rows_in_order(const kernlift_nest *nest, int only_written);
+/* Makes their places in the ledger's books, before their writes are noted one by one. */
+KERNLIFT_INTERNAL int kernlift_list_written_rows(kernlift_run *run);
 /* Puts a translated copy of each table at the top of the heap. */
 KERNLIFT_INTERNAL int kernlift_place_tables(kernlift_run *run);
 /* Moves what the nest wrote into those copies to the tables' mirrors. */

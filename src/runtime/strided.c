@@ -90,7 +90,7 @@ KERNLIFT_ENTRY void kernlift_run_notice_box(kernlift_int first, int axes, const 
                   !kernlift_meets(&ledger->maybe, box.span) && (!is_write || kernlift_is_clean(ledger, &box)) &&
                   (event == KERNLIFT_WILL_WRITE || kernlift_copy_box(region, &box, is_write));
     if (is_done && is_write)
-        kernlift_forget_findings(region, box.span);
+        kernlift_forget_findings(&region->findings, box.span);
     if (is_done && event != KERNLIFT_WILL_WRITE)
         kernlift_charge(&region->account, (double)kernlift_box_bytes(&box));
     if (!is_done)

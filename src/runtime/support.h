@@ -71,6 +71,7 @@ KERNLIFT_INTERNAL void kernlift_json_real(kernlift_text *text, const char *key, 
 KERNLIFT_INTERNAL void kernlift_json_string(kernlift_text *text, const char *key, const char *value);
 /* Reads digits and moves past them; -1 if there are none, or too many. */
 KERNLIFT_INTERNAL kernlift_int kernlift_parse_count(const char **cursor);
+KERNLIFT_INTERNAL unsigned long kernlift_hash(const char *bytes, kernlift_int count);
 KERNLIFT_INTERNAL const char *kernlift_skip_bom(const char *text);
 
 /* ---- ranges.c ---- */

@@ -94,3 +94,12 @@ KERNLIFT_INTERNAL const char *kernlift_skip_bom(const char *text)
 {
     return __builtin_strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? text + 3 : text;
 }
+
+/* FNV-1a */
+KERNLIFT_INTERNAL unsigned long kernlift_hash(const char *bytes, kernlift_int count)
+{
+    unsigned long hash = 0xCBF29CE484222325;
+    for (kernlift_int i = 0; i < count; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001B3;
+    return hash;
+}

@@ -62,8 +62,11 @@ KERNLIFT_ENTRY int kernlift_run_store(void *state, const char *name, void *cell,
     if (!kernlift_is_going(&run->task))
         return 0;
     run->forecast.has_begun = 1;
-    if (run->is_real && run->region)
-        kernlift_forget_findings(run->region, range);
+    if (run->is_real) {
+        kernlift_forget_findings(run->findings, range);
+        kernlift_disturb(&run->ledger, range);
+        kernlift_leave_binding(&run->nest);
+    }
     if (run->ledger.is_in_place) {
         if (kernlift_mirror_of(&run->ledger, range) && !kernlift_finish(&run->task))
             return 0;
@@ -113,6 +116,7 @@ KERNLIFT_ENTRY int kernlift_run_fetch(void *state, void *value, kernlift_scratch
     kernlift_run *run = state;
     if (!kernlift_is_going(&run->task))
         return 0;
+    run->tally.turns += use != KERNLIFT_CHECK;
     return run->is_real ? kernlift_exchange(&run->task, 0, from->block.buffer, offset, value, bytes)
                         : kernlift_guess(run, value, bytes, use);
 }

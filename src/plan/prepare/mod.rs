@@ -1,6 +1,7 @@
 //! Rewrites a nest, without changing what it computes, until its parallelism is plain to see.
 
 mod accumulators;
+mod assertions;
 mod cells;
 mod expand;
 mod idle;
@@ -12,6 +13,7 @@ mod restructure;
 mod scratch;
 mod snapshot;
 mod split;
+mod unjam;
 mod untile;
 mod updates;
 
@@ -90,6 +92,7 @@ impl Prepared {
         scratch: Scratch,
     ) -> Result<Prepared, Diagnostic> {
         let mut prepared = Prepared::lifted(nest, live, in_memory, overflow);
+        assertions::hoist(&mut prepared);
         if prepared.apply(cells::unroll_small_accumulator) {
             cells::hoist(&mut prepared);
         }
@@ -144,7 +147,9 @@ impl Prepared {
     /// Joins blocks, and distributes and interchanges loops. False if nothing would gain.
     pub fn restructure(&mut self) -> bool {
         self.apply(|prepared, trace| {
-            untile::untile_one(prepared, trace).or_else(|| restructure::improve_one(prepared, trace))
+            untile::untile_one(prepared, trace)
+                .or_else(|| unjam::unjam_one(prepared, trace))
+                .or_else(|| restructure::improve_one(prepared, trace))
         })
     }
 
