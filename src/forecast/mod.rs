@@ -86,11 +86,7 @@ struct Gpu {
 }
 
 static GPU: LazyLock<Gpu> = LazyLock::new(|| {
-    let size = |name: &str| {
-        let (_, row) = runtime::text(Default::default()).split_once(&format!("X({name}, "))?;
-        row.split(',').next()?.parse::<f64>().ok()
-    };
-    let size = |name| size(name).expect("the runtime's table has this size");
+    let size = |name| runtime::gpu_size(name).expect("the runtime's table has this size");
     Gpu {
         host_operation: size("host_op_ps") / 1e3,
         host_speed: size("host_mb_s") / 1e3,

@@ -4,7 +4,7 @@
 
 use super::accumulate::{Accumulators, LARGEST_GROUP, Team};
 use super::chunks::Space;
-use super::device::{id, strided};
+use super::device::{global_barrier, id, strided};
 use super::launch::Builder;
 use crate::analysis::trip_count;
 use crate::ir::{Counted, Expr, Stmt, StmtKind, Storage, Type, Var, declared_vars};
@@ -91,7 +91,7 @@ impl Group<'_, '_> {
         if stores {
             code = [vec![Stmt::when(self.team.item.clone().equals(0), code)], self.team.hand_on(results)].concat();
         }
-        [code, vec![Stmt::run("global_barrier", Vec::new())]].concat()
+        [code, vec![global_barrier()]].concat()
     }
 
     fn shared(&mut self, kernel: &Kernel) -> Vec<Stmt> {
@@ -108,7 +108,7 @@ impl Group<'_, '_> {
         let walk = vec![
             Stmt::declare(&count, Expr::select(runs, space.items(), 0.into())),
             strided(&position, first, count.get(), step, MOST_UNROLLED, space.at(kernel, &position, code)),
-            Stmt::run("global_barrier", Vec::new()),
+            global_barrier(),
         ];
         [counts, saves, walk, accumulators.tree(&self.team, true), accumulators.include_initial()].concat()
     }

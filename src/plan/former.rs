@@ -7,7 +7,7 @@ use super::region::is_small;
 use super::together::Source;
 use super::{NEST, Nest, Region};
 use crate::base::{Code, Diagnostic, Span};
-use crate::ir::{Function, Stmt, StmtKind, Storage, Type, Var, declared_vars, each_stmt, free_vars, jumps_out};
+use crate::ir::{Function, Stmt, StmtKind, Storage, Type, Var, each_stmt, free_vars, jumps_out};
 use crate::normalise::branches::{Assumed, without_failure};
 use crate::normalise::{self, liveness};
 
@@ -123,7 +123,7 @@ impl Former<'_> {
         if own.into_iter().any(is_hidden) || free.iter().any(|var| var.storage == Storage::Temporary) {
             return None;
         }
-        let changed = &liveness::assigned(stmts) - &declared_vars(stmts);
+        let changed = liveness::assigned_outer(stmts);
         let outputs = &changed & &liveness::live_after(self.function, stmts.last()?);
         let mut in_memory = &free & self.in_memory;
         each_stmt(stmts, &mut |stmt| {

@@ -31,14 +31,8 @@ KERNLIFT_LOCAL kernlift_digest kernlift_mix(kernlift_digest hash, kernlift_diges
     return product ^ product >> 32;
 }
 
-KERNLIFT_LOCAL int kernlift_is_digit(char c) { return c >= '0' && c <= '9'; }
 KERNLIFT_LOCAL int kernlift_is_blank(char c) { return (unsigned char)c <= ' '; }
 KERNLIFT_LOCAL int kernlift_is_break(char c) { return c == '\n' || c == '\r'; }
-
-KERNLIFT_LOCAL int kernlift_is_name_byte(char c)
-{
-    return ((c | 32) >= 'a' && (c | 32) <= 'z') || kernlift_is_digit(c) || c == '_' || c == '$' || (c & 0x80);
-}
 
 /* The comment, literal, word or other byte at `at`. A null byte follows `end`. */
 KERNLIFT_LOCAL kernlift_token kernlift_token_at(const char *at, const char *end)

@@ -5,10 +5,10 @@
 
 pub mod mpi;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
-use crate::base::Target;
+use crate::base::{Target, identifiers};
 
 pub const FILE_NAME: &str = "kernlift_runtime.h";
 
@@ -52,6 +52,12 @@ const SET_UP: &[&str] = sources!(
 
 /// Defined before an `#include` of the header, this leaves the implementation to the files that hold launchers.
 pub const REGIONS_ONLY: &str = "KERNLIFT_REGIONS_ONLY";
+
+/// A size's default on a GPU, from the table in `process.h`.
+pub fn gpu_size(name: &str) -> Option<f64> {
+    let (_, row) = include_str!("process.h").split_once(&format!("X({name}, "))?;
+    row.split(',').next()?.parse().ok()
+}
 
 /// The self-contained header.
 pub fn text(target: Target) -> &'static str {
@@ -110,32 +116,7 @@ fn shielded(body: &str, names: &BTreeSet<&str>) -> String {
 
 /// The identifiers that a user's macro could replace.
 fn exposed_names(source: &str) -> BTreeSet<&str> {
-    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let mut names = BTreeSet::from(["pack", "push", "pop"]);
-    let mut rest = source;
-    while let Some(first) = rest.chars().next() {
-        let length = match first {
-            '/' if rest.starts_with("/*") => rest.find("*/").map_or(rest.len(), |end| end + 2),
-            '"' | '\'' => literal_length(rest, first),
-            _ if is_word(first) => rest.find(|c| !is_word(c)).unwrap_or(rest.len()),
-            _ => first.len_utf8(),
-        };
-        let (token, after) = rest.split_at(length);
-        let is_ours = token.starts_with("kernlift_") || token.starts_with("KERNLIFT_");
-        if first.is_ascii_alphabetic() && !is_ours && token != "defined" {
-            names.insert(token);
-        }
-        rest = after;
-    }
-    names
-}
-
-fn literal_length(source: &str, quote: char) -> usize {
-    let mut escaped = true;
-    let end = source.find(|c| {
-        let closes = c == quote && !escaped;
-        escaped = c == '\\' && !escaped;
-        closes
-    });
-    end.map_or(source.len(), |end| end + 1)
+    let is_safe = |name: &str| ["_", "kernlift_", "KERNLIFT_"].iter().any(|start| name.starts_with(start));
+    let names: HashSet<&str> = identifiers(source).into_iter().map(|(_, name)| name).collect();
+    names.into_iter().filter(|name| !is_safe(name) && *name != "defined").chain(["pack", "push", "pop"]).collect()
 }

@@ -16,11 +16,6 @@ typedef struct kernlift_reducer {
     int may_number, defines_type, follows_type, follows_dot, in_directive;
 } kernlift_reducer;
 
-KERNLIFT_LOCAL int kernlift_is_word_byte(char c)
-{
-    return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z') || (c & 128);
-}
-
 KERNLIFT_LOCAL int kernlift_is_among(kernlift_word word, const char *list)
 {
     for (; *list; list += kernlift_length(list) + 1)
@@ -99,8 +94,8 @@ KERNLIFT_INTERNAL void kernlift_append_structure(kernlift_text *key, const char 
     reducer.may_number = !__builtin_strstr(source, "##");
     for (const char *c = kernlift_skip_blanks(source, 0), *end; *c; previous = end[-1]) {
         end = c + 1;
-        if (kernlift_is_word_byte(*c)) {
-            while (kernlift_is_word_byte(*end))
+        if (kernlift_is_name_byte(*c)) {
+            while (kernlift_is_name_byte(*end))
                 end++;
             kernlift_reduce_word(&reducer, key, (kernlift_word){c, end - c, 0}, *kernlift_skip_blanks(end, 0));
         } else {

@@ -59,6 +59,8 @@ KERNLIFT_INTERNAL void kernlift_move(void *to, const void *from, kernlift_int by
 typedef KERNLIFT_LIST(char) kernlift_text;
 
 KERNLIFT_INTERNAL int kernlift_same(const char *a, const char *b);
+KERNLIFT_INTERNAL int kernlift_is_digit(char c);
+KERNLIFT_INTERNAL int kernlift_is_name_byte(char c);
 KERNLIFT_INTERNAL kernlift_int kernlift_length(const char *string);
 KERNLIFT_INTERNAL const char *kernlift_string(const kernlift_text *text);
 KERNLIFT_INTERNAL void kernlift_append(kernlift_text *text, const void *bytes, kernlift_int count);

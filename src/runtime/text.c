@@ -81,10 +81,17 @@ KERNLIFT_INTERNAL void kernlift_json_string(kernlift_text *text, const char *key
     kernlift_print(text, "\"");
 }
 
+KERNLIFT_INTERNAL int kernlift_is_digit(char c) { return c >= '0' && c <= '9'; }
+
+KERNLIFT_INTERNAL int kernlift_is_name_byte(char c)
+{
+    return ((c | 32) >= 'a' && (c | 32) <= 'z') || kernlift_is_digit(c) || c == '_' || c == '$' || (c & 0x80);
+}
+
 KERNLIFT_INTERNAL kernlift_int kernlift_parse_count(const char **cursor)
 {
     kernlift_int value = 0, digits = 0;
-    for (; **cursor >= '0' && **cursor <= '9'; ++*cursor)
+    for (; kernlift_is_digit(**cursor); ++*cursor)
         if (++digits <= 15)
             value = value * 10 + (**cursor - '0');
     return digits >= 1 && digits <= 15 ? value : -1;

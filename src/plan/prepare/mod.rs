@@ -176,7 +176,7 @@ impl Prepared {
 
     /// Whether the variables from before the nest that this uses keep their values throughout.
     fn is_steady(&self, expr: &Expr) -> bool {
-        !mentions_any(expr, &(&liveness::assigned(&self.body) - &declared_vars(&self.body)))
+        !mentions_any(expr, &liveness::assigned_outer(&self.body))
     }
 
     /// Whether checks that were found for a part of the nest can run before all of it.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::accumulators::base_of;
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Checks, LoopId, Order, Prover, Trace, loop_set};
-use crate::ir::{Stmt, StmtKind, Var, declared_vars, free_vars, jumps_out};
+use crate::ir::{Stmt, StmtKind, Var, free_vars, jumps_out};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::liveness;
 use crate::plan::verdict::{is_short, prove_all_apart};
@@ -48,7 +48,7 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
                     .iter()
                     .any(|read| trace.accesses_in(id).iter().any(|write| write.is_write && write.may_meet(read)))
             };
-            let reassigned = &liveness::assigned(stmts) - &declared_vars(stmts);
+            let reassigned = liveness::assigned_outer(stmts);
             let is_name = matches!(&stmt.kind, StmtKind::Declare(var, Some(_))
                 if var.ty.is_scalar() && !changing.contains(var) && !liveness::assigned(&stmts[at + 1..]).contains(var))
                 && free_vars(own).is_disjoint(&(&changing | &reassigned))
@@ -75,7 +75,7 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
 
     fn shared_scalars(&self, items: &[usize]) -> BTreeSet<Var> {
         let piece = self.piece(items);
-        &liveness::assigned(&piece) - &declared_vars(&piece)
+        liveness::assigned_outer(&piece)
     }
 
     /// Shows that within these items nothing conflicts across `id`, whatever this loop's own iteration.
@@ -194,7 +194,7 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
             return false;
         };
         let accesses: Vec<&Access> = self.prover.trace.accesses_in(inner).iter().collect();
-        liveness::assigned(&counted.body).is_subset(&declared_vars(&counted.body))
+        liveness::assigned_outer(&counted.body).is_empty()
             && prove_all_apart(self.prover, &accesses, &accesses, inner, loop_set(&info.outer), Order::Differ(inner))
                 .is_some()
     }
