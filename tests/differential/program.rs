@@ -17,7 +17,8 @@ const SIZES: [&str; 6] = [
     "barriers=1 share_memory=0 team=16 lanes=0 group=16 groups_per_unit=2 blocks=2 strips=2 wave_side=8 wave_length=5",
     "barriers=1 share_memory=0 team=8 piece_kb=0 staged_kb=1 copy_chunk_kb=4 copy_threads=2",
     "share_memory=1",
-    "barriers=1 share_memory=0 team=256 lanes=64 group=256 most_groups=3 tile=2 sweeps=2 turn=2 group_work=24000",
+    "barriers=1 share_memory=0 team=256 lanes=64 group=256 most_groups=3 tile=2 tile_side=128 sweeps=2 turn=2 \
+     group_work=24000",
     "share_memory=0 blocks=2 piece_kb=1 piece_items=1 wave_side=4 wave_length=7",
 ];
 /// Optimising the launchers and kernels takes three quarters of a run, so only one program in so many has it.
@@ -30,10 +31,16 @@ const BACKWARD: &str = "
 ";
 const RUN_SCRIPT: &str = r#"#!/bin/sh
 # Usage: run [PROCESSES]
-# Runs the programs in this folder, which print each difference that they find.
+# Runs the programs in this folder, which print each difference that they find. Processes take turns on a GPU, which
+# is slow, so only a first pass of tiny calls has many of them. It fills the cache of kernels.
 cd "$(dirname "$0")" || exit 2
-printf '%s\n' from*[0-9] | xargs -P "${1:-1}" -I PROGRAM sh -c \
-    'KERNLIFT_OFFLOAD=always KERNLIFT_STATS=PROGRAM.json KERNLIFT_SIZES="$(cat PROGRAM.sizes)" ./PROGRAM 400000'
+pass() {
+    printf '%s\n' from*[0-9] | KERNLIFT_OFFLOAD=always xargs -P "$1" -I PROGRAM sh -c \
+        "KERNLIFT_STATS=PROGRAM.$2.json KERNLIFT_SIZES=\$(cat PROGRAM.sizes) ./PROGRAM $2"
+}
+pass "${1:-1}" 300
+status=$?
+pass 2 400000 && exit "$status"
 "#;
 
 #[derive(Clone, Copy, PartialEq)]
