@@ -21,6 +21,7 @@ mod review;
 mod select;
 mod survey;
 mod target;
+mod teams;
 mod wrap;
 
 use rayon::prelude::*;

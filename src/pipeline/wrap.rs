@@ -7,7 +7,7 @@ use super::{Message, Request};
 use crate::base::{Code, Diagnostic, Edit, Span};
 use crate::emit::print_host_args;
 use crate::ir::{Dispatch, Guarded};
-use crate::source::{edits, foreign};
+use crate::source::edits;
 
 pub struct Placed<'a> {
     pub lifted: &'a Lifted,
@@ -37,9 +37,9 @@ pub fn place<'a>(
     messages: &mut Vec<Message>,
 ) -> Vec<Placed<'a>> {
     let mut places = Vec::new();
-    lifted.retain(|each| {
-        let placed =
-            place_one(project, anchors, request, each).map(|placed| (placed.end, placed.wrapping, placed.uses));
+    lifted.retain_mut(|each| {
+        let placed = super::teams::guard(project, each, messages).and_then(|()|
+            place_one(project, anchors, request, each)).map(|placed| (placed.end, placed.wrapping, placed.uses));
         placed.map(|parts| places.push(parts)).map_err(|why| each.target.refuse(project, why, messages)).is_ok()
     });
     lifted.iter().zip(places).map(|(lifted, (end, wrapping, uses))| Placed { lifted, end, wrapping, uses }).collect()
@@ -67,14 +67,6 @@ fn place_one<'a>(
             Diagnostic::error(Code::CannotEdit, lifted.target.head, text).help("move the function into a source file")
         },
     )?;
-    let outside_teams = |span: Span| foreign::outside_teams(&project.units[span.unit as usize], span);
-    let own = offloaded_code(lifted).into_iter().flat_map(outside_teams).collect();
-    let mut reached = project.with_callees(own).into_iter().flat_map(outside_teams);
-    if let Some(span) = reached.find_map(|span| foreign::first_teamwork(&project.units[span.unit as usize], span)) {
-        let text = "this statement works with the other threads of an enclosing OpenMP region";
-        let help = "each thread would offload all of the code by itself; mark code that holds the `omp parallel` too";
-        return Err(Diagnostic::error(Code::UnsupportedConstruct, span, text).help(help));
-    }
     let mut placed = Placed { lifted, end, wrapping: Vec::new(), uses: Vec::new() };
     if let Dispatch::Inside(all) = &lifted.offload.dispatch {
         for guarded in all {

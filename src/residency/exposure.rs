@@ -8,6 +8,7 @@ use super::{Definition, Mention, Program, library, wrappers};
 use crate::base::Span;
 use crate::ir::{Callee, Expr, ExprKind, Function, Stmt, StmtKind, Unsupported, each_stmt};
 use crate::runtime::mpi;
+use crate::source::outline::Node;
 
 pub struct Exposure<'a> {
     program: &'a Program<'a>,
@@ -26,6 +27,8 @@ pub struct Exposure<'a> {
     /// Any unknown function may launch, or jump out of a region.
     libraries_interfere: bool,
     has_own_reductions: bool,
+    /// The threads of an OpenMP team may each open regions of their own.
+    pub teams_may_launch: bool,
     pub has_exit_handlers: bool,
     pub has_signal_handlers: bool,
     pub shares_memory: bool,
@@ -48,6 +51,7 @@ impl<'a> Exposure<'a> {
             allocators: HashSet::new(),
             loggers: HashSet::new(),
             is_partial: false,
+            teams_may_launch: false,
             libraries_interfere: uses(library::saves_context),
             has_own_reductions: uses(|name| name == "MPI_Op_create"),
             has_exit_handlers: program.has_destructors || uses(library::installs_exit_handler),
@@ -65,6 +69,12 @@ impl<'a> Exposure<'a> {
         exposure.find_wrappers();
         let launching = || program.definitions.iter().filter(|each| exposure.launching.contains(each.name.as_str()));
         let by_pointer = launching().any(|each| exposure.is_addressed(&each.name));
+        let by_team = launching().any(|each| {
+            let launches = |node: &&Node| node.is_threaded && exposure.may_launch(node.span);
+            !each.is_static && exposure.is_linkable(each.span.unit)
+                || each.outline.as_ref().map_or(true, |outline| outline.body.all().iter().any(launches))
+        });
+        exposure.teams_may_launch = by_pointer || by_team;
         exposure.libraries_interfere |= by_pointer;
         exposure
     }

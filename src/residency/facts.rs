@@ -153,8 +153,16 @@ impl<'a> Analysis<'a> {
         }
         let mut facts = self.facts(&function.body);
         facts.callees.insert(function.span);
-        if let Some(Definition { outline: Err(why), name, .. }) = self.definition(function.span) {
-            facts.barrier.get_or_insert_with(|| Obstacle::new(function.span, format!("`{name}` {why}")));
+        let obstacle = match self.definition(function.span).map(|each| &each.outline) {
+            Some(Err(why)) => Some(*why),
+            // Its directives may hand memory to other threads.
+            Some(Ok(outline)) if outline.works_in_team && self.exposure.teams_may_launch => {
+                Some("works with the threads of an enclosing OpenMP region")
+            }
+            _ => None,
+        };
+        if let Some(why) = obstacle {
+            facts.barrier.get_or_insert_with(|| Obstacle::new(function.span, format!("`{}` {why}", function.name)));
         }
         self.functions.borrow_mut().entry(function.span).or_insert(Rc::new(facts)).clone()
     }

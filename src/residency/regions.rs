@@ -153,6 +153,9 @@ impl Chooser<'_> {
     fn open(&mut self, scope: Scope, nodes: &[Node], is_requested: bool) -> Result<(), Obstacle> {
         let span = span_of(nodes);
         let (first, last) = (&nodes[0], &nodes[nodes.len() - 1]);
+        if scope.outline.works_in_team {
+            return Err(Obstacle::new(span, "its function works with the threads of an enclosing OpenMP region"));
+        }
         if scope.outline.is_entered(span) {
             return Err(Obstacle::new(span, "a jump leads into it"));
         }

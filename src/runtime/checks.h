@@ -4,6 +4,19 @@
 
 #include "kernlift.h"
 
+#if defined(_OPENMP) && defined(__APPLE__)
+int kernlift_is_in_team(void) __asm__("_omp_in_parallel");
+#elif defined(_OPENMP)
+int kernlift_is_in_team(void) __asm__("omp_in_parallel");
+#else
+KERNLIFT_INLINE int kernlift_is_in_team(void) { return 0; }
+#endif
+
+KERNLIFT_INLINE int kernlift_is_alone(kernlift_call *call)
+{
+    return kernlift_require(call, !kernlift_is_in_team(), "a team of OpenMP threads shares its work");
+}
+
 KERNLIFT_INLINE kernlift_int kernlift_min(kernlift_int a, kernlift_int b) { return a < b ? a : b; }
 KERNLIFT_INLINE kernlift_int kernlift_max(kernlift_int a, kernlift_int b) { return a > b ? a : b; }
 

@@ -9,6 +9,8 @@ use crate::front::Unit;
 
 pub struct Outline {
     pub body: Node,
+    /// It has OpenMP directives for the threads of a caller.
+    pub works_in_team: bool,
     /// Each way to a label: from a `goto` or a `switch`, to the labelled statement.
     entries: Vec<(Span, Span)>,
 }
@@ -79,13 +81,13 @@ impl Outline {
         {
             return Err("has a `cleanup` attribute");
         }
-        let mut reader = Reader { unit, wrapped, teams: Vec::new(), labels: HashMap::new(), entries: Vec::new() };
+        let mut reader = Reader { unit, wrapped, teams: Vec::new(), shared: Vec::new(), labels: HashMap::new(), entries: Vec::new() };
         for pragma in pragmas.iter().filter(|pragma| tokens.contains(&pragma.next_token)) {
-            reader.pragma(pragma)?;
+            reader.pragma(pragma);
         }
         let mut body = reader.statement(body, Around::default(), false)?;
         reader.aim_gotos(&mut body)?;
-        Ok(Outline { body, entries: reader.entries })
+        Ok(Outline { body, works_in_team: !reader.shared.is_empty(), entries: reader.entries })
     }
 
     /// Whether a jump from outside can land in these statements, past their start.
@@ -110,26 +112,27 @@ struct Reader<'a> {
     wrapped: &'a [Span],
     /// The statements that start threads.
     teams: Vec<Span>,
+    /// The first tokens of those that work with the threads of a caller.
+    shared: Vec<u32>,
     labels: HashMap<&'a [u8], Span>,
     entries: Vec<(Span, Span)>,
 }
 
 impl Reader<'_> {
-    fn pragma(&mut self, pragma: &Pragma) -> Result<(), &'static str> {
+    fn pragma(&mut self, pragma: &Pragma) {
         let said = clauses(&pragma.words).unwrap_or_default();
         let has = |wanted: &[&str]| said.iter().any(|(name, _)| wanted.contains(name));
         let is_inside = |team: &Span| (team.start..=team.end).contains(&pragma.next_token);
         if !["omp", "acc"].contains(&pragma.words[0].as_str()) || has(&["data", "declare"]) {
-            return Ok(());
+            return;
         }
         let only_moves = said.get(1).is_some_and(|(name, _)| *name == "update") || has(&["target"]) && has(&["update"]);
         if has(&["parallel", "teams", "kernels", "target", "simd"]) && !only_moves && !self.is_orphan_simd(pragma) {
             let start = pragma.next_token;
             self.teams.push(self.unit.span(start..statements::end(self.unit, start)));
         } else if !only_moves && pragma.words[0] == "omp" && !self.teams.iter().any(is_inside) {
-            return Err("works with the threads of an enclosing OpenMP region");
+            self.shared.push(pragma.next_token);
         }
-        Ok(())
     }
 
     /// `omp for simd` and its like share work among threads that exist already.
@@ -149,7 +152,7 @@ impl Reader<'_> {
             start = after_label(unit, start);
         }
         let span = unit.span(start..statements::end(unit, start).max(start + u32::from(unit.text(start) != b"}")));
-        let is_threaded = self.teams.iter().any(|team| team.start == start);
+        let is_threaded = self.teams.iter().any(|team| team.start == start) || self.shared.contains(&start);
         let mut node = Node { span, kind: Kind::Simple, children: Vec::new(), is_body, is_threaded };
         if let Some(&span) = self.wrapped.iter().find(|wrapped| (wrapped.unit, wrapped.start) == (span.unit, start)) {
             return Ok(Node { span, kind: Kind::Wrapped, is_threaded: false, ..node });

@@ -77,20 +77,21 @@ fn a_pragma_does_not_vouch_for_a_loop_that_takes_turns() {
 }
 
 #[test]
-fn work_shared_among_outer_threads_is_refused() {
+fn work_shared_among_outer_threads_stays_on_the_host_when_they_call_it() {
     let orphan = TWICE.replace("    for", "#pragma omp for\n    for");
-    single(&orphan, "#pragma omp parallel\ntwice(100, v);")
-        .sh("kernlift rewrite a.c")
-        .exits(1)
-        .says("enclosing OpenMP region");
+    let project = single(&orphan, "#pragma omp parallel num_threads(3)\ntwice(100, v);\ntwice(100, v);");
+    let wanted = project.ok("cc -fopenmp a.c -o original && ./original").stdout;
+    project.ok("kernlift rewrite a.c --write").says("enclosing OpenMP region");
+    let done = project.ok("cc -fopenmp a.c -o a && KERNLIFT_OFFLOAD=always KERNLIFT_LOG=1 ./a");
+    assert_eq!(done.says("a team of OpenMP threads").says("ran on the device").stdout, wanted);
 }
 
 #[test]
-fn an_update_that_is_atomic_among_outer_threads_is_refused() {
+fn an_update_that_is_atomic_among_outer_threads_is_noted() {
     let declarations = "static void add(int *cell) {\n#pragma omp atomic\n*cell += 1;\n}\n// kernlift kernel\n\
                         static void count(int n, int *v) {\nfor (int i = 0; i < n; i++) add(&v[i]);\n}";
     let project = single(declarations, "#pragma omp parallel\ncount(100, v);");
-    project.sh("kernlift rewrite a.c").exits(1).says("enclosing OpenMP region").says("a.c:4:1");
+    project.ok("kernlift rewrite a.c").says("enclosing OpenMP region").says("a.c:4:1");
     project.replace("a.c", "\nfor (int i", "\n#pragma omp parallel for\nfor (int i");
     project.replace("a.c", "#pragma omp parallel\n", "");
     project.ok("kernlift rewrite a.c").says("count_kernlift(100, v)");
