@@ -12,7 +12,7 @@ use crate::source::foreign;
 
 const ADVICE: &str = "mark code that holds the `omp parallel` too";
 
-/// An error if the launchers cannot tell.
+/// An error if the launchers cannot tell, or if there always is a team.
 pub fn guard(project: &Project, lifted: &mut Lifted, messages: &mut Vec<Message>) -> Result<(), Diagnostic> {
     let outside_teams = |span: Span| foreign::outside_teams(&project.units[span.unit as usize], span);
     let own = offloaded_code(lifted).into_iter().flat_map(outside_teams).collect();
@@ -20,13 +20,19 @@ pub fn guard(project: &Project, lifted: &mut Lifted, messages: &mut Vec<Message>
     let shared: Vec<Span> =
         reached.filter_map(|span| foreign::first_teamwork(&project.units[span.unit as usize], span)).collect();
     let text = "this statement works with the other threads of an enclosing OpenMP region";
-    // Only that file's own flags say whether it is built with OpenMP.
-    if let Some(&span) = shared.iter().find(|span| span.unit as usize != lifted.target.unit()) {
+    let (unit, alone) = (lifted.target.unit(), outside_teams(lifted.target.mark.function.span));
+    let is_always_shared = project.units[unit].ever_defines("_OPENMP")
+        && offloaded_code(lifted)
+            .iter()
+            .any(|code| !alone.iter().any(|part| (part.start..=part.end).contains(&code.start)));
+    // A launcher knows only whether its own file is built with OpenMP.
+    if let Some(&span) = shared.iter().find(|span| is_always_shared || span.unit as usize != unit) {
         let help = format!("each thread would offload all of the code by itself; {ADVICE}");
         return Err(Diagnostic::error(Code::UnsupportedConstruct, span, text).help(help));
     }
     let Some(&span) = shared.first() else { return Ok(()) };
-    let note = Diagnostic::note(Code::StaysOnHost, span, format!("calls by a team of threads stay on the host: {text}"));
+    let note =
+        Diagnostic::note(Code::StaysOnHost, span, format!("calls by a team of threads stay on the host: {text}"));
     messages.push(project.message(note.help(format!("if a team makes the calls, {ADVICE}")), lifted.target.head));
     let attempts = lifted.offload.host.routines.iter_mut();
     for attempt in attempts.filter(|routine| matches!(routine.kind, RoutineKind::Host(Linkage::Inlined))) {

@@ -38,8 +38,9 @@ pub fn place<'a>(
 ) -> Vec<Placed<'a>> {
     let mut places = Vec::new();
     lifted.retain_mut(|each| {
-        let placed = super::teams::guard(project, each, messages).and_then(|()|
-            place_one(project, anchors, request, each)).map(|placed| (placed.end, placed.wrapping, placed.uses));
+        let placed = super::teams::guard(project, each, messages)
+            .and_then(|()| place_one(project, anchors, request, each))
+            .map(|placed| (placed.end, placed.wrapping, placed.uses));
         placed.map(|parts| places.push(parts)).map_err(|why| each.target.refuse(project, why, messages)).is_ok()
     });
     lifted.iter().zip(places).map(|(lifted, (end, wrapping, uses))| Placed { lifted, end, wrapping, uses }).collect()

@@ -68,7 +68,8 @@ KERNLIFT_INTERNAL void kernlift_find_steering(const kernlift_nest *nest, kernlif
     steering->count = 0;
     for (kernlift_int i = 0; i < nest->accesses.count; i++) {
         const kernlift_access *access = &nest->accesses.at[i];
-        if (access->window < 0 || !(access->how & KERNLIFT_READ))
+        /* It may also read what the nest has written. */
+        if (access->window < 0)
             continue;
         const kernlift_array *array = nest->windows.at[access->window].array, *outermost = array;
         while (outermost->table)

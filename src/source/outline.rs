@@ -81,7 +81,14 @@ impl Outline {
         {
             return Err("has a `cleanup` attribute");
         }
-        let mut reader = Reader { unit, wrapped, teams: Vec::new(), shared: Vec::new(), labels: HashMap::new(), entries: Vec::new() };
+        let mut reader = Reader {
+            unit,
+            wrapped,
+            teams: Vec::new(),
+            shared: Vec::new(),
+            labels: HashMap::new(),
+            entries: Vec::new(),
+        };
         for pragma in pragmas.iter().filter(|pragma| tokens.contains(&pragma.next_token)) {
             reader.pragma(pragma);
         }
