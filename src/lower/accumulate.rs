@@ -300,8 +300,13 @@ impl Parts {
 
     /// Ends a kernel: combines the group's cells and stores them as its part.
     pub fn store(&self, item: &Var, size: &Var) -> Vec<Stmt> {
+        self.store_after(item, size, 0.into())
+    }
+
+    /// The same where an earlier launch has stored this many parts.
+    pub fn store_after(&self, item: &Var, size: &Var, earlier: Expr) -> Vec<Stmt> {
         let mut code = self.accumulators.tree(&Team::whole_group(item, size), false);
-        code.extend(self.write(item, Vec::new(), id("group_id", 0, Type::INT)));
+        code.extend(self.write(item, Vec::new(), id("group_id", 0, Type::INT) + earlier));
         code
     }
 

@@ -1,6 +1,6 @@
 //! The host code of one nest: check, bind the arrays, run the steps, release.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::launch::{Builder, host_max, list, size_of};
 use super::layout::layout;
@@ -25,6 +25,7 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         alarm: None,
         is_backward: None,
         is_repeated: false,
+        aligned: BTreeSet::new(),
     };
     for (var, length) in &nest.temporaries {
         let element = var.ty.element().cloned().unwrap_or(Type::UCHAR);
@@ -55,6 +56,7 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
     if needs_copies {
         bound.push(output.tell("kernlift_needs_copies", Vec::new()));
     }
+    bound.extend(nest.has_atomic_updates().then(|| output.tell("kernlift_contends", Vec::new())));
     if nest.is_vectorisable {
         bound.push(output.tell("kernlift_vectorisable", Vec::new()));
     }
@@ -175,6 +177,9 @@ impl Builder<'_> {
         let (mut code, space) = chunks::Space::of(kernel);
         code.extend(skews.is_none().then(|| sample::weigh(self, kernel, &space)).flatten().unwrap_or_default());
         code.extend(probe::launch(self, kernel, &space));
+        if skews.is_none() && !kernel.band.is_empty() {
+            self.aligned = super::alignment::worth_aligning(kernel, &self.nest.pointers);
+        }
         let one_each = match skews {
             Some(skews) => waves::launch(self, kernel, &space, skews),
             _ if kernel.band.is_empty() => map::single(self, kernel),
@@ -184,6 +189,7 @@ impl Builder<'_> {
             _ => chunks::launch(self, kernel, &space),
         };
         let untiled = rows::launch_or(self, kernel, &space, one_each);
+        self.aligned.clear();
         code.extend(super::shapes::launch_or(self, kernel, &space, untiled));
         code
     }

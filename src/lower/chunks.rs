@@ -198,8 +198,13 @@ impl Builder<'_> {
     /// Device memory that one launch needs. It lasts as long as the nest, so the launches of a host loop share it, and
     /// it grows by doubling.
     pub fn room(&mut self, name: &str, element: &Type, count: Expr, host: &mut Vec<Stmt>) -> Var {
+        self.room_of(name, element, count, false, host)
+    }
+
+    /// A launch must leave `zeroed` room as it found it.
+    pub fn room_of(&mut self, name: &str, element: &Type, count: Expr, zeroed: bool, host: &mut Vec<Stmt>) -> Var {
         let first = if self.is_repeated { 1.into() } else { count.clone() };
-        let (pointer, allocation, handle) = self.scratch(name, element.clone(), first, false);
+        let (pointer, allocation, handle) = self.scratch(name, element.clone(), first, zeroed);
         if !self.is_repeated {
             host.push(allocation);
             return pointer;
@@ -208,7 +213,7 @@ impl Builder<'_> {
         self.allocations.extend([allocation, Stmt::declare(&held, 1)]);
         let larger = self.output.runtime(
             "kernlift_scratch_of",
-            vec![held.get() * size_of(element), 0.into()],
+            vec![held.get() * size_of(element), i32::from(zeroed).into()],
             handle.ty.clone(),
         );
         let grow = vec![Stmt::assign(&held, host_max(&count, held.get() * 2)), Stmt::assign(&handle, larger)];

@@ -6,6 +6,7 @@
 use super::accumulate::{Accumulators, Team};
 use super::device::{global_barrier, strided, unrolled};
 use super::launch::Builder;
+use super::long_rows::Deferral;
 use crate::ir::{Counted, Expr, ExprKind, Stmt, StmtKind, Type, Var, declared_vars, each_expr, replace_equal};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::{liveness, zero};
@@ -16,13 +17,6 @@ pub const HELD_PER_LANE: i32 = 32;
 const MOST_PER_LANE: i32 = 32;
 /// The iterations of a lane that are under way at once. Few lanes share a row, so each needs many.
 const BATCH: i32 = 8;
-
-/// The list of rows that are left to a later launch, its length, and the flag that tells that launch.
-pub struct Deferral {
-    pub list: Var,
-    pub count: Var,
-    pub takes_long: Var,
-}
 
 pub struct Sharer<'s> {
     pub rows: &'s Rows,
@@ -95,17 +89,11 @@ impl Sharer<'_> {
             (Var::temporary(format!("{name}_number"), ty.clone()), Var::temporary(format!("{name}_count"), Type::LONG));
         let (mut code, accumulators) = Accumulators::of_kernel(&each.folds, ty.clone());
         code.push(Stmt::declare(&count, Expr::select(self.is_active.get(), each.trips.clone(), 0.into())));
-        if let Some(Deferral { list, count: listed, takes_long }) =
-            self.deferral.filter(|_| std::ptr::eq(each, &self.rows.loops[0]))
-        {
-            let next = Expr::intrinsic("atomic_add", vec![listed.get(), Expr::number(1, Type::UINT)], Type::UINT);
-            let enlist =
-                Stmt::when(self.team.lane.clone().equals(0), vec![Stmt::assign(list.get().index(next), self.row)]);
-            let leave = vec![enlist, Stmt::assign(self.is_active, 0), Stmt::assign(&count, 0)];
-            code.push(Stmt::when(
-                (!takes_long.get()).and(count.get().above(self.team.count.clone() * MOST_PER_LANE)),
-                leave,
-            ));
+        if let Some(deferral) = self.deferral.filter(|_| std::ptr::eq(each, &self.rows.loops[0])) {
+            let mark = Stmt::when(self.team.lane.clone().equals(0), vec![deferral.mark(self.row)]);
+            let leave = vec![mark, Stmt::assign(self.is_active, 0), Stmt::assign(&count, 0)];
+            let is_long = count.get().above(self.team.count.clone() * MOST_PER_LANE);
+            code.push(Stmt::when((!deferral.takes_long()).and(is_long), leave));
         }
         let (mut inside, mut start) = (Vec::new(), counted.start.clone());
         if !start.operands().is_empty() {

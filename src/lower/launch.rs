@@ -1,6 +1,6 @@
 //! Makes a kernel of a body, and the host's call that launches it. The body's free variables become the arguments.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Output, device};
 use crate::analysis::{Array, ArrayId};
@@ -24,6 +24,8 @@ pub struct Builder<'o> {
     pub is_backward: Option<Var>,
     /// The code being lowered is inside a loop of the host.
     pub is_repeated: bool,
+    /// The arrays that the kernels being lowered take as aligned, where they are.
+    pub aligned: BTreeSet<ArrayId>,
 }
 
 /// A kernel's name, then the count and list of its arguments, as a launch takes them.
@@ -180,9 +182,14 @@ impl Builder<'_> {
             };
             let buffer = Var::temporary(format!("{}_buffer", var.name), Type::UCHAR.pointer_in(Space::Global, false));
             let base = Var::temporary(format!("{}_base", var.name), Type::LONG);
-            let mut start = buffer.get().offset(&base).cast(&var.ty);
+            let (mut start, mut kind) = (buffer.get().offset(&base), "kernlift_buffer");
+            if self.aligned.contains(&array.id) {
+                start = Expr::intrinsic("kernlift_aligned", vec![start], buffer.ty.clone());
+                kind = "kernlift_aligned_buffer";
+            }
+            start = start.cast(&var.ty);
             params.extend([buffer, base]);
-            args.push(argument("kernlift_buffer", vec![self.handles[&array.id].get()]));
+            args.push(argument(kind, vec![self.handles[&array.id].get()]));
             if array.is_null_tested {
                 let is_given = Var::temporary(format!("{}_is_given", var.name), Type::INT);
                 start = Expr::select(is_given.get(), start, Expr::number(0, var.ty.clone()));

@@ -1,15 +1,18 @@
 //! From a plan to code: kernels for the device, and launchers for the host.
 
 mod accumulate;
+mod alignment;
 mod bind;
 mod blocks;
 mod chunks;
+mod columns;
 mod contraction;
 mod device;
 mod lanes;
 mod launch;
 mod launcher;
 mod layout;
+mod long_rows;
 mod map;
 mod memory;
 mod one_group;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::accumulate::{Accumulators, Team};
 use super::chunks::{Space, own_scratch};
 use super::device::{id, iteration, least, slot};
-use super::launch::{Builder, size_of};
+use super::launch::{Builder, host_max, host_min, size_of};
 use crate::analysis::{Array, ArrayId};
 use crate::analysis::{Fold, Operator, Rule};
 use crate::ir::{Expr, ExprKind, Space as Memory, Stmt, StmtKind, Type, Var, each_stmt, rewrite_exprs, rewrite_stmts};
@@ -17,6 +17,9 @@ use crate::plan::{INCOMPLETE, Kernel, Pointers, SharedLoop, TOUCH, advanced};
 const SCRATCH_ITEMS: i32 = 4096;
 /// The iterations that are tried first, where the windows can be seen to be complete.
 const SAMPLE: i32 = 1 << 16;
+/// Fewer iterations get a smaller sample, which must stay cheap beside their kernel.
+const LEAST_SAMPLE: i32 = 1 << 11;
+const WIDEST_SPACING: i32 = 32;
 const SHORT_ROW_LANES: i32 = 4;
 const LONG_ROW_LANES: i32 = 32;
 const LONG_ROW: i32 = 64;
@@ -158,7 +161,10 @@ pub fn launch(builder: &mut Builder, kernel: &Kernel, space: &Space) -> Vec<Stmt
         let [held_first, held_end] = builder.window(*array);
         any.or(held_first.above(first)).or(held_end.below(end))
     });
-    host.push(Stmt::declare(&spacing, space.items() / SAMPLE + 1));
+    host.push(Stmt::declare(
+        &spacing,
+        host_max(space.items() / SAMPLE, host_min(space.items() / LEAST_SAMPLE, WIDEST_SPACING)) + 1,
+    ));
     host.push(Stmt::when(is_open.clone(), vec![probe(space.items() / &spacing)]));
     host.push(Stmt::when(spacing.get().above(1).and(is_open), vec![Stmt::assign(&spacing, 1), probe(space.items())]));
     host

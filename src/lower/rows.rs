@@ -3,9 +3,10 @@
 use super::accumulate::{Accumulators, LARGEST_GROUP, MOST_GROUPS, Parts, Team};
 use super::chunks::Space;
 use super::device::id;
-use super::lanes::{Deferral, HELD_PER_LANE, Sharer};
+use super::lanes::{HELD_PER_LANE, Sharer};
 use super::launch::{Builder, Compiled, host_max, host_min, size_of};
-use crate::ir::{Expr, Stmt, StmtKind, Type, Var};
+use super::long_rows::{Deferral, WORD_BITS};
+use crate::ir::{Stmt, StmtKind, Type, Var};
 use crate::plan::{Kernel, RowLength, Rows, flattened, has_effect};
 
 /// The groups that take the long rows, and the most that take the others.
@@ -33,12 +34,10 @@ pub fn launch_or(builder: &mut Builder, kernel: &Kernel, space: &Space, one_each
     if !rows.held.is_empty() {
         let held = Variant { kernel, rows, space, lanes: &lanes, role: "short_rows", holds: true }.launch(builder);
         let room = host_min(&lanes, builder.group_size("short_rows", LARGEST_GROUP as i32)) * HELD_PER_LANE;
-        shared = vec![StmtKind::If(length.at_most(room), held, shared).into()];
+        shared = vec![StmtKind::If(length.clone().at_most(room), held, shared).into()];
     }
-    vec![
-        Stmt::declare(&lanes, wanted),
-        StmtKind::If(lanes.get().above(1).and(space.items().above(0)), shared, one_each).into(),
-    ]
+    let choice = StmtKind::If(lanes.get().above(1).and(space.items().above(0)), shared, one_each);
+    super::columns::launch_or(builder, kernel, space, &length, vec![Stmt::declare(&lanes, wanted), choice.into()])
 }
 
 struct Variant<'v> {
@@ -55,7 +54,7 @@ impl Variant<'_> {
     fn launch(&self, builder: &mut Builder) -> Vec<Stmt> {
         let Variant { kernel, space, lanes, .. } = *self;
         let [size, groups] = ["group_size", "groups"].map(|name| Var::temporary(name, Type::LONG));
-        let most = if kernel.folds.is_empty() { MOST_ROW_GROUPS } else { MOST_GROUPS };
+        let most = if kernel.folds.is_empty() { MOST_ROW_GROUPS } else { MOST_GROUPS - LONG_ROW_GROUPS };
         // The rows of a group wait for each other at each barrier, so there are few unless they share cache lines.
         let is_alone = self.rows.is_contiguous && !self.rows.loops.iter().any(|each| each.is_uneven);
         let wanted = if is_alone { host_max(lanes, SMALLEST_GROUP) } else { (LARGEST_GROUP as i32).into() };
@@ -70,8 +69,10 @@ impl Variant<'_> {
         let compiled = self.compile(builder, &accumulators, &parts, deferral.as_ref());
         host.push(builder.launch_groups(compiled.clone(), groups.get(), size.get()));
         if let Some(deferral) = deferral {
-            host.extend([Stmt::assign(&deferral.takes_long, 1), Stmt::assign(lanes, &size)]);
-            host.push(builder.launch_groups(compiled, host_min(space.items(), LONG_ROW_GROUPS), size.get()));
+            let long_groups = host_min(&deferral.words, LONG_ROW_GROUPS);
+            host.extend([Stmt::assign(&deferral.earlier_groups, &groups), Stmt::assign(lanes, &size)]);
+            host.push(builder.launch_groups(compiled, long_groups.clone(), size.get()));
+            host.extend((!kernel.folds.is_empty()).then(|| Stmt::assign(&groups, groups.get() + long_groups)));
         }
         host.extend(parts.total(
             builder,
@@ -83,20 +84,18 @@ impl Variant<'_> {
         host
     }
 
-    /// Where the data decides the rows' lengths, a first launch lists the long ones, and a second takes those.
+    /// Where the data decides the rows' lengths, a first launch marks the long ones, and a second takes those.
     fn deferral(&self, builder: &mut Builder, host: &mut Vec<Stmt>) -> Option<Deferral> {
         let first = self.rows.loops.first().filter(|first| first.is_uneven)?;
         let own = crate::ir::declared_vars(&self.kernel.code);
         let mut before = self.kernel.code.iter().take_while(|stmt| stmt.declared() != Some(&first.counter));
-        if builder.is_repeated || !self.kernel.folds.is_empty() || before.any(|stmt| has_effect(stmt, &own)) {
+        if before.any(|stmt| has_effect(stmt, &own)) {
             return None;
         }
-        let (list, list_allocation, _) =
-            builder.scratch("long_rows", Type::LONG, self.space.items().cast(&Type::LONG), false);
-        let (count, count_allocation, _) = builder.scratch("long_row_count", Type::UINT, 1.into(), true);
-        let takes_long = Var::temporary("takes_long_rows", Type::INT);
-        host.extend([list_allocation, count_allocation, Stmt::declare(&takes_long, 0)]);
-        Some(Deferral { list, count, takes_long })
+        let [words, earlier_groups] = ["words", "earlier_groups"].map(|name| Var::temporary(name, Type::LONG));
+        host.extend([Stmt::declare(&words, self.space.items() / WORD_BITS + 1), Stmt::declare(&earlier_groups, 0)]);
+        let marks = builder.room_of("long_rows", &Type::UINT, words.get(), true, host);
+        Some(Deferral { marks, words, earlier_groups })
     }
 
     fn compile(
@@ -119,33 +118,34 @@ impl Variant<'_> {
         accumulators.instrument(builder, &mut code, &row);
         let team = Team { item: item.get(), lane: lane.get(), count: lanes.get(), step };
         let sharer = Sharer { rows, team, row: &row, is_active: &is_active, holds: self.holds, deferral };
-        let mut each =
-            vec![Stmt::declare(&row, first.get() + slot), Stmt::declare(&is_active, row.get().below(&count))];
-        each.extend(deferral.map(|deferral| {
-            Stmt::when(deferral.takes_long.get(), vec![Stmt::assign(&row, deferral.list.get().index(&row))])
-        }));
-        each.extend(space.at(kernel, &row, sharer.share(builder, code)));
-
-        let all = deferral.map_or(space.items(), |deferral| {
-            Expr::select(deferral.takes_long.get(), deferral.count.get().index(0).cast(&Type::LONG), space.items())
-        });
+        let each = [
+            vec![Stmt::declare(&is_active, row.get().below(&count))],
+            space.at(kernel, &row, sharer.share(builder, code)),
+        ]
+        .concat();
+        let (group, groups) = (id("group_id", 0, Type::LONG), id("group_count", 0, Type::LONG));
+        let walk = match deferral {
+            Some(deferral) => deferral.walk(&row, slot, (&count, &slots), &item, each),
+            None => {
+                let each = [vec![Stmt::declare(&row, first.get() + slot)], each].concat();
+                Stmt::count(&first, group * &slots, &count, groups * &slots, each)
+            }
+        };
         let mut body = vec![
             Stmt::declare(&item, id("local_id", 0, Type::INT)),
             Stmt::declare(&size, id("local_size", 0, Type::INT)),
             Stmt::declare(&lanes, &builder.value_of(self.lanes, "lane_count".into())),
             Stmt::declare(&slots, size.get() / &lanes),
             Stmt::declare(&lane, lane_number),
-            Stmt::declare(&count, all),
+            Stmt::declare(&count, space.items()),
         ];
         body.extend(accumulators.start());
-        body.push(Stmt::count(
-            &first,
-            id("group_id", 0, Type::LONG) * &slots,
-            &count,
-            id("group_count", 0, Type::LONG) * &slots,
-            each,
+        body.push(walk);
+        body.extend(parts.store_after(
+            &item,
+            &size,
+            deferral.map_or(0.into(), |deferral| deferral.earlier_groups.get()),
         ));
-        body.extend(parts.store(&item, &size));
         let summary = if self.holds {
             "the same for rows that fit the work-items' registers"
         } else {

@@ -1,5 +1,6 @@
 //! Writes that several iterations may aim at one element: atomic updates, and plain stores where the last wins.
 
+use super::accumulate::combined;
 use super::chunks::{Chunk, Grid, Space, own_scratch};
 use super::device::{barrier, group_array, iteration};
 use super::launch::{Builder, size_of};
@@ -109,7 +110,10 @@ fn update(
     each_update(code, &is_ours, &mut |stmt| {
         let (Some((target, ..)), Some(value)) = (update_of(stmt), operand(stmt, op)) else { return };
         let (address, term) = (target.clone().address(), Var::temporary("term", cell.clone()));
-        let local = atomic(op, own.get().offset(window.position(&address)), &term, Memory::Local);
+        let bin = own.get().index(window.position(&address));
+        let alone = Stmt::assign(&bin, combined(op, bin.clone(), term.get()));
+        let shared = atomic(op, bin.address(), &term, Memory::Local);
+        let local = StmtKind::If(chunk.size.get().equals(1), vec![alone], vec![shared]).into();
         let either = StmtKind::If(window.count.get(), vec![local], vec![atomic(op, address, &term, Memory::Global)]);
         *stmt = StmtKind::Block(None, vec![Stmt::declare(&term, value), either.into()]).into();
     });

@@ -57,12 +57,8 @@ pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<
     if may_gain_from_reordering(&best, &base) {
         planner.reorder(&mut best, base.clone());
     }
-    if only_accumulates(&best, &base)
-        && let Ok(atomic) =
-            plan_form(base, Some(&source), stmt.span, &Setting { prefers_atomics: true, ..setting.clone() })
-        && best.as_ref().map_or(true, |planned| atomic.cost * LEAST_GAIN_OF_ATOMICS < planned.cost)
-    {
-        best = Ok(atomic);
+    if only_accumulates(&best, &base) || best.as_ref().is_ok_and(sums_atomically) {
+        planner.accumulate(&mut best, base);
     }
     best
 }
@@ -102,6 +98,22 @@ impl Planner<'_> {
         }
     }
 
+    /// For loops that only update elements: with atomics, or else with each end of a pair on its own.
+    fn accumulate(&self, best: &mut Result<Planned, Diagnostic>, base: Prepared) {
+        let rank =
+            |planned: &Planned| planned.cost * if sums_atomically(planned) { LEAST_GAIN_OF_ATOMICS } else { 1.0 };
+        let mut parted = base.clone();
+        let parted = (parted.part_ends() && parted.reschedule().is_some()).then(|| self.plan_other(parted, false));
+        let atomic = (!best.as_ref().is_ok_and(sums_atomically)).then(|| {
+            plan_form(base, Some(self.source), self.span, &Setting { prefers_atomics: true, ..self.setting.clone() })
+        });
+        for planned in [parted, atomic].into_iter().flatten().flatten() {
+            if best.as_ref().map_or(true, |old| rank(&planned) * LEAST_GAIN < rank(old)) {
+                *best = Ok(planned);
+            }
+        }
+    }
+
     /// True if the form's plan becomes the best.
     fn consider(&self, best: &mut Result<Planned, Diagnostic>, form: Prepared, keeps_loops: bool) -> bool {
         let planned = self.plan_other(form, keeps_loops);
@@ -112,6 +124,10 @@ impl Planner<'_> {
         }
         is_better
     }
+}
+
+fn sums_atomically(planned: &Planned) -> bool {
+    planned.nest.has_atomic_updates()
 }
 
 fn updates_matrix_by_steps(steps: &[Step]) -> bool {

@@ -3,6 +3,7 @@
 mod arrays;
 mod band;
 mod coincide;
+mod columns;
 mod cost;
 mod former;
 mod forms;

@@ -73,6 +73,14 @@ pub struct Nest {
     pub addressed: BTreeSet<Var>,
 }
 
+impl Nest {
+    pub fn has_atomic_updates(&self) -> bool {
+        let (is_update, mut found) = (|scatter: &Scatter| matches!(scatter.kind, ScatterKind::Update(_)), false);
+        Step::each_kernel(&self.steps, &mut |kernel| found |= kernel.scatters.iter().any(is_update));
+        found
+    }
+}
+
 /// How the nest's one kernel can run a part of its outermost level at a time.
 pub struct Pieces {
     /// Otherwise the nest runs in another way.

@@ -151,6 +151,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             || (is_few.is_none() && kernel.band.len() > 1)
             || !inner_work
             || !kernel.scatters.is_empty()
+            || kernel.column_loop().is_some()
         {
             return Ok(vec![Step::Launch(Box::new(kernel))]);
         }

@@ -83,7 +83,7 @@ KERNLIFT_LOCAL int kernlift_find_kernels(kernlift_run *run)
     int is_hiring = run->sizes->staged_kb < run->sizes->buffer_kb && kernlift_hire_porters();
     for (kernlift_int i = 0; i < run->forecast.kernels.count && !run->task.has_failed; i++) {
         const kernlift_kernel *kernel =
-            kernlift_find_kernel(&run->task, run->mark->program, run->forecast.kernels.at[i]);
+            kernlift_find_kernel(&run->task, run->mark->program, run->forecast.kernels.at[i], 1);
         /* Unless the launcher has another kernel for the job, the call ends on the host. */
         if (kernel && kernel->free_local_bytes < 0)
             run->forecast.may_fail_midway = 1, run->may_commit_early = 0;

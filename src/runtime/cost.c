@@ -46,6 +46,21 @@ KERNLIFT_LOCAL int kernlift_is_futile(const kernlift_run *run)
            run->tally.host_ns < kernlift_least((double)nests * nest_ns * small_part, kernlift_command_ns(run));
 }
 
+KERNLIFT_ENTRY void kernlift_run_contends(void *state) { ((kernlift_run *)state)->nest.contends = 1; }
+
+/* A CPU's atomics are slow, and its cores fight over their cache lines. Each group has its own copy of a small array. */
+KERNLIFT_LOCAL double kernlift_contention(const kernlift_run *run)
+{
+    enum { most_copied = 8 << 10, loss = 20 };
+    for (kernlift_int i = 0; run->nest.contends && run->sizes->is_cpu && i < run->nest.array_count; i++) {
+        const kernlift_window *window = &run->nest.windows.at[i];
+        if (kernlift_may_change(window) &&
+            (kernlift_is_empty(window->range) || kernlift_bytes(window->range) > most_copied))
+            return loss;
+    }
+    return 1;
+}
+
 KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
 {
     const kernlift_nest *nest = &run->nest;
@@ -76,7 +91,7 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
     tally->unkept_bytes += bytes;
     bytes = kernlift_least(bytes, 8 * nest->work);
     tally->host_ns += kernlift_nest_host_ns(run, scalar_ns, bytes);
-    double computing = scalar_ns * 100 / ((double)sizes->item_percent * items);
+    double computing = kernlift_contention(run) * scalar_ns * 100 / ((double)sizes->item_percent * items);
     double streaming = sizes->is_cpu ? kernlift_streaming_ns(sizes, bytes, (kernlift_int)items)
                                      : bytes * 1000 / (double)sizes->memory_mb_s;
     tally->kernel_ns += passes * kernlift_greater(computing, streaming);

@@ -46,6 +46,7 @@ typedef struct kernlift_kernel {
     struct kernlift_kernel *next;
     const char *name;
     kernlift_handle handle;
+    int is_aligned;
     kernlift_int largest_group, free_local_bytes;
     kernlift_sizes sizes;
     const kernlift_sizes *base; /* from which those were made */
@@ -147,7 +148,7 @@ KERNLIFT_INTERNAL void kernlift_save_cached(const char *path, const kernlift_tex
 KERNLIFT_INTERNAL void kernlift_drop_programs(void);
 /* Builds the program on first use. Null if it or the kernel cannot be had. */
 KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, kernlift_program *program,
-                                                        const char *name);
+                                                        const char *name, int may_align);
 
 /* ---- queue.c ---- */
 

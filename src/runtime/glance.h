@@ -37,6 +37,7 @@ KERNLIFT_ENTRY int kernlift_run_extend(void *state, kernlift_array *array, int h
 KERNLIFT_ENTRY void kernlift_run_coincide(kernlift_array *a, kernlift_array *b);
 KERNLIFT_ENTRY void kernlift_run_watch(void *state, const char *name, const void *cell, kernlift_int bytes, int how);
 KERNLIFT_ENTRY void kernlift_run_needs_copies(void *state);
+KERNLIFT_ENTRY void kernlift_run_contends(void *state);
 KERNLIFT_ENTRY int kernlift_run_bind(void *state, double work, double host_share);
 KERNLIFT_ENTRY void kernlift_run_release(void *state);
 KERNLIFT_ENTRY void kernlift_run_within(kernlift_array *array, kernlift_int first_byte, kernlift_int end_byte);
@@ -215,6 +216,12 @@ KERNLIFT_INLINE void kernlift_needs_copies(kernlift_call *call)
         kernlift_run_needs_copies(call->state);
 }
 
+KERNLIFT_INLINE void kernlift_contends(kernlift_call *call)
+{
+    if (call->state)
+        kernlift_run_contends(call->state);
+}
+
 KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call) { call->is_vectorisable = 1; }
 
 KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work)
@@ -316,7 +323,7 @@ KERNLIFT_INLINE int kernlift_fetch(kernlift_call *call, void *value, kernlift_sc
 }
 
 enum { KERNLIFT_ARG_VALUE, KERNLIFT_ARG_ARRAY, KERNLIFT_ARG_SCRATCH, KERNLIFT_ARG_LOCAL };
-enum { KERNLIFT_UNREAD_ARRAY = -1, KERNLIFT_UNREAD_ROWS = -2 }; /* in place of `bytes` */
+enum { KERNLIFT_UNREAD_ARRAY = -1, KERNLIFT_UNREAD_ROWS = -2, KERNLIFT_ALIGNED_ARRAY = -3 }; /* in place of `bytes` */
 
 KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int bytes)
 {
@@ -326,6 +333,11 @@ KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int byte
 KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array)
 {
     return (kernlift_arg){KERNLIFT_ARG_ARRAY, array, 0};
+}
+
+KERNLIFT_INLINE kernlift_arg kernlift_aligned_buffer(kernlift_array *array)
+{
+    return (kernlift_arg){KERNLIFT_ARG_ARRAY, array, KERNLIFT_ALIGNED_ARRAY};
 }
 
 KERNLIFT_INLINE kernlift_arg kernlift_unread_buffer(kernlift_array *array)

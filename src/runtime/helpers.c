@@ -71,7 +71,7 @@ static kernlift_program kernlift_helper_program = {"the runtime's program", 0, k
 KERNLIFT_INTERNAL int kernlift_run_helper(kernlift_task *task, const char *name, kernlift_int items, int buffers,
                                           const kernlift_handle *buffer, int numbers, const kernlift_int *number)
 {
-    kernlift_kernel *kernel = kernlift_find_kernel(task, &kernlift_helper_program, name);
+    kernlift_kernel *kernel = kernlift_find_kernel(task, &kernlift_helper_program, name, 0);
     kernlift_int index = 0;
     if (!kernel)
         return 0;

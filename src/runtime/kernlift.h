@@ -143,6 +143,8 @@ KERNLIFT_INLINE void kernlift_watch(kernlift_call *call, const char *name, const
                                     int how);
 /* The nest's atomics store to cells that the original may only read, so it must not work in the host's memory. */
 KERNLIFT_INLINE void kernlift_needs_copies(kernlift_call *call);
+/* For the estimate: the nest's iterations update the same elements, with atomics. */
+KERNLIFT_INLINE void kernlift_contends(kernlift_call *call);
 /* For the estimate: a C compiler can run the nest's innermost loops in vectors. */
 KERNLIFT_INLINE void kernlift_vectorisable(kernlift_call *call);
 /* For the estimate: the coming launches take this many steps in turn, with a barrier after each. */
@@ -215,6 +217,8 @@ KERNLIFT_INLINE kernlift_arg kernlift_value(const void *value, kernlift_int byte
 /* Two kernel parameters: the buffer, and a long with the bytes from its start to the array's base, which may lie
  * outside it. Addresses keep the host's alignment. An array with an empty window gets some buffer that is not null. */
 KERNLIFT_INLINE kernlift_arg kernlift_buffer(kernlift_array *array);
+/* The same, for a kernel that takes the base for a multiple of 16 where its build defines KERNLIFT_ALIGNED. */
+KERNLIFT_INLINE kernlift_arg kernlift_aligned_buffer(kernlift_array *array);
 /* The same, for a probe that computes addresses in the array but reads nothing from it. */
 KERNLIFT_INLINE kernlift_arg kernlift_unread_buffer(kernlift_array *array);
 /* The same, for one that reads the pointers of a table, and nothing from its innermost rows. */

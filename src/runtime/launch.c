@@ -3,7 +3,16 @@
 
 KERNLIFT_LOCAL kernlift_kernel *kernlift_kernel_of(kernlift_run *run, const char *name)
 {
-    return kernlift_find_kernel(&run->task, run->mark->program, name);
+    return kernlift_find_kernel(&run->task, run->mark->program, name, 1);
+}
+
+KERNLIFT_LOCAL int kernlift_are_aligned(int args, const kernlift_arg *arg)
+{
+    for (int i = 0; i < args; i++)
+        if (arg[i].kind == KERNLIFT_ARG_ARRAY && arg[i].bytes == KERNLIFT_ALIGNED_ARRAY &&
+            ((const kernlift_array *)arg[i].pointer)->position % 16)
+            return 0;
+    return 1;
 }
 
 KERNLIFT_LOCAL kernlift_int kernlift_power_of_two_in(kernlift_int limit)
@@ -32,7 +41,8 @@ KERNLIFT_INTERNAL int kernlift_launch(kernlift_run *run, const char *name, int d
                                       const kernlift_int *group, kernlift_handle table, int args,
                                       const kernlift_arg *arg)
 {
-    kernlift_kernel *kernel = kernlift_kernel_of(run, name);
+    int are_aligned = kernlift_are_aligned(args, arg);
+    kernlift_kernel *kernel = kernlift_find_kernel(&run->task, run->mark->program, name, are_aligned);
     kernlift_entry *entry = run->task.entry;
     kernlift_int index = 0, items = 1;
     if (!kernel || (table && !kernlift_set_parameter(&run->task, kernel, &index, &table, sizeof table)))

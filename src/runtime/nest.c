@@ -384,6 +384,6 @@ KERNLIFT_ENTRY void kernlift_run_release(void *state)
     nest->iterations = nest->piece_iterations = 0;
     nest->array_count = nest->stated_accesses = 0;
     nest->windows.count = nest->accesses.count = nest->coincidences.count = 0;
-    nest->is_bound = nest->is_vague = nest->has_rows = nest->has_launched = nest->has_new_stores = 0;
+    nest->is_bound = nest->is_vague = nest->contends = nest->has_rows = nest->has_launched = nest->has_new_stores = 0;
     nest->items = nest->elements = nest->scratch_bytes = 0;
 }

@@ -32,6 +32,8 @@
     X(turn, 1, 0, 0, 2)                                                                                                \
     X(turn_narrowest, 16, 16, 1, 1L << 30)                                                                             \
     X(strips, 1, 0, 0, 2)                                                                                              \
+    X(columns, 1, 1, 0, 2)                                                                                             \
+    X(aligned, 1, 0, 0, 1)                                                                                             \
     X(strip_fewest, 1L << 20, 1L << 20, 1, 1L << 40)                                                                   \
     X(alternate, 1, 0, 0, 1)                                                                                           \
     X(wave_side, 64, 64, 1, 256)                                                                                       \

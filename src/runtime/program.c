@@ -4,13 +4,14 @@
 /* A kernel file is built in parts, so that a program pays only for the large variants that it launches. */
 typedef struct kernlift_built {
     struct kernlift_built *next;
-    kernlift_text part;     /* the lines that select it, if the file has parts */
+    kernlift_text part;     /* the lines before the file, which select it */
     kernlift_handle handle; /* null if the build failed, which is not tried again */
     kernlift_text failure;
 } kernlift_built;
 
 typedef struct kernlift_loaded {
     kernlift_text source;
+    int can_align; /* it is generated, and has kernels that gain from aligned arrays */
     kernlift_built *parts;
     kernlift_kernel *kernels;
     struct kernlift_loaded *next; /* among the device's programs, while it has parts */
@@ -132,17 +133,34 @@ KERNLIFT_LOCAL void kernlift_select_part(kernlift_text *lines, const char *sourc
         name++;
     kernlift_print(&test, "defined(KERNLIFT_PART%s)", name);
     int is_apart = *name && test.count && __builtin_strstr(source, test.at);
-    kernlift_print(lines, "#define KERNLIFT_PART\n#define KERNLIFT_PART%s\n#line 1\n", is_apart ? name : "_plain");
+    kernlift_print(lines, "#define KERNLIFT_PART\n#define KERNLIFT_PART%s\n", is_apart ? name : "_plain");
     kernlift_free(test.at);
 }
 
-KERNLIFT_LOCAL kernlift_built *kernlift_part_with(kernlift_task *task, kernlift_program *program, const char *name)
+/* PoCL's own versions of these take up to five times as long as the C library's, which the builtins reach. */
+KERNLIFT_LOCAL void kernlift_use_host_library(kernlift_text *lines)
+{
+    static const char *const names[] = {"exp", "exp2", "log", "log2", "log10", "sin", "cos", 0};
+    for (const char *const *name = names; *name; name++) {
+        kernlift_print(lines, "#undef %s\n#define %s(x) __builtin_choose_expr(sizeof(x) == 4, ", *name, *name);
+        kernlift_print(lines, "__builtin_%sf(x), __builtin_%s(x))\n", *name, *name);
+    }
+}
+
+KERNLIFT_LOCAL kernlift_built *kernlift_part_with(kernlift_task *task, kernlift_program *program, const char *name,
+                                                  int is_aligned)
 {
     kernlift_loaded *loaded = program->state;
     const char *source = kernlift_skip_bom(kernlift_string(&loaded->source));
     kernlift_text part = {0};
     kernlift_built *built = loaded->parts;
     kernlift_select_part(&part, source, name);
+    if (is_aligned)
+        kernlift_print(&part, "#define KERNLIFT_ALIGNED\n");
+    if (program->interface_key && kernlift_the_device.sizes.is_cpu && kernlift_the_device.facts.is_familiar)
+        kernlift_use_host_library(&part);
+    if (part.count)
+        kernlift_print(&part, "#line 1\n");
     while (built && !kernlift_same(kernlift_string(&built->part), kernlift_string(&part)))
         built = built->next;
     if (built || !(built = kernlift_allocate(KERNLIFT_SIZEOF(*built)))) {
@@ -166,10 +184,11 @@ KERNLIFT_LOCAL kernlift_built *kernlift_part_with(kernlift_task *task, kernlift_
     return built->handle ? built : 0;
 }
 
-KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlift_program *program, const char *name)
+KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlift_program *program, const char *name,
+                                                    int is_aligned)
 {
     const kernlift_device *device = &kernlift_the_device;
-    const kernlift_built *built = kernlift_part_with(task, program, name);
+    const kernlift_built *built = kernlift_part_with(task, program, name, is_aligned);
     kernlift_loaded *loaded = program->state;
     if (!built)
         return 0;
@@ -190,6 +209,7 @@ KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlif
     kernlift_move(kernel + 1, name, kernlift_length(name));
     kernel->name = (const char *)(kernel + 1);
     kernel->handle = handle;
+    kernel->is_aligned = is_aligned;
     kernel->largest_group = kernlift_max(1, largest_group);
     kernel->free_local_bytes = device->facts.local_bytes - local_bytes;
     kernel->next = loaded->kernels;
@@ -197,18 +217,22 @@ KERNLIFT_LOCAL kernlift_kernel *kernlift_new_kernel(kernlift_task *task, kernlif
 }
 
 KERNLIFT_INTERNAL kernlift_kernel *kernlift_find_kernel(kernlift_task *task, kernlift_program *program,
-                                                        const char *name)
+                                                        const char *name, int may_align)
 {
-    if (!program->state && (program->state = kernlift_allocate(KERNLIFT_SIZEOF(kernlift_loaded))))
-        kernlift_read_source(&((kernlift_loaded *)program->state)->source, program);
-    const kernlift_loaded *loaded = program->state;
+    kernlift_loaded *loaded = program->state;
+    if (!loaded && (loaded = program->state = kernlift_allocate(KERNLIFT_SIZEOF(*loaded)))) {
+        kernlift_read_source(&loaded->source, program);
+        loaded->can_align =
+            program->interface_key && __builtin_strstr(kernlift_string(&loaded->source), "KERNLIFT_ALIGNED");
+    }
     if (!kernlift_is_going(task))
         return 0;
     const kernlift_sizes *base = task->sizes ? task->sizes : &kernlift_the_device.sizes;
     kernlift_kernel *kernel = loaded->kernels;
-    while (kernel && !kernlift_same(kernel->name, name))
+    int is_aligned = may_align && loaded->can_align && base->aligned;
+    while (kernel && (kernel->is_aligned != is_aligned || !kernlift_same(kernel->name, name)))
         kernel = kernel->next;
-    if ((kernel || (kernel = kernlift_new_kernel(task, program, name))) && kernel->base != base) {
+    if ((kernel || (kernel = kernlift_new_kernel(task, program, name, is_aligned))) && kernel->base != base) {
         kernel->sizes = *(kernel->base = base);
         kernlift_override_sizes(&kernel->sizes, kernlift_the_device.facts.name, name);
     }

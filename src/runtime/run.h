@@ -94,7 +94,7 @@ typedef struct kernlift_nest {
     kernlift_binding *binding; /* null unless the nest has rows, and its windows are a finding's */
     int is_abridged;           /* the rows have no windows: they are the binding's, or not needed yet */
     kernlift_int tables_place; /* in the heap */
-    int is_bound, is_vague, has_rows, has_launched, has_new_stores;
+    int is_bound, is_vague, contends, has_rows, has_launched, has_new_stores;
     double work, host_share; /* of the work, as the host's compiler leaves it */
     double samples, sampled_from, scratch_bytes;
     double items, elements; /* the most work-items of a launch, and the most that they loop over */

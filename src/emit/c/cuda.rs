@@ -83,6 +83,7 @@ pub const CUDA: Dialect = Dialect {
     wide_atomics: &[],
     support: &[
         include_str!("../support/add.cu"),
+        include_str!("../support/aligned.cu"),
         include_str!("../support/bits.cu"),
         include_str!("../support/literal.cu"),
         include_str!("../support/wide.cu"),

@@ -6,7 +6,8 @@ use crate::ir::{Module, Routine, RoutineKind};
 
 /// The ends of the names of kernels that are slow to build, and of which a program uses few. The runtime builds each
 /// kind when it first needs one.
-const PARTS: [&str; 8] = ["tiles", "pairs", "small_tiles", "tile_sums", "blocks", "sweeps", "turned", "strips"];
+const PARTS: [&str; 10] =
+    ["columns", "column_totals", "tiles", "pairs", "small_tiles", "tile_sums", "blocks", "sweeps", "turned", "strips"];
 const PLAIN: &str = "plain";
 
 #[derive(Clone, Debug)]

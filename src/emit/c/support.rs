@@ -5,6 +5,7 @@ use crate::base::identifiers;
 
 /// A file defines the `kernlift_` names that stand before a `(` on its unindented lines, and may use other files.
 const FILES: &[&str] = &[
+    include_str!("../support/aligned.cl"),
     include_str!("../support/integer.cl"),
     include_str!("../support/order.cl"),
     include_str!("../support/rows.cl"),

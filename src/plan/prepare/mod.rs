@@ -13,6 +13,7 @@ mod restructure;
 mod scratch;
 mod snapshot;
 mod split;
+mod twice;
 mod unjam;
 mod untile;
 mod updates;
@@ -167,6 +168,11 @@ impl Prepared {
     pub fn assume_idle_pivots(&mut self) -> bool {
         self.is_guessing = idle::may_run_on(self, &self.trace()) && self.apply(idle::assume_one);
         self.is_guessing
+    }
+
+    /// Gives the two ends of each pair statements of their own. False if there are no pairs.
+    pub fn part_ends(&mut self) -> bool {
+        self.apply(twice::part_ends)
     }
 
     /// Parts loops before the inner loops that accumulate. False if there is none.
