@@ -108,9 +108,10 @@ impl Program {
         Program { folder, first_seed: functions[0].seed }
     }
 
+    /// The limit is on processor time, so that a busy machine causes no failure.
     fn command(&self, seconds: &str, program: &str, args: &str) -> Command {
-        let mut command = Command::new("timeout");
-        command.args([seconds, program]).args(args.split(' ')).current_dir(&self.folder);
+        let mut command = Command::new("prlimit");
+        command.args([&format!("--cpu={seconds}"), "--", program]).args(args.split(' ')).current_dir(&self.folder);
         command
     }
 

@@ -65,3 +65,11 @@ fn many_clamps_leave_the_analysis_within_its_effort() {
     );
     capped(&Project::new(&[("a.c", &text)]), "explain a.c").exits(0).says("parallel");
 }
+
+/// A question for each pair of stores would use up the effort.
+#[test]
+fn stores_that_lie_equally_far_apart_share_their_questions() {
+    let project = marked("", &lines(400, |at| format!("x[{at} * n + i] = i;")));
+    let done = capped(&project, "explain a.c").exits(0).says("parallel");
+    assert!(!done.stderr.contains("K0206"), "{}", done.stderr);
+}
