@@ -22,7 +22,8 @@ pub fn plan_nest(stmt: &Stmt, live: BTreeSet<Var>, setting: &Setting) -> Result<
     if let Some(obstacle) = device_obstacle(std::slice::from_ref(stmt)) {
         return Err(obstacle);
     }
-    let prepare = |scratch| Prepared::new(stmt, live.clone(), &setting.in_memory, setting.overflow(), scratch);
+    let begun = Prepared::new(stmt, live, &setting.in_memory, setting.overflow());
+    let prepare = |scratch| begun.clone().with_scratch(scratch);
     let source = prepare(Scratch::Private)?;
     let planner = Planner { setting, span: stmt.span, source: &source };
     let mut best = planner.plan(source.clone(), None);

@@ -161,13 +161,8 @@ impl Joiner<'_> {
         body.extend(fresh_copy(&loops, own));
         let span = first.repeated.span;
         let block = Stmt::from(StmtKind::Block(None, body)).at(span);
-        let prepared = Prepared::new(
-            &block,
-            last.live.clone(),
-            &self.setting.in_memory,
-            self.setting.overflow(),
-            Scratch::Private,
-        );
+        let prepared = Prepared::new(&block, last.live.clone(), &self.setting.in_memory, self.setting.overflow())
+            .with_scratch(Scratch::Private);
         let nest = plan_form(prepared.ok()?, None, span, self.setting).ok()?.nest;
         let is_plain = nest.addressed.is_empty() && nest.arrays.iter().all(|array| !array.is_probed);
         (is_plain && fits_one_group(&nest.steps)).then_some(Nest { is_one_group: true, pieces: None, ..nest })

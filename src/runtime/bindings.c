@@ -168,7 +168,7 @@ KERNLIFT_LOCAL double kernlift_guess_rows(const kernlift_nest *nest, double item
     return all;
 }
 
-enum { KERNLIFT_EXPLORED_ROW_NS = 1500, KERNLIFT_RECALLED_ROW_NS = 300 };
+enum { KERNLIFT_EXPLORED_ROW_NS = 2500, KERNLIFT_RECALLED_ROW_NS = 300 };
 
 /* Adds the question to the set, and says whether it was there. */
 KERNLIFT_LOCAL int kernlift_is_repeated(kernlift_set *known, const kernlift_text *question)

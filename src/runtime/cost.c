@@ -79,12 +79,16 @@ KERNLIFT_INTERNAL void kernlift_tally_nest(kernlift_run *run)
             bytes += (double)kernlift_bytes(window->range) * (1 + 0.5 * window->is_written);
         if (!window->array->probed_how || !nest->is_vague)
             continue;
+        /* A grid's rows have about an element for each iteration. */
+        if (window->array->table && !window->array->has_rows)
+            bytes += nest->elements * (double)kernlift_layout_bytes(window->array->layout) *
+                     (1 + 0.5 * window->is_written);
         /* Without its extent: two elements for each work-item, and as much again if it comes back. */
         double guess =
             2 * nest->elements * (double)kernlift_layout_bytes(window->array->layout) * (1 + window->is_written);
-        if (guess > tally->unknown_bytes / (double)nest->array_count)
+        if (guess > tally->unknown_bytes / (double)nest->array_count && !window->array->has_rows)
             tally->unknown_bytes += guess;
-        passes = 2;
+        passes = nest->has_rows ? 1.25 : 2;
     }
     double items = kernlift_least(nest->items < 1 ? 1 : nest->items, (double)sizes->parallel_items);
     double scalar_ns = nest->work * (double)sizes->host_op_ps / 1000;

@@ -89,6 +89,8 @@ KERNLIFT_INLINE void kernlift_has_no_original(const kernlift_call *call);
 
 /* A run-time check. If it does not hold, the call goes to the host, and the log gives `otherwise`. */
 KERNLIFT_INLINE int kernlift_require(kernlift_call *call, int holds, const char *otherwise);
+/* A check that no team of OpenMP threads makes this call. */
+KERNLIFT_INLINE int kernlift_is_alone(kernlift_call *call);
 /* Whether this is a build with KERNLIFT_VERIFY. */
 KERNLIFT_INLINE int kernlift_verifying(void);
 /* Under verification, a claim of the user's that is false counts as a mismatch, and the call goes to the host. */

@@ -85,13 +85,7 @@ const MOST_REWRITES: usize = 48;
 
 impl Prepared {
     /// `in_memory` are the function's locals that are reached by address.
-    pub fn new(
-        nest: &Stmt,
-        live: BTreeSet<Var>,
-        in_memory: &BTreeSet<Var>,
-        overflow: Overflow,
-        scratch: Scratch,
-    ) -> Result<Prepared, Diagnostic> {
+    pub fn new(nest: &Stmt, live: BTreeSet<Var>, in_memory: &BTreeSet<Var>, overflow: Overflow) -> Prepared {
         let mut prepared = Prepared::lifted(nest, live, in_memory, overflow);
         assertions::hoist(&mut prepared);
         if prepared.apply(cells::unroll_small_accumulator) {
@@ -99,14 +93,19 @@ impl Prepared {
         }
         prepared.apply(updates::carry_recurrence);
         updates::standardise(&mut prepared);
+        prepared
+    }
+
+    /// Completes it. All forms of a nest start from one [`Prepared::new`], so that they share the host's variables.
+    pub fn with_scratch(mut self, scratch: Scratch) -> Result<Prepared, Diagnostic> {
         let mut passes: Vec<Pass> = vec![updates::name_best_value, inductions::index_one, inductions::hold_start];
         match scratch {
             Scratch::Private => passes.push(scratch::privatise_one),
             Scratch::Expanded => passes.extend::<[Pass; 2]>([scratch::expand_one, expand::expand_array]),
         }
         passes.push(accumulators::remember_one);
-        let (_, problem) = prepared.apply_in_turn(&passes);
-        problem.map_or(Ok(prepared), Err)
+        let (_, problem) = self.apply_in_turn(&passes);
+        problem.map_or(Ok(self), Err)
     }
 
     /// Only those rewrites that leave the memory that the code touches as it is.
