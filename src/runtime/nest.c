@@ -202,6 +202,15 @@ KERNLIFT_LOCAL int kernlift_send_window_stores(kernlift_run *run, kernlift_range
     return kernlift_send_stores(ledger, window);
 }
 
+/* Writes count from the first launch, and a later probe may find that another name reads what is still to be written. */
+KERNLIFT_LOCAL int kernlift_has_probed_alias(const kernlift_nest *nest, const kernlift_window *window)
+{
+    for (kernlift_int i = 0; i < nest->array_count; i++)
+        if (nest->arrays.at[i]->probed_how && nest->windows.at[i].base == window->base)
+            return 1;
+    return 0;
+}
+
 KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
 {
     const kernlift_nest *nest = &run->nest;
@@ -214,6 +223,7 @@ KERNLIFT_LOCAL int kernlift_fill_mirrors(kernlift_run *run)
         if (window->array->has_rows)
             kernlift_need(&run->ledger, window->range);
         else if (access->how & KERNLIFT_READ ||
+                 (nest->coincidences.count && kernlift_has_probed_alias(nest, window)) ||
                  (access->box.axes && (run->region || run->goes_in_pieces || (run->is_real && run->forecast.is_late))))
             kernlift_need(&run->ledger, access->box.span);
     }
