@@ -67,6 +67,7 @@ impl Subject<'_> {
     fn calls(&self, version: Version) -> Result<Cell, Failure> {
         let mut command = self.command(version, self.meter.patience.runs, "always");
         let is_on_host = matches!(version, Version::Original | Version::Openmp);
+        // A long call on the host needs no warm-up, and is not made twice.
         let Run { mut cell, process_ms, .. } = run(command.env("BENCH_WARM_UP", if is_on_host { "0" } else { "1" }))?;
         if matches!(version, Version::Target | Version::Openacc) && cell.facts["peer_has_device"] == 0.0 {
             return Err("no device".into());
@@ -113,7 +114,9 @@ impl Subject<'_> {
     }
 
     fn warm(&self, earlier: Row) -> Result<Cell, Failure> {
-        let long_original = earlier.cell(Column::Original).filter(|cell| !cell.original_process_ms.0.is_empty());
+        const LONG_MS: f64 = 1500.0;
+        let long_original =
+            earlier.cell(Column::Original).filter(|cell| cell.original_process_ms.median() > Some(LONG_MS));
         let mut cell = self.repeat(|cell| {
             if long_original.is_none() {
                 cell.original_process_ms.0.push(run(&mut self.command(Version::Original, 0, "auto"))?.process_ms);

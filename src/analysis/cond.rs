@@ -122,6 +122,20 @@ impl Cond {
         }
     }
 
+    /// This condition in a loop's first iteration.
+    pub fn at_first(&self, counter: &Atom) -> Cond {
+        let value = |poly: &Poly| poly.split(counter).1;
+        let each = |parts: &[Cond]| Vec::from_iter(parts.iter().map(|part| part.at_first(counter)));
+        match self {
+            Cond::Constant(_) => self.clone(),
+            Cond::NonNegative(poly) => Cond::non_negative(value(poly)),
+            Cond::Zero(poly) => Cond::zero(value(poly)),
+            Cond::NonZero(poly) => Cond::zero(value(poly)).negated(),
+            Cond::All(parts) => Cond::all(each(parts)),
+            Cond::Any(parts) => Cond::any(each(parts)),
+        }
+    }
+
     pub fn polys(&self) -> Vec<&Poly> {
         match self {
             Cond::Constant(_) => Vec::new(),

@@ -65,12 +65,25 @@ impl<'t, 'a> Prover<'t, 'a> {
         let widened: Vec<Access> = accesses.iter().map(|access| whole_record(access, record_size)).collect();
         let (reads, unsure) = self.touch_all(widened.iter(), How::Read, checks);
         let how = if unsure_writes.is_empty() { How::Read } else { How::MayWrite };
-        touches.extend(reads.into_iter().map(|touch| Touch { how, ..touch }));
+        let early = unsure.iter().filter_map(|access| self.before_any_exit(access));
+        touches.extend(reads.into_iter().chain(early).map(|touch| Touch { how, ..touch }));
         let is_unsure = |at: &usize| unsure.iter().any(|other| std::ptr::eq(*other, &widened[*at]));
         Footprint {
             touches: merged(touches),
             unsure: (0..accesses.len()).filter(is_unsure).map(|at| accesses[at]).collect(),
         }
+    }
+
+    /// What an access walks in the first iteration of each loop that may end early. That often spares the probe.
+    fn before_any_exit(&self, access: &Access) -> Option<Touch> {
+        let mut first = access.clone();
+        for info in access.loops.iter().map(|&id| &self.trace.loops[id]).filter(|info| info.early_exit.is_some()) {
+            info.counted()?;
+            first.offset = first.offset.split(&info.counter).1;
+            first.path = first.path.iter().map(|cond| cond.at_first(&info.counter)).collect();
+        }
+        first.loops.retain(|&id| self.trace.loops[id].early_exit.is_none());
+        self.rectangle(&first, How::Read).filter(|touch| !touch.axes.is_empty() && touch.when != Cond::Constant(false))
     }
 
     /// What these reads touch, unless the data decides it.

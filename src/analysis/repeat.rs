@@ -48,7 +48,8 @@ impl<'a> Executor<'a> {
                 if !self.count(counted, start, &counter, &mut entry) {
                     early_exit = early_exit.or(Some(counted.test.span.or(stmt.span)));
                 }
-                let running = if early_exit.is_some() { self.unknown_cond() } else { Cond::TRUE };
+                let is_first = Cond::zero((&counter).into());
+                let running = early_exit.map_or(Cond::TRUE, |_| Cond::any([is_first, self.unknown_cond()]));
                 let mut body = entry.clone().assuming(running);
                 if let (Some(state), Some(_)) = (&body, early_exit) {
                     let goes_on = self.condition(&counted.test, state);

@@ -8,7 +8,7 @@
 #include "device.h"
 
 enum {
-    KERNLIFT_MOST_PINNED = 48 << 20,
+    KERNLIFT_MOST_PINNED = 64 << 20,
     KERNLIFT_MASKED_BYTES = 64 /* the most that one byte of a mask stands for */
 };
 

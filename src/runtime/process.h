@@ -57,7 +57,7 @@
     X(piece_kb, 32768, 1L << 40, 0, 1L << 40)                                                                          \
     X(piece_items, 262144, 262144, 1, 1L << 40)                                                                        \
     X(staged_kb, 2048, 1L << 40, 0, 1L << 40)                                                                          \
-    X(copy_threads, 8, 4, 1, KERNLIFT_MOST_LANES)                                                                      \
+    X(copy_threads, 12, 4, 1, KERNLIFT_MOST_LANES)                                                                     \
     X(copy_chunk_kb, 2048, 256, 1, 8192)                                                                               \
     X(thin_ratio, 4, 64, 1, 1L << 20)
 
