@@ -223,6 +223,13 @@ impl Meter {
     }
 
     fn exprs(&self, stmt: &Stmt) -> Cost {
+        // An update finds its element once.
+        if let StmtKind::Assign(place, value) = &stmt.kind
+            && value.any(&|part| part == place)
+        {
+            let (store, address) = (self.expr(place).operations, self.address(place).operations);
+            return self.expr(value) + Cost::of((store - address).max(0.0));
+        }
         stmt.exprs().into_iter().fold(Cost::default(), |sum, expr| sum + self.expr(expr))
     }
 
@@ -249,7 +256,7 @@ impl Meter {
             ExprKind::Index(base, index) => {
                 let is_gather = index.any(&|part| matches!(part.kind, ExprKind::Index(..)) && self.changes(part));
                 let outer = if base.ty.is_pointer() { self.expr(base) } else { self.address(base) };
-                outer + self.expr(index).only_if(index.any(&is_computed)) + Cost::of(2.0).only_if(is_gather)
+                outer + self.expr(index).only_if(index.any(&is_computed)) + Cost::of(4.0).only_if(is_gather)
             }
             _ => Cost::default(),
         }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, each_expr, each_stmt, rewrite_exprs};
+use crate::analysis::trip_count;
+use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, Var, each_expr, each_stmt};
+use crate::normalise::effects::mentions_any;
+use crate::normalise::liveness;
 
 pub fn mark(body: &mut [Stmt]) {
     let mut steers = BTreeSet::new();
@@ -31,19 +34,43 @@ pub fn mark(body: &mut [Stmt]) {
             break;
         }
     }
-    let repeats =
-        body.iter().any(|stmt| stmt.any(&|inner| inner.is_loop() && !super::pieces::is_loop_over_pieces(inner)));
-    rewrite_exprs(body, &mut |expr| {
-        let is_steering = ["kernlift_load", "kernlift_fetch"]
-            .iter()
-            .any(|name| moved(expr, name, 1).is_some_and(|var| steers.contains(var)));
-        if let Some(ExprKind::Symbol(purpose)) =
-            expr.operands_mut().last_mut().filter(|_| is_steering).map(|last| &mut last.kind)
-            && purpose == "KERNLIFT_RESULT"
-        {
-            *purpose = if repeats { "KERNLIFT_STEERS" } else { "KERNLIFT_STEERS_ONCE" }.into();
+    mark_within(body, &steers, Some(1.into()));
+}
+
+/// `rounds` is the most times that these statements run, if that is known.
+fn mark_within(stmts: &mut [Stmt], steers: &BTreeSet<Var>, mut rounds: Option<Expr>) {
+    let is_repeating = |stmt: &Stmt| stmt.is_loop() && !super::pieces::is_loop_over_pieces(stmt);
+    for stmt in stmts.iter_mut().rev() {
+        let purpose = match &rounds {
+            Some(once) if once.as_int() == Some(1) => Expr::symbol("KERNLIFT_STEERS_ONCE", Type::INT),
+            Some(most) => Expr::intrinsic("kernlift_steers", vec![most.clone()], Type::INT),
+            None => Expr::symbol("KERNLIFT_STEERS", Type::INT),
+        };
+        for expr in stmt.exprs_mut() {
+            expr.rewrite(&mut |call| {
+                let is_steering = ["kernlift_load", "kernlift_fetch"]
+                    .iter()
+                    .any(|name| moved(call, name, 1).is_some_and(|var| steers.contains(var)));
+                let is_result =
+                    |last: &&mut Expr| matches!(&last.kind, ExprKind::Symbol(own) if own == "KERNLIFT_RESULT");
+                if let Some(last) = call.operands_mut().pop().filter(is_result).filter(|_| is_steering) {
+                    *last = purpose.clone();
+                }
+            });
         }
-    });
+        let inner = match &stmt.kind {
+            _ if !is_repeating(stmt) => rounds.clone(),
+            StmtKind::Counted(counted) if rounds.as_ref().is_some_and(|outer| outer.as_int() == Some(1)) => {
+                trip_count(counted).filter(|trips| !mentions_any(trips, &liveness::assigned(&counted.body)))
+            }
+            _ => None,
+        };
+        stmt.bodies_mut().into_iter().for_each(|body| mark_within(body, steers, inner.clone()));
+        // What comes before `while (error > limit)` is usually a first round.
+        if stmt.any(&|inner| is_repeating(inner) && matches!(inner.kind, StmtKind::Loop(_))) {
+            rounds = None;
+        }
+    }
 }
 
 /// The variable whose address is this argument of this runtime function.

@@ -155,9 +155,8 @@ KERNLIFT_INTERNAL int kernlift_pays_for_start(const kernlift_run *run, double sa
 KERNLIFT_INTERNAL int kernlift_is_worthwhile(kernlift_run *run)
 {
     kernlift_int learnt = KERNLIFT_GET(run->task.entry->repeats);
-    double repeats = run->forecast.was_steered && learnt ? (double)learnt
-                     : run->forecast.may_repeat          ? (double)run->sizes->steered_repeats
-                                                         : 1;
+    kernlift_int assumed = kernlift_max(1, kernlift_min(run->forecast.most_repeats, run->sizes->steered_repeats));
+    double repeats = (double)(run->forecast.was_steered && learnt ? learnt : assumed);
     int fits = kernlift_call_fits(run);
     double host = repeats * run->tally.host_ns, transfers = kernlift_transfer_ns(run, fits);
     double commands = repeats * kernlift_command_ns(run), kernels = repeats * run->tally.kernel_ns;

@@ -15,6 +15,7 @@ enum { KERNLIFT_VECTOR_GAIN = 4, KERNLIFT_UNOPTIMISED_LOSS = 3 };
 extern KERNLIFT_SHARED int kernlift_first_step;
 
 KERNLIFT_ENTRY int kernlift_run_attempt(kernlift_call *call);
+KERNLIFT_ENTRY int kernlift_run_is_too_early(double work);
 KERNLIFT_ENTRY int kernlift_run_commit(void *state);
 KERNLIFT_ENTRY void kernlift_run_compare(void);
 KERNLIFT_ENTRY int kernlift_run_require(void *state, int holds, const char *otherwise);
@@ -235,9 +236,10 @@ KERNLIFT_INLINE int kernlift_bind(kernlift_call *call, double work)
     if (call->state)
         return kernlift_run_bind(call->state, work, host_share);
     call->has_effects = 1;
-    call->work += work * host_share + KERNLIFT_NEST_WORK;
+    work = work * host_share + KERNLIFT_NEST_WORK;
+    call->work += work;
     return call->work < KERNLIFT_RESIDENT_TRIFLE || (call->work < KERNLIFT_TRIFLE && !kernlift_here.is_hopeful) ||
-           kernlift_look_closer(call);
+           kernlift_run_is_too_early(work) || kernlift_look_closer(call);
 }
 
 KERNLIFT_INLINE void kernlift_release(kernlift_call *call)

@@ -190,9 +190,15 @@ KERNLIFT_INLINE void kernlift_sampled(kernlift_call *call, double work);
 enum {
     KERNLIFT_RESULT,      /* nothing but results */
     KERNLIFT_CHECK,       /* whether the call goes on, as it does for zeros */
-    KERNLIFT_STEERS_ONCE, /* branches, sizes or addresses, in a call without a host loop */
-    KERNLIFT_STEERS       /* the same, and perhaps how often a loop repeats */
+    KERNLIFT_STEERS_ONCE, /* branches, sizes or addresses, outside any host loop */
+    KERNLIFT_STEERS = KERNLIFT_STEERS_ONCE + (1 << 20) /* the same, in or before a loop that may run any number of times */
 };
+
+/* The same in a loop that runs this many times at most. */
+KERNLIFT_INLINE int kernlift_steers(kernlift_int rounds)
+{
+    return rounds < 2 ? KERNLIFT_STEERS_ONCE : rounds < 1 << 20 ? KERNLIFT_STEERS_ONCE + (int)rounds - 1 : KERNLIFT_STEERS;
+}
 
 /* Reads and writes user memory as the call has left it so far. `name` and `layout` are for verification.
  * A cell that already holds the stored bytes is not written. */

@@ -171,6 +171,15 @@ KERNLIFT_INTERNAL int kernlift_allow_glances(void)
                                        __ATOMIC_RELAXED);
 }
 
+/* Reading the settings would show in a process of a few milliseconds, which no device could speed up. */
+KERNLIFT_ENTRY int kernlift_run_is_too_early(double work)
+{
+    enum { early_work = 50000000 };
+    static kernlift_int done;
+    return work > 0 && work < early_work && KERNLIFT_GET(kernlift_global.readiness) == KERNLIFT_UNREAD &&
+           __atomic_add_fetch(&done, (kernlift_int)work, __ATOMIC_RELAXED) < early_work;
+}
+
 KERNLIFT_INTERNAL int kernlift_start_process(void)
 {
 #define KERNLIFT_LIBC_NAME(result, name, parameters) #name "\0"

@@ -124,7 +124,8 @@ typedef struct kernlift_forecast {
     int is_blind;    /* a probed array is written, so any cell may be unknown */
     int is_late;     /* the real attempt may take another course, or end on the host */
     int has_begun;   /* the real attempt may have written something by now */
-    int may_fail_midway, has_rows, was_steered, may_repeat, has_probes, needs_copies;
+    int may_fail_midway, has_rows, was_steered, has_probes, needs_copies;
+    kernlift_int most_repeats; /* of the loop in which a value from the device ended the rehearsal */
     double work;
     kernlift_shape shape;
     double unsure_bytes; /* that may be written, and so need a second copy */

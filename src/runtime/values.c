@@ -29,7 +29,7 @@ KERNLIFT_LOCAL int kernlift_guess(kernlift_run *run, void *value, kernlift_int b
         kernlift_foresee_surprise(run);
     }
     run->forecast.was_steered |= use >= KERNLIFT_STEERS_ONCE;
-    run->forecast.may_repeat |= use == KERNLIFT_STEERS;
+    run->forecast.most_repeats = kernlift_max(run->forecast.most_repeats, use - KERNLIFT_STEERS_ONCE + 1);
     return use < KERNLIFT_STEERS_ONCE;
 }
 

@@ -27,6 +27,13 @@ fn log_of(project: &Project, variables: &str) -> String {
     done.stderr
 }
 
+/// The milliseconds that each call is estimated to take on the host.
+fn host_estimates<const CALLS: usize>(kernels: &str, body: &str) -> [f64; CALLS] {
+    let log = log_of(&built(kernels, body), "KERNLIFT_SIZES=startup_us=100000000,host_op_ps=200");
+    let estimate = |line: &str| line.split_once(": estimated ")?.1.split_once(" ms on the host")?.0.parse().ok();
+    log.lines().filter_map(estimate).collect::<Vec<_>>().try_into().unwrap_or_else(|_| panic!("{log}"))
+}
+
 #[test]
 fn a_large_array_takes_little_more_host_memory_than_a_small_one() {
     let headers = format!("#include <stdlib.h>\n#include <string.h>\n#include <sys/resource.h>\n{TWICE}{SUM}");
@@ -80,10 +87,45 @@ fn a_sample_weighs_loops_that_end_by_themselves() {
         static int out[20000];";
     let body =
         "grow(20000, 3, out);\nputs(\"\");\ngrow(20000, 2000, out);\nsearch(20000, 1000000, out);\nsum = out[8];";
-    let log = log_of(&built(kernels, body), "KERNLIFT_SIZES=startup_us=100000000,host_op_ps=200");
-    let estimate = |line: &str| line.split_once(": estimated ")?.1.split_once(" ms on the host")?.0.parse().ok();
-    let [short, long, early]: [f64; 3] = log.lines().filter_map(estimate).collect::<Vec<_>>().try_into().unwrap();
-    assert!(short < 1.0 && (10.0..200.0).contains(&long) && early < 1.0, "{log}");
+    let [short, long, early] = host_estimates(kernels, body);
+    assert!(short < 1.0 && (10.0..200.0).contains(&long) && early < 1.0, "{short} {long} {early}");
+}
+
+#[test]
+fn a_result_that_steers_counts_no_more_rounds_than_its_loop_has() {
+    let kernels = "#pragma kernlift kernel
+        static void settle(int n, int rounds, double *v) {
+            for (int round = 0; round < rounds; round++) {
+                double sum = 0;
+                for (int i = 0; i < n; i++) sum += v[i] = v[i] / 2 + 1;
+                if (sum < 0) break;
+            }
+        }
+        #pragma kernlift kernel
+        static int pick(int n, int rounds, int *v) {
+            for (int round = 0; round < rounds; round++)
+                for (int i = 0; i < n; i++) v[i] = v[i] / 2 + i;
+            return v[v[1] % n];
+        }
+        static double u[100000];
+        static int w[100000];";
+    let body = "settle(100000, 2, u);\nputs(\"\");\nsettle(100000, 20, u);\nputs(\"\");\nsum = pick(100000, 20, w);";
+    let [two, twenty, picked] = host_estimates(kernels, body);
+    assert!((9.0..11.0).contains(&(twenty / two)) && picked < 2.0 * twenty, "{two} {twenty} {picked}");
+}
+
+#[test]
+fn rows_with_counts_of_their_own_are_weighed_by_those() {
+    let kernels = "#pragma kernlift kernel
+        static void add(int n, const int *count, const double *v, double *out) {
+            for (int i = 0; i < n; i++) for (int k = 0; k < count[i]; k++) out[i] += v[k];
+        }
+        static int few[10000], many[10000];
+        static double u[400], out[10000];";
+    let body = "for (int i = 0; i < 10000; i++) { few[i] = 20; many[i] = 400; }
+        add(10000, few, u, out);\nputs(\"\");\nadd(10000, many, u, out);";
+    let [few, many] = host_estimates(kernels, body);
+    assert!(many > 10.0 * few, "{few} {many}");
 }
 
 #[test]
