@@ -32,13 +32,21 @@ impl<'p> Reach<'p> {
 
     /// The bytes in each row that the source names: by an array's type, or by a constant factor in a subscript.
     fn row_sizes(&self) -> Vec<i128> {
-        let mut sizes = Vec::new();
-        self.place.each(&mut |part| match &part.kind {
-            ExprKind::Binary(BinaryOp::Mul, a, b) => {
+        let mut sizes = self.declared_rows();
+        self.place.each(&mut |part| {
+            if let ExprKind::Binary(BinaryOp::Mul, a, b) = &part.kind {
                 sizes.extend(a.as_int().or(b.as_int()).map(|factor| factor * self.size))
             }
-            ExprKind::Index(..) if matches!(part.ty, Type::Array(..)) => sizes.extend(part.ty.size().map(i128::from)),
-            _ => {}
+        });
+        sizes
+    }
+
+    fn declared_rows(&self) -> Vec<i128> {
+        let mut sizes = Vec::new();
+        self.place.each(&mut |part| {
+            if matches!((&part.kind, &part.ty), (ExprKind::Index(..), Type::Array(..))) {
+                sizes.extend(part.ty.size().map(i128::from))
+            }
         });
         sizes
     }
@@ -80,8 +88,23 @@ impl Shape {
                 .map(|size| size / unit)
                 .collect();
             shape.split_all(|rests| Shape::named_stride(rests, &named).or_else(|| Shape::next_constant_stride(rests)));
+            shape.split_declared_rows(reaches);
         }
         shape
+    }
+
+    /// In `a[j][p]` and `a[j][q]`, or `a[p][k]` and `a[q][k]`, only the array's type shows the rows.
+    fn split_declared_rows(&mut self, reaches: &[Reach]) {
+        let Some(mut rows) = reaches.first().map(Reach::declared_rows) else { return };
+        rows.retain(|row| row % self.unit == 0 && reaches.iter().all(|reach| reach.declared_rows().contains(row)));
+        rows.sort_by_key(|row| -row);
+        for row in rows {
+            let row = row / self.unit;
+            let is_inner = self.strides.iter().rev().nth(1).and_then(Poly::as_constant).is_none_or(|least| row < least);
+            if row > 1 && is_inner && self.strides.len() < MOST_DIMENSIONS && self.plane_stride().is_some() {
+                self.split_off(row.into());
+            }
+        }
     }
 
     /// Only the dimensions without which the offsets are not affine.
@@ -229,10 +252,12 @@ fn constant_rows(offset: &Poly, size: i128) -> Poly {
     let variable = offset.terms().filter(|(monomial, _)| !monomial.is_empty());
     let row = variable
         .fold(Poly::default(), |row, (monomial, c)| row + Poly::term(monomial.clone(), c.signum() * nearest(c.abs())));
-    // A column that counts upward may start a little below 0, as `j - 1` does.
-    let rises = (offset - &row * size).terms().any(|(monomial, coefficient)| !monomial.is_empty() && coefficient > 0);
-    let constant = offset.constant_part();
-    row + if rises { nearest(constant) } else { constant.div_euclid(size) }
+    // A column that counts upward may start a little below 0, as `j - 1` does, and `n - 3` further below.
+    let column = offset - &row * size;
+    let rising = column.terms().filter(|(monomial, coefficient)| !monomial.is_empty() && *coefficient > 0);
+    let steepest = rising.max_by_key(|(monomial, c)| (*c, !monomial.iter().all(Atom::is_invariant)));
+    let below = steepest.map_or(0, |(monomial, _)| size / if monomial.iter().all(Atom::is_invariant) { 2 } else { 8 });
+    row + (offset.constant_part() + below).div_euclid(size)
 }
 
 impl Poly {

@@ -99,6 +99,11 @@ pub struct Bounds {
 }
 
 pub fn bounds(project: &Project, anchors: &Anchors, file: FileId, span: Span) -> Option<Bounds> {
+    let bounds = inside_pragmas(project, anchors, file, span)?;
+    Some(Bounds { open: edits::lead_in(&project.files[file].written, bounds.open)?, ..bounds })
+}
+
+fn inside_pragmas(project: &Project, anchors: &Anchors, file: FileId, span: Span) -> Option<Bounds> {
     let (unit, written) = (span.unit as usize, &project.files[file].written);
     let first = anchors.at(unit, Kind::Start, file, span.start)?.at;
     let last = anchors.at(unit, Kind::End, file, span.end)?.at;
@@ -112,13 +117,17 @@ pub fn bounds(project: &Project, anchors: &Anchors, file: FileId, span: Span) ->
     if anchors.has_code(unit, file, open..first) || anchors.has_code(unit, file, last..close) {
         return None;
     }
-    Some(Bounds { first, open: edits::lead_in(written, open)?, close })
+    Some(Bounds { first, open, close })
 }
 
 fn wrap(project: &Project, anchors: &Anchors, request: &Request, guarded: &Guarded, placed: &mut Placed) -> Option<()> {
     let (span, file) = (guarded.statements, placed.end.file);
     let (unit, written) = (span.unit as usize, &project.files[file].written);
-    let Bounds { first, open, close } = bounds(project, anchors, file, span)?;
+    let Bounds { first, open, close } = inside_pragmas(project, anchors, file, span)?;
+    let (open, reopening) = match edits::lead_in(written, open) {
+        Some(open) => (open, None),
+        None => edits::cut_before_pragmas(written, open).map(|(open, directive)| (open, Some(directive)))?,
+    };
 
     let mut opening = vec![format!("if (!{}({})) {{", guarded.launcher, print_host_args(&guarded.args))];
     let mut closing = vec![if request.for_verification { "kernlift_compare(); }" } else { "}" }.to_string()];
@@ -126,6 +135,9 @@ fn wrap(project: &Project, anchors: &Anchors, request: &Request, guarded: &Guard
     if !matches!(project.units[unit].text(span.start - 1), b";" | b"{" | b"}") {
         opening.insert(0, "{".into());
         closing.push("}".into());
+    }
+    if let Some(directive) = reopening {
+        opening = [vec!["#endif".into()], opening, vec![directive]].concat();
     }
     let indent = edits::indent(written, first);
     placed

@@ -121,20 +121,27 @@ KERNLIFT_LOCAL void kernlift_build(kernlift_task *task, kernlift_built *built, c
     kernlift_free(binary.at);
 }
 
-/* A kernel is in the part that the end of its name gives, as in `f_kernel2_tiles`, if there is one. */
-KERNLIFT_LOCAL void kernlift_select_part(kernlift_text *lines, const char *source, const char *name)
+KERNLIFT_LOCAL int kernlift_has_part(const char *source, const char *name)
 {
     kernlift_text test = {0};
+    kernlift_print(&test, "defined(KERNLIFT_PART_%s)", name);
+    int is_found = test.count && __builtin_strstr(source, test.at);
+    kernlift_free(test.at);
+    return is_found;
+}
+
+/* A kernel is in the part that has its name, or the end of its name as in `f_kernel2_strips`, or else in `plain`. */
+KERNLIFT_LOCAL void kernlift_select_part(kernlift_text *lines, const char *source, const char *name)
+{
     if (!__builtin_strstr(source, "defined(KERNLIFT_PART)"))
         return;
-    for (const char *found; (found = __builtin_strstr(name, "_kernel"));)
-        name = found + sizeof "_kernel" - 1;
-    while (*name >= '0' && *name <= '9')
-        name++;
-    kernlift_print(&test, "defined(KERNLIFT_PART%s)", name);
-    int is_apart = *name && test.count && __builtin_strstr(source, test.at);
-    kernlift_print(lines, "#define KERNLIFT_PART\n#define KERNLIFT_PART%s\n", is_apart ? name : "_plain");
-    kernlift_free(test.at);
+    if (!kernlift_has_part(source, name)) {
+        for (const char *found; (found = __builtin_strstr(name, "_kernel"));)
+            name = found + sizeof "_kernel" - 1;
+        name += __builtin_strspn(name, "0123456789");
+        name = *name == '_' && kernlift_has_part(source, name + 1) ? name + 1 : "plain";
+    }
+    kernlift_print(lines, "#define KERNLIFT_PART\n#define KERNLIFT_PART_%s\n", name);
 }
 
 /* PoCL's own versions of these take up to five times as long as the C library's, which the builtins reach. */

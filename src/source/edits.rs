@@ -80,19 +80,43 @@ pub fn indent(written: &Written, at: usize) -> &[u8] {
     &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
 }
 
-/// Where the statement or function at `at` starts, with the pragmas and marks that belong to it. The result is inside
-/// the same `#if` groups as `at`, or `None` if such a pragma is not.
-pub fn lead_in(written: &Written, at: usize) -> Option<usize> {
-    let belongs = |&&lexeme: &&Lexeme| match lexeme.kind {
+/// The comments and directives directly before `at`, last first.
+fn gap(written: &Written, at: usize) -> impl Iterator<Item = Lexeme> {
+    written.lexemes[..written.position(at)].iter().rev().copied().take_while(|lexeme| !is_code(lexeme))
+}
+
+fn belongs_to_next(written: &Written, lexeme: Lexeme) -> bool {
+    match lexeme.kind {
         TokenKind::Comment => {
             marks::words_of_mark(written, lexeme).is_some() && written.bare_line_start(lexeme.start).is_some()
         }
         _ => written.directive_name(lexeme) == "pragma" && !foreign::stands_alone(&written.words(lexeme)[1..]),
+    }
+}
+
+/// Where an `#if` group that holds other code and then the pragmas of the statement at `at` can be cut in two, and the
+/// directive that opens it again.
+pub fn cut_before_pragmas(written: &Written, at: usize) -> Option<(usize, String)> {
+    let first = gap(written, at).filter(|&lexeme| belongs_to_next(written, lexeme)).last()?.start;
+    let mut around = written.groups.iter().filter(|group| group.encloses(first) && !group.joins(first, at));
+    let group = around.next().filter(|_| around.next().is_none() && written.is_seen_from(at, first))?;
+    let inside = written.within(group.range.start..first);
+    let may_change_test = |&lexeme: &Lexeme| {
+        let name = written.directive_name(lexeme);
+        !(name.is_empty() || name.starts_with("if") || name.starts_with("el") || name == "endif")
     };
-    let gap = written.lexemes[..written.position(at)].iter().rev().take_while(|lexeme| !is_code(lexeme));
-    let gap_start = gap.clone().last().map_or(at, |first| first.start);
+    let mut test = written.parts(*inside.first()?);
+    let opening = String::from_utf8(written.text[test.next()?.start..test.last()?.end].into()).ok()?;
+    (group.joins(group.range.start + 1, group.range.end - 1) && !inside.iter().any(may_change_test))
+        .then_some((written.bare_line_start(first)?, format!("#{opening}")))
+}
+
+/// Where the statement or function at `at` starts, with the pragmas and marks that belong to it. The result is inside
+/// the same `#if` groups as `at`, or `None` if such a pragma is not.
+pub fn lead_in(written: &Written, at: usize) -> Option<usize> {
+    let gap_start = gap(written, at).last().map_or(at, |first| first.start);
     let mut start = at;
-    for lexeme in gap.filter(belongs) {
+    for lexeme in gap(written, at).filter(|&lexeme| belongs_to_next(written, lexeme)) {
         let others =
             written.groups.iter().filter(|group| group.encloses(lexeme.start) && !group.joins(lexeme.start, at));
         start = others.map(|group| group.range.start).fold(lexeme.start, usize::min);

@@ -258,7 +258,7 @@ mod tests {
     #[test]
     fn hidden_control_is_refused() {
         assert!(outline("{ x = ({ if (a) return; 1; }); }").is_err());
-        assert!(outline("{ a;\n#pragma omp barrier\nb; }").is_err());
+        assert!(outline("{ a;\n#pragma omp barrier\nb; }").unwrap().works_in_team);
         assert!(
             outline("{\n#pragma omp parallel\n{ a;\n#pragma omp barrier\n} }").unwrap().body.children[0].is_threaded
         );

@@ -84,7 +84,7 @@ fn is_inserted_directive(written: &Written, directive: Lexeme) -> bool {
             [".kernlift.h\"", "kernlift_runtime.h\"", "kernlift_mpi.h\""].iter().any(|end| file.ends_with(end))
         }
         [name, macro_name, ..] if name == "define" => macro_name.starts_with("KERNLIFT_"),
-        [name, ..] => ["ifdef", "ifndef", "error", "endif"].contains(&name.as_str()),
+        [name, ..] => ["if", "ifdef", "ifndef", "error", "endif"].contains(&name.as_str()),
         [] => false,
     }
 }

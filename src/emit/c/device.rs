@@ -49,10 +49,12 @@ pub fn print_device(modules: &[&Module], options: &Options, place: &dyn Fn(Span)
     }
 }
 
-fn part_of(routine: &Routine) -> Option<&'static str> {
+fn part_of(routine: &Routine) -> Option<&str> {
     let role =
         routine.name.rsplit_once("_kernel").map(|(_, rest)| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     let part = PARTS.into_iter().find(|part| role.and_then(|role| role.strip_prefix('_')) == Some(part));
+    // Tiles take so long to build that each such kernel is a part of its own.
+    let part = part.map(|part| if part.ends_with("tiles") { &routine.name } else { part });
     (routine.kind == RoutineKind::Kernel).then_some(part.unwrap_or(PLAIN))
 }
 
