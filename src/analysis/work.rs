@@ -272,6 +272,7 @@ impl Meter {
                 divides(if expr.ty.is_int() { 8.0 } else { 5.0 })
             }
             ExprKind::Binary(..) | ExprKind::Select(..) => Cost::of(0.3),
+            ExprKind::Math(..) if expr.squared().is_some() => Cost::of(0.3),
             ExprKind::Math("sqrt", _) => divides(7.0),
             ExprKind::Math("fmax" | "fmin" | "fmod", _) => Cost::of(6.0),
             ExprKind::Math(name, _) if math::find(name).is_some_and(|function| function.is_exact) => Cost::of(1.0),

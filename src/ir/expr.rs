@@ -143,6 +143,14 @@ impl Expr {
         if let ExprKind::Int(value) = self.kind { Some(value) } else { None }
     }
 
+    /// The `x` of `pow(x, 2)`, which C compilers multiply by itself. A power within it would make that text grow too fast.
+    pub fn squared(&self) -> Option<&Expr> {
+        let ExprKind::Math("pow", args) = &self.kind else { return None };
+        let exponent = args[1].without_casts();
+        let is_two = exponent.as_int() == Some(2) || exponent.kind == ExprKind::Float(2f64.to_bits());
+        (is_two && !args[0].any(&|part| matches!(part.kind, ExprKind::Math("pow", _)))).then(|| &args[0])
+    }
+
     pub fn as_var(&self) -> Option<&Var> {
         if let ExprKind::Var(var) = &self.kind { Some(var) } else { None }
     }

@@ -120,7 +120,10 @@ impl Printer {
             ExprKind::Cast(inner) => self.cast(inner, ty),
             ExprKind::Distance(to, from) => Code::binary(BinaryOp::Sub, self.typed_base(to), self.typed_base(from)),
             ExprKind::Aggregate(parts) => self.compound_literal(ty, parts),
-            ExprKind::Math(name, args) => self.math(name, args, ty),
+            ExprKind::Math(name, args) => match expr.squared().filter(|_| self.home.is_device()) {
+                Some(base) => self.expr(&(base.clone() * base)),
+                None => self.math(name, args, ty),
+            },
             ExprKind::Call(function, args) => self.pure_call(function, args),
             ExprKind::Intrinsic(name, args) => self.intrinsic(name, args, ty),
             ExprKind::Unsupported(..) => Code::atom("..."),
