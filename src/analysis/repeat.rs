@@ -48,6 +48,11 @@ impl<'a> Executor<'a> {
                 if !self.count(counted, start, &counter, &mut entry) {
                     early_exit = early_exit.or(Some(counted.test.span.or(stmt.span)));
                 }
+                if early_exit.is_some() && self.trace.accesses.len() > first_access {
+                    // The step runs only after a whole iteration.
+                    let is_reached = self.unknown_cond();
+                    self.trace.accesses[first_access..].iter_mut().for_each(|read| read.path.push(is_reached.clone()));
+                }
                 let is_first = Cond::zero((&counter).into());
                 let running = early_exit.map_or(Cond::TRUE, |_| Cond::any([is_first, self.unknown_cond()]));
                 let mut body = entry.clone().assuming(running);

@@ -45,9 +45,19 @@ pub fn trip_count(counted: &Counted) -> Option<Expr> {
     let step = polynomial(&counted.step, &symbols, None)? * if counted.down { -1 } else { 1 };
     let value = polynomial(&counted.start, &symbols, None)? + step * &counter;
     let test = condition(&counted.test, &symbols, (counted, &value))?;
-    let trips = solve(&symbols, &test, &counter).filter(|count| count.is_whole_test)?.trips.to_expr();
+    let mut trips = solve(&symbols, &test, &counter).filter(|count| count.is_whole_test)?.trips;
+    // A count is a `long`, in which an unsigned start or bound that has wrapped around is negative.
+    let is_wide = |part: &Expr| part.ty.as_int().is_some_and(|int| int.range().1 > i64::MAX.into());
+    let limits: Vec<Count> = test.conjuncts().iter().filter_map(|part| solve(&symbols, part, &counter)).collect();
+    let is_plain = counted.start.as_int().is_some() && !counted.down && limits.len() < 2;
+    let may_wrap = !is_plain && counted.test.any(&is_wide);
+    if may_wrap && limits.len() > 1 {
+        let far = |trips: &Poly| symbols.select(&Cond::positive(trips), trips, &i128::from(i64::MAX).into());
+        trips = limits.iter().map(|limit| far(&limit.trips)).reduce(|a, b| symbols.min(&a, &b))?;
+    }
     // A step may be anything where the loop does not run.
-    Some(if counted.step.as_int().is_some() { trips } else { Expr::select(counted.first_test(), trips, 0.into()) })
+    let needs_test = may_wrap || counted.step.as_int().is_none();
+    Some(if needs_test { Expr::select(counted.first_test(), trips.to_expr(), 0.into()) } else { trips.to_expr() })
 }
 
 fn condition(test: &Expr, symbols: &Symbols, counter: (&Counted, &Poly)) -> Option<Cond> {

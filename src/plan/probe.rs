@@ -208,6 +208,7 @@ pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> 
     let of = |expr: &Expr| touches_of(expr, is_wanted);
     rewrite_stmts(&mut slice, &mut |mut stmt| {
         let mut before: Vec<Stmt> = stmt.exprs().into_iter().rev().flat_map(of).collect();
+        let may_skip_step = stmt.is_loop() && stmt.early_exit().is_some();
         match &mut stmt.kind {
             StmtKind::Assign(place, _) if pointers.is_shared(place) => return before,
             StmtKind::Assign(place, _) if place.as_var().is_some_and(|var| bests.contains(&var)) => return before,
@@ -230,7 +231,10 @@ pub fn touches(code: &[Stmt], pointers: &Pointers, is_wanted: &dyn Fn(&Expr) -> 
                 repeated.step.extend(before.clone());
                 before.retain(|_| !repeated.body_first);
             }
-            StmtKind::Counted(counted) if of(&counted.test).iter().any(|touch| touch.mentions(&counted.counter)) => {
+            StmtKind::Counted(counted)
+                if of(&counted.test).iter().any(|touch| touch.mentions(&counted.counter))
+                    || (may_skip_step && !of(&counted.step).is_empty()) =>
+            {
                 let (start, mut repeated) = counted.spelled_out();
                 repeated.step = [of(&counted.step), repeated.step, of(&counted.test)].concat();
                 return [of(&counted.start), vec![start], of(&counted.test), vec![StmtKind::Loop(repeated).into()]]

@@ -35,8 +35,11 @@ pub fn shared_loops(
         };
         let Some(id) = (0..trace.loops.len()).find(is_this).filter(|&id| !is_short(&trace.loops[id])) else { continue };
         let Ok(verdict) = scheduler.judge.judge(id, None, false) else { continue };
+        // The kernel's code no longer computes what nothing reads.
+        let assigned = liveness::assigned(&counted.body);
+        let is_kept = |fold: &Fold| fold.vars().iter().any(|var| assigned.contains(var));
         let (folds, outer): (Vec<Fold>, Vec<Fold>) =
-            verdict.folds.into_iter().partition(|fold| own.contains(&fold.var));
+            verdict.folds.into_iter().filter(is_kept).partition(|fold| own.contains(&fold.var));
         // Lanes take more candidates than the probe did, and would read their companions.
         let mut reads_unprobed = false;
         each_stmt(&trace.loops[id].counted()?.body, &mut |inner| {
@@ -46,6 +49,7 @@ pub fn shared_loops(
         });
         let is_simple = verdict.scatters.is_empty()
             && !reads_unprobed
+            && folds.iter().flat_map(Fold::vars).all(|var| assigned.contains(var))
             && folds.iter().all(|fold| !fold.is_scan && fold.rule != Rule::Last)
             && outer.iter().all(|fold| matches!(fold.rule, Rule::Combine(_)));
         let Some(trips) = trip_count(counted).filter(|_| is_simple) else { continue };

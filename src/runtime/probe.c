@@ -110,6 +110,27 @@ KERNLIFT_LOCAL int kernlift_drop_guesses(kernlift_run *run, const kernlift_range
     return kernlift_is_going(&run->task) && (!has_guessed || kernlift_bring(run));
 }
 
+/* While a probe has not seen all that is written, it may be steered by memory that the original overwrites under
+ * another name, and ask for memory that is not there. The overlap shows later; until then nothing may fault. */
+KERNLIFT_LOCAL void kernlift_doubt_wishes(kernlift_run *run, const kernlift_inquiry *inquiries, int has_skipped)
+{
+    const kernlift_nest *nest = &run->nest;
+    int is_blind = 0;
+    for (kernlift_int i = 0; i < nest->array_count; i++)
+        is_blind |= nest->arrays.at[i]->probed_how & KERNLIFT_MAY_WRITE &&
+                    (has_skipped || (!nest->arrays.at[i]->table && kernlift_is_empty(inquiries[i].wanted)));
+    kernlift_range own_stack = {(kernlift_int)&is_blind, (kernlift_int)&is_blind + 1};
+    for (kernlift_int i = 0; is_blind && i < nest->windows.count && !run->task.has_failed; i++) {
+        const kernlift_window *window = &nest->windows.at[i];
+        kernlift_range held = inquiries[i].held;
+        int has_grown = !kernlift_is_empty(window->range) &&
+                        (kernlift_is_empty(held) || kernlift_bytes(window->range) > kernlift_bytes(held));
+        /* A system that cannot tell calls nothing readable. */
+        if (has_grown && !kernlift_is_readable(window->range) && kernlift_is_readable(own_stack))
+            kernlift_decline(&run->task, "%s ends before its probe does", window->array->name);
+    }
+}
+
 /* Returns whether the kernel must run again. `touched` has each array's window as it would be without guesses. */
 KERNLIFT_LOCAL int kernlift_probe_once(kernlift_run *run, const char *kernel, kernlift_int items, int args,
                                        const kernlift_arg *arg, kernlift_range *touched, int may_guess)
@@ -141,6 +162,7 @@ KERNLIFT_LOCAL int kernlift_probe_once(kernlift_run *run, const char *kernel, ke
             touched[i] = kernlift_hull(touched[i], wanted);
         }
     int has_skipped = table[0] != 0;
+    kernlift_doubt_wishes(run, inquiries, has_skipped);
     /* Guesses keep clear of what is written, so they come after all windows have grown. */
     if (may_guess && has_skipped && kernlift_is_going(task) && kernlift_bring(run))
         for (kernlift_int i = 0; i < nest->array_count; i++)

@@ -241,6 +241,7 @@ impl Program {
         self.sizes().contains("barriers=1")
             && !what.contains("[-W")
             && self.rewrite().and_then(|_| self.build()).is_ok()
+            && !passes(Device::Default)
             && passes(Device::WithoutBarriers)
             && passes(Device::Simulator)
     }
