@@ -106,14 +106,15 @@ fn promote(trace: &Trace) -> Option<Rewrite> {
 }
 
 /// `c[i] = 0; s = c[i];` becomes `s = 0;`, where `s` is a `held` cell that is stored whatever happens.
-pub fn forward_stores(stmts: &mut Vec<Stmt>, held: &BTreeSet<Var>) {
+/// That happens once for each, since it then starts from a value that is not its cell.
+pub fn forward_stores(stmts: &mut Vec<Stmt>, held: &mut BTreeSet<Var>) {
     stmts.iter_mut().flat_map(Stmt::bodies_mut).for_each(|body| forward_stores(body, held));
     for at in (1..stmts.len()).rev() {
         if let (StmtKind::Assign(place, value), StmtKind::Declare(var, Some(loaded))) =
             (&stmts[at - 1].kind, &stmts[at].kind)
             && place == loaded
-            && held.contains(var)
             && !address_loads(place).iter().any(|part| part.is_indirect() && !part.ty.is_pointer())
+            && held.remove(var)
         {
             let declare = Stmt::declare(var, value).at(stmts[at - 1].span);
             stmts.splice(at - 1..=at, [declare]);

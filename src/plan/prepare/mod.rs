@@ -194,8 +194,8 @@ impl Prepared {
     pub fn promote_accumulators(&mut self) {
         let known = declared_vars(&self.body);
         self.apply(accumulators::promote_one);
-        let held = &declared_vars(&self.body) - &known;
-        accumulators::forward_stores(&mut self.body, &held);
+        let mut held = &declared_vars(&self.body) - &known;
+        accumulators::forward_stores(&mut self.body, &mut held);
         updates::standardise(self);
     }
 
