@@ -3,7 +3,7 @@
 //! Every split is an exact identity, so equal subscripts are always one element. The converse needs the strides to
 //! keep rows apart, which is checked at run time. A poor guess here therefore costs speed and never correctness.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::atom::Atom;
 use super::bounds::{Bounds, typical};
@@ -80,6 +80,9 @@ impl Shape {
     pub fn recover(reaches: &[Reach]) -> Shape {
         let mut shape = Shape::by_run_time_strides(reaches);
         if shape.strides.len() == 1 {
+            if let Some(declared) = Shape::flat(reaches).by_declared_rows(reaches) {
+                return declared;
+            }
             let unit = shape.unit;
             let named: Vec<i128> = reaches
                 .iter()
@@ -88,23 +91,29 @@ impl Shape {
                 .map(|size| size / unit)
                 .collect();
             shape.split_all(|rests| Shape::named_stride(rests, &named).or_else(|| Shape::next_constant_stride(rests)));
-            shape.split_declared_rows(reaches);
         }
         shape
     }
 
-    /// In `a[j][p]` and `a[j][q]`, or `a[p][k]` and `a[q][k]`, only the array's type shows the rows.
-    fn split_declared_rows(&mut self, reaches: &[Reach]) {
-        let Some(mut rows) = reaches.first().map(Reach::declared_rows) else { return };
-        rows.retain(|row| row % self.unit == 0 && reaches.iter().all(|reach| reach.declared_rows().contains(row)));
+    /// Splits by the rows of the array's type if the accesses lie in different ones, as `a[1][k]` and `a[2][k]` do, or
+    /// at a run-time distance, as `a[j][p]` and `a[j][q]` do. No loop's step need show those rows.
+    fn by_declared_rows(mut self, reaches: &[Reach]) -> Option<Shape> {
+        let mut rows = reaches.first()?.declared_rows();
+        rows.retain(|row| *row > self.unit && row % self.unit == 0);
+        rows.retain(|row| reaches.iter().all(|reach| reach.declared_rows().contains(row)));
         rows.sort_by_key(|row| -row);
-        for row in rows {
+        rows.dedup();
+        let mut is_needed = self.plane_stride().is_some();
+        for row in rows.into_iter().take(MOST_DIMENSIONS - 1) {
             let row = row / self.unit;
-            let is_inner = self.strides.iter().rev().nth(1).and_then(Poly::as_constant).is_none_or(|least| row < least);
-            if row > 1 && is_inner && self.strides.len() < MOST_DIMENSIONS && self.plane_stride().is_some() {
+            let own: BTreeSet<Poly> =
+                self.subscripts.iter().filter_map(|all| Some(constant_rows(all.last()?, row))).collect();
+            is_needed |= own.len() > 1;
+            if own.len() > 1 || !own.iter().all(Poly::is_invariant) {
                 self.split_off(row.into());
             }
         }
+        (is_needed && self.strides.len() > 1).then_some(self)
     }
 
     /// Only the dimensions without which the offsets are not affine.
