@@ -177,13 +177,17 @@ pub fn plan_form(
     let sparse_work = sparse_work(host_trace, host_body, &mut checks);
     let cost = super::cost::cost(&trace, &[], &steps);
     let pieces = super::pieces::divide(&trace, &steps, &found.plans, &mut checks);
-    let only_loop = trace
-        .loops
-        .first()
-        .filter(|_| prepared.body.len() == 1)
-        .and_then(|info| info.trips())
-        .filter(|trips| trips.is_invariant());
-    let runs = checks.condition(&only_loop.map_or(Cond::TRUE, Cond::positive));
+    let mut runs_if = |trace: &Trace, statements: usize| {
+        let only_loop = trace.loops.first().filter(|_| statements == 1).and_then(|info| info.trips());
+        checks.condition(&only_loop.filter(|trips| trips.is_invariant()).map_or(Cond::TRUE, Cond::positive))
+    };
+    let mut runs = runs_if(&trace, prepared.body.len());
+    // Where the source's outer loop is empty, the loop that a form has in its place may have any length.
+    if let Some(source_runs) = host_trace.assumptions.is_empty().then(|| runs_if(host_trace, host_body.len()))
+        && source_runs != runs
+    {
+        runs = runs.and(source_runs);
+    }
     let checks = checks.ordered();
     report.checks = checks.iter().map(|check| format!("on the host if {}", check.otherwise)).collect();
     if found.plans.iter().any(|array| array.is_written) && found.plans.len() + prepared.cells.len() > 1 {

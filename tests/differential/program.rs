@@ -211,9 +211,11 @@ impl Program {
             let said = String::from_utf8_lossy(&output.stdout);
             let failure = |line: &str| Some(Failure { seed: seed_in(line)?, what: format!("{line} ({sizes})") });
             failures.extend(said.lines().filter_map(failure));
+            // An `assert` of the original's only drops its call.
+            let is_quiet = String::from_utf8_lossy(&output.stderr).lines().all(|line| line.contains(": Assertion "));
             match output.status.code() {
                 Some(3) => continue,
-                Some(0 | 1) if output.stderr.is_empty() => break,
+                Some(0 | 1) if is_quiet => break,
                 _ => return Err(complaint("the driver", &output)),
             }
         }

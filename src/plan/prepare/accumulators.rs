@@ -74,7 +74,9 @@ fn promote(trace: &Trace) -> Option<Rewrite> {
                     let test = inner.counted().filter(|_| inner.trips().is_some())?.first_test();
                     (is_harmless(&test) && !mentions_any(&test, &changing)).then(|| all.and(test))
                 });
-                runs.filter(|_| own.is_write && own.path == info.path)
+                // No other use may happen without it.
+                let leads = uses.iter().all(|other| other.loops.starts_with(&own.loops));
+                runs.filter(|_| own.is_write && own.path == info.path && leads)
             };
             let runs = uses.iter().find_map(runs);
             let is_plain = place.ty.is_arithmetic()

@@ -84,7 +84,7 @@ fn find(prepared: &Prepared, checks: &mut Checks) -> Vec<Found> {
             1.into()
         } else if let Some(when) = uses.iter().map(|own| surely_when(&prover, own)).collect::<Option<Vec<_>>>() {
             checks.condition(&Cond::any(when))
-        } else if is_member || (access.offset.is_zero() && is_written) {
+        } else if is_member || (access.offset.is_zero() && is_written && others.is_empty()) {
             // A pointer that is not null, and that is used for a struct or a result, points to one.
             checks.condition(&Cond::any(uses.iter().map(|own| needed(&trace, own)))).and(base.get().differs(0))
         } else {
