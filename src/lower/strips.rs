@@ -55,7 +55,10 @@ pub fn launch_or(
 
     let launch =
         grid(builder, kernel, "strips", &format!("one work-item for every {length} iterations"), &counts, body);
-    let suits = space.items().at_least(builder.size("strip_fewest")).and(total.at_least(length));
+    let mut suits = space.items().at_least(builder.size("strip_fewest")).and(total.at_least(length));
+    if kernel.band.len() == 1 {
+        suits = suits.and(builder.size("flat_strips"));
+    }
     vec![StmtKind::If(builder.wants("strips", suits), launch, otherwise).into()]
 }
 

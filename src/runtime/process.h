@@ -31,7 +31,8 @@
     X(sweep_rows, 32768, 32768, 0, 1L << 30)                                                                           \
     X(turn, 1, 0, 0, 2)                                                                                                \
     X(turn_narrowest, 16, 16, 1, 1L << 30)                                                                             \
-    X(strips, 1, 0, 0, 2)                                                                                              \
+    X(strips, 1, 1, 0, 2)                                                                                              \
+    X(flat_strips, 1, 0, 0, 1)                                                                                         \
     X(columns, 1, 1, 0, 2)                                                                                             \
     X(aligned, 1, 0, 0, 1)                                                                                             \
     X(strip_fewest, 1L << 20, 1L << 20, 1, 1L << 40)                                                                   \
