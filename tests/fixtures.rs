@@ -251,9 +251,22 @@ impl<'a> Fixture<'a> {
         command
     }
 
+    /// Optimising the runtime, and each kernel for each group size, takes most of the time. One fixture in four pays that.
+    fn is_hasty(&self) -> bool {
+        let number: usize = self
+            .work
+            .file_name()
+            .into_iter()
+            .flat_map(|name| name.as_encoded_bytes())
+            .map(|byte| usize::from(*byte))
+            .sum();
+        !number.is_multiple_of(4) && env::var_os("KERNLIFT_TEST_THOROUGH").is_none()
+    }
+
     fn build(&self, source: &Path, name: &str) -> Checked {
         let mut command = self.limited(env::var("CC").unwrap_or("cc".into()));
-        command.args(STRICT.split(' ')).args(self.flags()).arg(source).arg("-o").arg(self.work.join(name)).arg("-lm");
+        command.args(STRICT.split(' ')).args((name == "rewritten" && self.is_hasty()).then_some("-O0"));
+        command.args(self.flags()).arg(source).arg("-o").arg(self.work.join(name)).arg("-lm");
         succeed(&format!("building the {name} program"), command).map(drop)
     }
 
@@ -273,6 +286,9 @@ impl<'a> Fixture<'a> {
         command.env("KERNLIFT_OFFLOAD", "always").env("KERNLIFT_STATS", &stats_file);
         command.env("KERNLIFT_CACHE", self.suite.work.join("cache"));
         command.env("KERNLIFT_SIZES", format!("{} {sizes}", env::var("KERNLIFT_SIZES").unwrap_or_default()));
+        if self.is_hasty() {
+            command.env("POCL_WORK_GROUP_SPECIALIZATION", "0");
+        }
         if self.suite.mode == Mode::Oclgrind {
             // The `oclgrind` launcher preloads its library, which a program that loads OpenCL itself never calls.
             fs::write(&races, "")?;

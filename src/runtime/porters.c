@@ -24,11 +24,26 @@ KERNLIFT_LOCAL kernlift_int kernlift_chunk_bytes(void) { return kernlift_the_dev
 /* A slot holds a chunk, then its mask. */
 KERNLIFT_LOCAL kernlift_int kernlift_slot_bytes(void) { return kernlift_chunk_bytes() / 8 * 9; }
 
+/* The porters of an unfamiliar driver share a queue, and some drivers, Oclgrind among them, do not guard theirs. */
+KERNLIFT_LOCAL void kernlift_take_queue(void)
+{
+    if (!kernlift_the_device.facts.is_familiar)
+        kernlift_mutex_lock(&kernlift_the_device.crew.lock);
+}
+
+KERNLIFT_LOCAL void kernlift_leave_queue(void)
+{
+    if (!kernlift_the_device.facts.is_familiar)
+        kernlift_mutex_unlock(&kernlift_the_device.crew.lock);
+}
+
 KERNLIFT_LOCAL int kernlift_open_lane(kernlift_lane *lane)
 {
+    kernlift_take_queue();
     int status = lane->queue ? 0 : kernlift_driver_new_queue(0, &lane->queue);
     if (!status && !lane->pinned.memory)
         status = kernlift_driver_pin(lane->queue, 2 * kernlift_slot_bytes(), &lane->pinned);
+    kernlift_leave_queue();
     return status;
 }
 
@@ -47,6 +62,7 @@ KERNLIFT_LOCAL void kernlift_start_chunk(kernlift_handle queue, kernlift_load_of
     kernlift_range chunk = load->chunk;
     if (transfer->is_upload)
         kernlift_use_slot(transfer, chunk, slot);
+    kernlift_take_queue();
     if (transfer->mask)
         load->status = kernlift_driver_send(
             queue, 0, transfer->mask, kernlift_mask_bytes(transfer, chunk.first - transfer->range.first),
@@ -54,17 +70,20 @@ KERNLIFT_LOCAL void kernlift_start_chunk(kernlift_handle queue, kernlift_load_of
     if (!load->status)
         load->status = kernlift_driver_send(queue, transfer->is_upload ? KERNLIFT_UPLOAD : 0, transfer->buffer,
                                             chunk.first - transfer->origin, slot, kernlift_bytes(chunk), &load->event);
+    kernlift_leave_queue();
 }
 
 KERNLIFT_LOCAL void kernlift_end_chunk(kernlift_handle queue, kernlift_load_of_slot *load, char *slot)
 {
+    kernlift_take_queue();
     if (load->event) {
         load->status = kernlift_driver_wait(load->event);
         kernlift_driver_drop_event(load->event);
     }
     if (load->status)
         kernlift_driver_finish(queue);
-    else if (!load->transfer->is_upload)
+    kernlift_leave_queue();
+    if (!load->status && !load->transfer->is_upload)
         kernlift_use_slot(load->transfer, load->chunk, slot);
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::accumulators::base_of;
 use super::{Prepared, Rewrite, with_body};
 use crate::analysis::{Access, Array, Checks, Order, Prover, Trace, loop_set};
-use crate::ir::{Counted, Jump, Stmt, StmtKind, escaping_jumps, rewrite_stmts};
+use crate::ir::{Counted, Jump, Stmt, StmtKind, declared_vars, escaping_jumps, rewrite_stmts};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::liveness;
 use crate::plan::band::without_continue;
@@ -21,7 +21,12 @@ pub fn part_ends(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
         let is_plain = liveness::assigned_outer(&counted.body).is_empty()
             && escaping_jumps(&counted.body).iter().all(|jump| *jump == Jump::Continue)
             && trace.loops.iter().all(|inner| !inner.outer.contains(&id) || is_short(inner));
-        (is_plain && !is_parted).then_some(())?;
+        // A local array from outside the loop would get each of its updates twice.
+        let own = declared_vars(&counted.body);
+        let is_outer_local = |write: &Access| {
+            write.is_write && matches!(&trace.arrays[write.array], Array::Private(var) if !own.contains(var))
+        };
+        (is_plain && !is_parted && !trace.accesses_in(id).iter().any(is_outer_local)).then_some(())?;
         let shared =
             || trace.accesses_in(id).iter().filter(|own| !matches!(trace.arrays[own.array], Array::Private(_)));
         let (moving, still): (Vec<&Access>, Vec<&Access>) =
