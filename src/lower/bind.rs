@@ -51,9 +51,7 @@ pub fn nest(output: &mut Output, nest: &Nest) -> Vec<Stmt> {
         let args = vec![Expr::text(cell.place.to_string()), cell.place.clone().address(), size_of(&cell.place.ty), how];
         bound.push(only(&cell.when, output.tell("kernlift_watch", args)));
     }
-    let mut needs_copies = false;
-    Step::each_kernel(&nest.steps, &mut |kernel| needs_copies |= kernel.scatters.iter().any(scatter::always_stores));
-    if needs_copies {
+    if nest.any_scatter(scatter::always_stores) {
         bound.push(output.tell("kernlift_needs_copies", Vec::new()));
     }
     bound.extend(nest.has_atomic_updates().then(|| output.tell("kernlift_contends", Vec::new())));

@@ -9,8 +9,8 @@ use super::{Kernel, Level, Origin, ScatterKind, probe};
 use crate::analysis::{Access, Array, Bounds, Check, Fold, LoopId, Poly, Rule, Trace, trace, trip_count};
 use crate::base::{Code, Diagnostic};
 use crate::ir::{
-    Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, each_stmt, jumps_out,
-    rewrite_escaping_jumps, rewrite_stmts,
+    Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, jumps_out, rewrite_escaping_jumps,
+    rewrite_stmts,
 };
 use crate::normalise::copy::{substitute, substituted};
 use crate::normalise::remove_dead_code;
@@ -332,11 +332,9 @@ impl Lasts {
 
     fn any_before(&self, outer: &[LoopId], scheduler: &Scheduler) -> bool {
         let preludes = outer.iter().filter_map(|&id| scheduler.trace().loops[id].counted()?.body.split_last());
-        preludes.flat_map(|(_, before)| before).any(|stmt| {
-            let mut has_effect = false;
-            each_stmt(std::slice::from_ref(stmt), &mut |inner| has_effect |= matches!(inner.kind, StmtKind::Assert(_)));
-            has_effect || self.0.keys().any(|var| stmt.mentions(var))
-        })
+        preludes
+            .flat_map(|(_, before)| before)
+            .any(|stmt| stmt.any(&Stmt::is_assertion) || self.0.keys().any(|var| stmt.mentions(var)))
     }
 }
 

@@ -74,10 +74,14 @@ pub struct Nest {
 }
 
 impl Nest {
-    pub fn has_atomic_updates(&self) -> bool {
-        let (is_update, mut found) = (|scatter: &Scatter| matches!(scatter.kind, ScatterKind::Update(_)), false);
-        Step::each_kernel(&self.steps, &mut |kernel| found |= kernel.scatters.iter().any(is_update));
+    pub fn any_scatter(&self, test: impl Fn(&Scatter) -> bool) -> bool {
+        let mut found = false;
+        Step::each_kernel(&self.steps, &mut |kernel| found |= kernel.scatters.iter().any(&test));
         found
+    }
+
+    pub fn has_atomic_updates(&self) -> bool {
+        self.any_scatter(|scatter| matches!(scatter.kind, ScatterKind::Update(_)))
     }
 }
 

@@ -60,9 +60,7 @@ impl<'t, 'a> Scheduler<'_, 't, 'a> {
             let is_whole_nest = stmt.is_loop()
                 && trace.loops.iter().all(is_short)
                 && trace.loop_of(stmt).is_some_and(|id| trace.loops[id].outer.is_empty());
-            let is_scalar = trace.accesses_of(own).is_empty()
-                && !uses_pointers(stmt)
-                && !stmt.any(&|inner| matches!(inner.kind, StmtKind::Assert(_)));
+            let is_scalar = trace.accesses_of(own).is_empty() && !uses_pointers(stmt) && !stmt.any(&Stmt::is_assertion);
             let later = liveness::assigned(&stmts[at + 1..]);
             let is_pointer_name = matches!(&stmt.kind, StmtKind::Declare(var, Some(_)) if var.ty.is_pointer() && !later.contains(var))
                 && free_vars(own).is_disjoint(&later)
@@ -279,7 +277,7 @@ pub fn fits_one_group(steps: &[Step]) -> bool {
             Step::Choose(_, yes, no) => fits_one_group(yes) && fits_one_group(no),
             Step::Launch(kernel) => {
                 let is_plain = |fold: &Fold| !fold.is_scan && !matches!(fold.rule, Rule::Best { takes_nan: true, .. });
-                let is_heavy = |stmt: &Stmt| stmt.is_loop() || matches!(stmt.kind, StmtKind::Assert(_));
+                let is_heavy = |stmt: &Stmt| stmt.is_loop() || stmt.is_assertion();
                 kernel.folds.iter().all(is_plain)
                     && kernel.scatters.is_empty()
                     && kernel.scratch.is_empty()

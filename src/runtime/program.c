@@ -144,7 +144,7 @@ KERNLIFT_LOCAL void kernlift_select_part(kernlift_text *lines, const char *sourc
     kernlift_print(lines, "#define KERNLIFT_PART\n#define KERNLIFT_PART_%s\n", name);
 }
 
-/* PoCL's own versions of these take up to five times as long as the C library's, which the builtins reach. */
+/* PoCL's own versions of these take up to three times as long as the C library's, which the builtins reach. */
 KERNLIFT_LOCAL void kernlift_use_host_library(kernlift_text *lines)
 {
     static const char *const names[] = {"exp", "exp2", "log", "log2", "log10", "sin", "cos", 0};

@@ -14,11 +14,7 @@ use crate::plan::verdict::is_short;
 pub fn may_run_on(prepared: &Prepared, trace: &Trace) -> bool {
     trace.accesses.iter().all(|access| access.address_is_known())
         && trace.loops.iter().all(|info| info.trips().is_some_and(|trips| trips.is_known()))
-        && !prepared.body.iter().any(|stmt| stmt.any(&is_assertion))
-}
-
-fn is_assertion(stmt: &Stmt) -> bool {
-    matches!(stmt.kind, StmtKind::Assert(_))
+        && !prepared.body.iter().any(|stmt| stmt.any(&Stmt::is_assertion))
 }
 
 /// A statement that keeps the better of an element and a candidate: when it stores, and what.
@@ -46,12 +42,12 @@ pub fn assume_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
     let statements = std::iter::from_fn(|| {
         let stmt = open.pop()?;
         // What is beside an assertion has been rewritten.
-        if !inside(stmt).any(is_assertion) {
+        if !inside(stmt).any(Stmt::is_assertion) {
             open.extend(inside(stmt));
         }
         Some(stmt)
     });
-    statements.filter(|stmt| !stmt.any(&is_assertion)).find_map(|stmt| {
+    statements.filter(|stmt| !stmt.any(&Stmt::is_assertion)).find_map(|stmt| {
         let (improves, taken) = improvement(stmt)?;
         let write = trace.accesses_of(std::slice::from_ref(stmt)).into_iter().find(|access| access.is_write)?;
         let mut at_pivot: Option<Expr> = None;

@@ -22,7 +22,7 @@ pub fn relay_one(prepared: &Prepared, trace: &Trace) -> Option<Rewrite> {
         let info = &trace.loops[id];
         let counted = info.counted().filter(|counted| !is_short(info) && jumps_out(&counted.body).is_empty())?;
         let reads_bounds = info.stmt.exprs().iter().any(|expr| expr.any(&|part| part.is_indirect()));
-        counted.body.iter().any(|stmt| accumulates(trace, id, stmt) && !reads_bounds).then_some(())?;
+        (!reads_bounds && counted.body.iter().any(|stmt| accumulates(trace, id, stmt))).then_some(())?;
         let body = Body::new(&prover, id, &counted.body);
         let cut = body.items.iter().position(|&at| accumulates(trace, id, &counted.body[at]))?;
         let (mut early, late) = (body.piece(&body.items[..cut]), body.piece(&body.items[cut..]));

@@ -43,8 +43,8 @@ pub fn part_ends(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
 
         // Within one iteration, neither end's statements may touch what the other end's write.
         let (same, mut checks) = (loop_set(&info.outer) | loop_set(&[id]), Checks::default());
-        for (written, other) in [(&still, &moving), (&moving, &still)] {
-            written.iter().all(|write| other.iter().all(|own| own.place != write.place)).then_some(())?;
+        still.iter().all(|write| moving.iter().all(|other| other.place != write.place)).then_some(())?;
+        for written in [&still, &moving] {
             for write in written {
                 let is_own_update =
                     |read: &Access| written.iter().any(|own| own.place == read.place) && updates_only(read, counted);
