@@ -100,9 +100,13 @@ impl Joiner<'_> {
     fn either_way(&mut self, run: &[Stmt], later: &[Stmt]) -> Option<Vec<Stmt>> {
         let is_short = self.is_short(run)?;
         let (mut code, mut apart) = (Vec::new(), Vec::new());
+        let needs = |stmt: &Stmt, var: &Var| {
+            let source = |inner: &Stmt| self.sources.get(nest_of(inner)?);
+            stmt.mentions(var) || stmt.any(&|inner| source(inner).is_some_and(|source| source.repeated.mentions(var)))
+        };
         for stmt in run {
             match &stmt.kind {
-                StmtKind::Declare(var, value) if later.iter().any(|stmt| stmt.mentions(var)) => {
+                StmtKind::Declare(var, value) if later.iter().any(|stmt| needs(stmt, var)) => {
                     (var.ty.is_arithmetic() && !var.is_const).then_some(())?;
                     code.push(Stmt::declare(var, zero(&var.ty)));
                     apart.extend(value.iter().map(|value| Stmt::assign(var, value).at(stmt.span)));

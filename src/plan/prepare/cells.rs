@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::lift::member_name;
 use super::{Prepared, Rewrite, advanced};
 use crate::analysis::{Access, Array, Checks, Cond, How, Prover, Trace, loop_set};
-use crate::ir::{Expr, Stmt, StmtKind, Type, free_vars, jumps_out, replace_exprs};
+use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Type, free_vars, jumps_out, replace_exprs};
 use crate::normalise::copy::fresh_copy;
 use crate::normalise::liveness;
 
@@ -73,18 +73,17 @@ fn find(prepared: &Prepared, checks: &mut Checks) -> Vec<Found> {
             continue;
         }
 
-        let is_member = is_constant && !trace.arrays[access.array].element().fields().is_empty();
-        let size = prepared.sizes.get(base).map(|size| i128::from(*size));
-        let when = if access
-            .offset
-            .as_constant()
-            .zip(size)
-            .is_some_and(|(offset, size)| offset >= 0 && offset + access.size <= size)
-        {
+        let lies_within =
+            |size: u64| access.offset.as_constant().is_some_and(|at| at >= 0 && at + access.size <= size.into());
+        let element = trace.arrays[access.array].element();
+        let is_one = element.size().is_some_and(lies_within)
+            && (!element.fields().is_empty() || is_written && others.is_empty())
+            && !uses.iter().any(|own| is_chosen_from_many(own.place));
+        let when = if prepared.sizes.get(base).copied().is_some_and(lies_within) {
             1.into()
         } else if let Some(when) = uses.iter().map(|own| surely_when(&prover, own)).collect::<Option<Vec<_>>>() {
             checks.condition(&Cond::any(when))
-        } else if is_member || (access.offset.is_zero() && is_written && others.is_empty()) {
+        } else if is_one {
             // A pointer that is not null, and that is used for a struct or a result, points to one.
             checks.condition(&Cond::any(uses.iter().map(|own| needed(&trace, own)))).and(base.get().differs(0))
         } else {
@@ -118,6 +117,15 @@ fn find(prepared: &Prepared, checks: &mut Checks) -> Vec<Found> {
         trace.assumptions.iter().for_each(|assumption| checks.require(assumption, super::WRAPS));
     }
     found
+}
+
+/// Whether a pointer has a subscript that is computed, although it may always be 0, as in `bins[i % 1]`.
+fn is_chosen_from_many(place: &Expr) -> bool {
+    match &place.kind {
+        ExprKind::Index(base, at) if base.ty.is_pointer() => at.any(&|part| part.as_var().is_some()),
+        ExprKind::Index(base, _) | ExprKind::Field(base, _) => is_chosen_from_many(base),
+        _ => false,
+    }
 }
 
 /// Exactly when the original touches the cell, by this access or by one that always comes before it.
