@@ -88,9 +88,22 @@ impl<'a> Trace<'a> {
 
     /// The accesses that these statements make.
     pub fn accesses_of(&self, stmts: &[Stmt]) -> Vec<&Access<'a>> {
-        let mut places = BTreeSet::new();
-        crate::ir::each_expr(stmts, &mut |expr| _ = places.insert(std::ptr::from_ref(expr)));
-        self.accesses.iter().filter(|access| places.contains(&std::ptr::from_ref(access.place))).collect()
+        self.accesses_by_part(&[stmts]).remove(0)
+    }
+
+    pub fn accesses_by_statement(&self, stmts: &[Stmt]) -> Vec<Vec<&Access<'a>>> {
+        self.accesses_by_part(&Vec::from_iter(stmts.chunks(1)))
+    }
+
+    fn accesses_by_part(&self, parts: &[&[Stmt]]) -> Vec<Vec<&Access<'a>>> {
+        let (mut places, mut found) = (BTreeMap::new(), vec![Vec::new(); parts.len()]);
+        for (at, part) in parts.iter().enumerate() {
+            crate::ir::each_expr(part, &mut |expr| _ = places.insert(std::ptr::from_ref(expr), at));
+        }
+        for access in &self.accesses {
+            places.get(&std::ptr::from_ref(access.place)).into_iter().for_each(|&at| found[at].push(access));
+        }
+        found
     }
 
     /// The arrays in user memory.

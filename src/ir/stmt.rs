@@ -1,7 +1,7 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Expr, Type, Unsupported, Var};
-use crate::base::Span;
+use crate::base::{Diagnostic, Span};
 
 /// All statements that come from one statement of the source have that statement's span, `;` or `}` included.
 #[derive(Clone, Debug)]
@@ -105,6 +105,8 @@ pub struct Function {
     pub has_goto: bool,
     /// The whole definition.
     pub span: Span,
+    /// The body as `normalise` gives it, which all marks in the function share.
+    pub normal: OnceLock<Result<Vec<Stmt>, Diagnostic>>,
 }
 
 impl PartialEq for Function {

@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{Expr, ExprKind, Stmt, StmtKind, Var};
+
+/// Every walk asks each node for its parts, so that must not allocate.
+type Parts<T> = SmallVec<[T; 3]>;
 
 // Each macro serves the shared and the mutable accessor.
 macro_rules! operands {
-    ($kind:expr, $iter:ident) => {{
+    ($kind:expr, $iter:ident, $open:ident) => {{
         use ExprKind::*;
         match $kind {
-            Int(_) | Float(_) | Var(_) | Symbol(_) | Text(_) => vec![],
-            Unary(_, a) | Cast(a) | Field(a, _) | AddressOf(a) => vec![a],
-            Binary(_, a, b) | Index(a, b) | Distance(a, b) => vec![a, b],
-            Select(a, b, c) => vec![a, b, c],
+            Int(_) | Float(_) | Var(_) | Symbol(_) | Text(_) => smallvec![],
+            Unary(_, a) | Cast(a) | Field(a, _) | AddressOf(a) => smallvec![a.$open()],
+            Binary(_, a, b) | Index(a, b) | Distance(a, b) => smallvec![a.$open(), b.$open()],
+            Select(a, b, c) => smallvec![a.$open(), b.$open(), c.$open()],
             Aggregate(all) | Math(_, all) | Call(_, all) | Unsupported(_, all) | Intrinsic(_, all) => {
                 all.$iter().collect()
             }
@@ -25,11 +30,11 @@ macro_rules! own_exprs {
         use StmtKind::*;
         match $kind {
             Declare(_, value) | Return(value) | Loop(super::Loop { test: value, .. }) => value.$iter().collect(),
-            DeclareArray(_, a) | If(a, ..) | Switch(a, _) | Assert(a) | Run(a) => vec![a],
-            Assign(place, value) => vec![place, value],
+            DeclareArray(_, a) | If(a, ..) | Switch(a, _) | Assert(a) | Run(a) => smallvec![a],
+            Assign(place, value) => smallvec![place, value],
             Call { args: all, .. } | Unsupported(_, all) => all.$iter().collect(),
-            Counted(super::Counted { start, test, step, .. }) => vec![start, test, step],
-            Block(..) | Leave(_) | Break | Continue | Comment(_) => vec![],
+            Counted(super::Counted { start, test, step, .. }) => smallvec![start, test, step],
+            Block(..) | Leave(_) | Break | Continue | Comment(_) => smallvec![],
         }
     }};
 }
@@ -38,21 +43,21 @@ macro_rules! bodies {
     ($kind:expr, $iter:ident) => {{
         use StmtKind::*;
         match $kind {
-            If(_, a, b) | Loop(super::Loop { body: a, step: b, .. }) => vec![a, b],
-            Counted(super::Counted { body, .. }) | Block(_, body) => vec![body],
+            If(_, a, b) | Loop(super::Loop { body: a, step: b, .. }) => smallvec![a, b],
+            Counted(super::Counted { body, .. }) | Block(_, body) => smallvec![body],
             Switch(_, cases) => cases.$iter().map(|super::Case { body, .. }| body).collect(),
-            _ => vec![],
+            _ => smallvec![],
         }
     }};
 }
 
 impl Expr {
-    pub fn operands(&self) -> Vec<&Expr> {
-        operands!(&self.kind, iter)
+    pub fn operands(&self) -> Parts<&Expr> {
+        operands!(&self.kind, iter, as_ref)
     }
 
-    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
-        operands!(&mut self.kind, iter_mut)
+    pub fn operands_mut(&mut self) -> Parts<&mut Expr> {
+        operands!(&mut self.kind, iter_mut, as_mut)
     }
 
     /// Visits this expression, then all inside it.
@@ -82,20 +87,20 @@ impl Expr {
 
 impl Stmt {
     /// The expressions of this statement, without those of the statements inside it.
-    pub fn exprs(&self) -> Vec<&Expr> {
+    pub fn exprs(&self) -> Parts<&Expr> {
         own_exprs!(&self.kind, iter)
     }
 
-    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+    pub fn exprs_mut(&mut self) -> Parts<&mut Expr> {
         own_exprs!(&mut self.kind, iter_mut)
     }
 
     /// The statement lists directly inside this statement.
-    pub fn bodies(&self) -> Vec<&Vec<Stmt>> {
+    pub fn bodies(&self) -> Parts<&Vec<Stmt>> {
         bodies!(&self.kind, iter)
     }
 
-    pub fn bodies_mut(&mut self) -> Vec<&mut Vec<Stmt>> {
+    pub fn bodies_mut(&mut self) -> Parts<&mut Vec<Stmt>> {
         bodies!(&mut self.kind, iter_mut)
     }
 

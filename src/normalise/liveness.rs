@@ -5,20 +5,47 @@ use std::collections::BTreeSet;
 use super::flow::Flow;
 use crate::ir::{ExprKind, Function, Stmt, StmtKind, Var, declared_vars, each_expr, each_stmt};
 
-/// The variables that may be read after `stmt`, which is found by its address, whether it ends or jumps out.
-/// Static and address-taken variables are always among them, and all are if the function has a `goto`.
-pub fn live_after(function: &Function, stmt: &Stmt) -> BTreeSet<Var> {
-    let is_inside = function.body.iter().any(|outer| outer.any(&|inner| std::ptr::eq(inner, stmt)));
-    let all_are_live = function.has_goto || !is_inside;
-    let mut flow = Flow::watching([stmt]);
-    flow.solve(&function.body);
-    let mut live = address_taken(&function.body);
-    live.extend(flow.live_after(stmt).into_iter().flatten().cloned());
-    let mut all = assigned(&function.body);
-    all.extend(function.params.iter().cloned());
-    each_expr(&function.body, &mut |expr| all.extend(expr.as_var().cloned()));
-    live.extend(all.into_iter().filter(|var| all_are_live || var.is_static()));
-    live
+/// What may be read after each loop of a function, and after the source statements that hold one.
+pub struct Liveness {
+    /// There is none if the function has a `goto`.
+    flow: Option<Flow>,
+    /// The static and the address-taken variables.
+    always: BTreeSet<Var>,
+    all: BTreeSet<Var>,
+}
+
+impl Liveness {
+    pub fn of(function: &Function) -> Liveness {
+        let flow = (!function.has_goto).then(|| {
+            let mut flow = Flow::watching(around_loops(&function.body));
+            flow.solve(&function.body);
+            flow
+        });
+        let mut all = assigned(&function.body);
+        all.extend(function.params.iter().cloned());
+        each_expr(&function.body, &mut |expr| all.extend(expr.as_var().cloned()));
+        let mut always = address_taken(&function.body);
+        always.extend(all.iter().filter(|var| var.is_static()).cloned());
+        Liveness { flow, always, all }
+    }
+
+    /// Whether `stmt` ends or jumps out. It is found by its address, and after any other statement all counts as live.
+    pub fn after(&self, stmt: &Stmt) -> BTreeSet<Var> {
+        self.flow.as_ref().and_then(|flow| flow.live_after(stmt)).unwrap_or(&self.all) | &self.always
+    }
+}
+
+/// A source statement may have become several, which share its place.
+fn around_loops(stmts: &[Stmt]) -> Vec<&Stmt> {
+    let mut found = Vec::new();
+    for group in stmts.chunk_by(|a, b| a.span == b.span) {
+        let before = found.len();
+        found.extend(group.iter().flat_map(Stmt::bodies).flat_map(|body| around_loops(body)));
+        if found.len() > before || group.iter().any(Stmt::is_loop) {
+            found.extend(group);
+        }
+    }
+    found
 }
 
 /// The variables that may be read, or have their address taken, before they are assigned.

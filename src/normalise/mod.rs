@@ -35,14 +35,19 @@ pub fn can_inline(helper: &Function) -> bool {
 
 /// The same function with helpers inlined, block copies as loops, no local struct of pointers, and counted loops.
 pub fn function(function: &Function) -> Result<Function, Diagnostic> {
-    let mut body = inline::helpers(function)?;
-    formulas::expand(&mut body);
-    outputs::expand(&mut body);
-    memory::expand(&mut body);
-    counted::test_one_counter(&mut body);
-    split::pointer_structs(&mut body);
     let Function { name, result, params, .. } = function;
-    let mut normal = Function { name: name.clone(), result: result.clone(), params: params.clone(), body, ..*function };
-    normal.body = counted::recognise(&normal);
-    Ok(normal)
+    let with = |body| {
+        let (name, result, params) = (name.clone(), result.clone(), params.clone());
+        Function { name, result, params, body, normal: Default::default(), ..*function }
+    };
+    let normal = function.normal.get_or_init(|| {
+        let mut body = inline::helpers(function)?;
+        formulas::expand(&mut body);
+        outputs::expand(&mut body);
+        memory::expand(&mut body);
+        counted::test_one_counter(&mut body);
+        split::pointer_structs(&mut body);
+        Ok(counted::recognise(&with(body)))
+    });
+    normal.clone().map(with)
 }

@@ -68,7 +68,7 @@ fn liveness_follows_jumps_and_parts() {
     let mut looped = None;
     crate::ir::each_stmt(&function.body, &mut |stmt| looped = looped.or(stmt.is_loop().then_some(stmt)));
     let looped = looped.unwrap();
-    assert_eq!(names(liveness::live_after(&function, looped)), "g n t w");
+    assert_eq!(names(liveness::Liveness::of(&function).after(looped)), "g n t w");
     assert_eq!(names(liveness::exposed_reads(std::slice::from_ref(looped))), "g n y z");
     assert_eq!(names(liveness::assigned(std::slice::from_ref(looped))), "t x");
 }

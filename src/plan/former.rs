@@ -1,5 +1,6 @@
 //! Forms the regions of a mark: the statements around its nests that a launcher can run in their place.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::nest::Planned;
@@ -13,6 +14,7 @@ use crate::normalise::{self, liveness};
 
 pub struct Former<'f> {
     pub function: &'f Function,
+    pub live: &'f liveness::Liveness,
     pub nests: &'f BTreeMap<*const Stmt, Planned>,
     pub in_memory: &'f BTreeSet<Var>,
     pub used: Vec<*const Stmt>,
@@ -41,10 +43,8 @@ impl Former<'_> {
         let mut own = stmt.clone();
         own.bodies_mut().into_iter().for_each(Vec::clear);
         let is_addressed = |var: &Var| {
-            let is_used = self.function.body.iter().any(|stmt| stmt.mentions(var));
-            is_used
-                && (self.in_memory.contains(var)
-                    || self.nests.values().any(|planned| planned.nest.addressed.contains(var)))
+            (self.in_memory.contains(var) || self.nests.values().any(|planned| planned.nest.addressed.contains(var)))
+                && self.function.body.iter().any(|stmt| stmt.mentions(var))
         };
         let is_slow = stmt.is_loop() && !self.holds_nest(stmt) && !is_small(stmt);
         !is_slow
@@ -116,15 +116,15 @@ impl Former<'_> {
     }
 
     fn region(&mut self, stmts: &[Stmt], after: &[Stmt]) -> Option<Region> {
-        let is_hidden =
-            |var: &Var| after.iter().any(|stmt| stmt.mentions(var)) || liveness::assigned(after).contains(var);
+        let later = LazyCell::new(|| &free_vars(after) | &liveness::assigned(after));
+        let is_hidden = |var: &Var| later.contains(var);
         let free = free_vars(stmts);
         let own = stmts.iter().filter(|stmt| !stmt.is_loop()).filter_map(Stmt::declared);
         if own.into_iter().any(is_hidden) || free.iter().any(|var| var.storage == Storage::Temporary) {
             return None;
         }
         let changed = liveness::assigned_outer(stmts);
-        let outputs = &changed & &liveness::live_after(self.function, stmts.last()?);
+        let outputs = &changed & &self.live.after(stmts.last()?);
         let mut in_memory = &free & self.in_memory;
         each_stmt(stmts, &mut |stmt| {
             in_memory.extend(self.nest(stmt).into_iter().flat_map(|nest| nest.addressed.iter().cloned()))
@@ -148,7 +148,7 @@ impl Former<'_> {
         let convert = |stmt: &Stmt| {
             if self.nest(stmt).is_some() {
                 self.used.push(stmt);
-                self.sources.push(Source { repeated: stmt.clone(), live: liveness::live_after(self.function, stmt) });
+                self.sources.push(Source { repeated: stmt.clone(), live: self.live.after(stmt) });
                 return vec![Stmt::run(NEST, vec![(self.used.len() as i32 - 1).into()]).at(stmt.span)];
             }
             if let Some(Assumed { assertion, rest }) = without_failure(stmt) {

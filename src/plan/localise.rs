@@ -1,5 +1,6 @@
 //! Moves each local into the loop that it is a temporary of, so that iterations do not seem to share it.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::prepare::reach_by_pointer;
@@ -110,6 +111,7 @@ fn find_scalar_owners(function: &Function, scope: Span, owners: &mut BTreeMap<*c
     for marked in marked_code(function, scope) {
         each_stmt(std::slice::from_ref(marked), &mut |stmt| _ = inside.insert(std::ptr::from_ref(stmt)));
     }
+    let live = LazyCell::new(|| liveness::Liveness::of(function));
     each_stmt(&function.body, &mut |stmt| {
         let StmtKind::Counted(counted) = &stmt.kind else { return };
         if !stmt.span.contains(scope) && !inside.contains(&std::ptr::from_ref(stmt)) {
@@ -118,7 +120,7 @@ fn find_scalar_owners(function: &Function, scope: Span, owners: &mut BTreeMap<*c
         let mut own = liveness::assigned_outer(&counted.body);
         own = &own - &liveness::exposed_reads(&counted.body);
         if !own.is_empty() {
-            own = &own - &liveness::live_after(function, stmt);
+            own = &own - &live.after(stmt);
             owners.insert(stmt, own.into_iter().filter(|var| !matches!(var.ty, Type::Array(..))).collect());
         }
     });

@@ -364,7 +364,8 @@ fn in_bytes(array: &mut ArrayPlan) {
     for touch in &mut array.touches {
         touch.first = touch.first.clone() * &unit;
         for each in &mut touch.axes {
-            *each = axis(each.operands()[0].clone(), each.operands()[1].clone() * &unit);
+            let [count, stride] = [0, 1].map(|at| each.operands()[at].clone());
+            *each = axis(count, stride * &unit);
         }
         touch.axes.push(axis(unit.clone(), 1.into()));
     }

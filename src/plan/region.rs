@@ -13,7 +13,8 @@ use super::verdict::not_counted;
 use crate::base::{Code, Diagnostic, DispatchAt, Options, Span};
 use crate::ir::{Expr, ExprKind, Function, LoopReport, Mark, Stmt, StmtKind, Type, Var, free_vars, jumps_out};
 use crate::normalise::branches::{without_failures, without_reports};
-use crate::normalise::{self, device_obstacle, liveness};
+use crate::normalise::liveness::{self, Liveness};
+use crate::normalise::{self, device_obstacle};
 
 pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
     let mut function = normalise::function(&mark.function).map_err(|problem| vec![problem])?;
@@ -37,8 +38,10 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
         }
         (None, _) => {}
     }
+    let live = Liveness::of(&function);
     let mut search = Search {
         function: &function,
+        live: &live,
         setting,
         scope,
         found: BTreeMap::new(),
@@ -51,6 +54,7 @@ pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {
 
     let mut former = Former {
         function: &function,
+        live: &live,
         nests: &found,
         in_memory: &setting.in_memory,
         used: Vec::new(),
@@ -150,6 +154,7 @@ fn stated_extents(mark: &Mark) -> (Vec<Stmt>, Vec<StatedExtent>) {
 
 struct Search<'f> {
     function: &'f Function,
+    live: &'f Liveness,
     setting: Setting<'f>,
     scope: Span,
     found: BTreeMap<*const Stmt, Planned>,
@@ -195,7 +200,7 @@ impl Search<'_> {
     }
 
     fn visit_loop(&mut self, stmt: &Stmt) {
-        let live = liveness::live_after(self.function, stmt);
+        let live = self.live.after(stmt);
         let attempt = |search: &mut Self, code: &[Stmt], is_hopeful| {
             search.setting.is_hopeful = is_hopeful;
             match &code[0].kind {

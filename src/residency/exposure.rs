@@ -1,6 +1,6 @@
 //! What code that kernlift does not see can do to the project: which functions it can call, and with what result.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::library::Known;
@@ -15,6 +15,7 @@ pub struct Exposure<'a> {
     /// In the order of their places.
     mentions: Vec<&'a Mention>,
     defined: HashSet<&'a str>,
+    units_with_main: HashSet<u32>,
     /// The functions that may reach a launcher.
     launching: HashSet<&'a str>,
     addressed: HashSet<&'a str>,
@@ -42,10 +43,12 @@ impl<'a> Exposure<'a> {
         let uses = |test: fn(&str) -> bool| {
             program.mentions.iter().any(|mention| test(&mention.name) && !defined.contains(mention.name.as_str()))
         };
+        let mains = program.definitions.iter().filter(|each| each.name == "main");
         let mut exposure = Exposure {
             program,
             addressed: mentions.iter().filter(|each| !each.is_call).map(|each| each.name.as_str()).collect(),
             mentions,
+            units_with_main: mains.map(|each| each.span.unit).collect(),
             launching: HashSet::new(),
             called_unseen: HashSet::new(),
             allocators: HashSet::new(),
@@ -80,17 +83,17 @@ impl<'a> Exposure<'a> {
     }
 
     fn find_launching(&mut self) {
-        loop {
-            let launches = |each: &&Definition| {
-                !self.launching.contains(each.name.as_str())
-                    && (self.may_launch(each.span)
-                        || self.program.wrapped.iter().any(|wrapped| each.span.contains(wrapped.statements)))
-            };
-            let found: Vec<&Definition> = self.program.definitions.iter().filter(launches).collect();
-            if found.is_empty() {
-                return;
+        let program = self.program;
+        let (mut users, mut pending) = (HashMap::<&str, Vec<&str>>::new(), Vec::new());
+        for Definition { name, span, .. } in &program.definitions {
+            self.mentions_in(*span).for_each(|mention| users.entry(&mention.name).or_default().push(name));
+            if self.may_launch(*span) || program.wrapped.iter().any(|wrapped| span.contains(wrapped.statements)) {
+                pending.push(name.as_str());
             }
-            self.launching.extend(found.into_iter().map(|each| each.name.as_str()));
+        }
+        while let Some(name) = pending.pop() {
+            self.launching.insert(name);
+            pending.extend(users.remove(name).unwrap_or_default());
         }
     }
 
@@ -202,7 +205,7 @@ impl<'a> Exposure<'a> {
 
     /// Whether other code may be linked with this unit. One with `main` belongs to this program alone.
     pub fn is_linkable(&self, unit: u32) -> bool {
-        self.is_partial || !self.program.definitions.iter().any(|each| each.name == "main" && each.span.unit == unit)
+        self.is_partial || !self.units_with_main.contains(&unit)
     }
 
     /// Whether calls that the IR does not show may reach this function.

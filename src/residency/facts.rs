@@ -18,7 +18,9 @@ pub struct Analysis<'a> {
     pub pointers: Pointers,
     /// What any kernel may hold on the device.
     pub kernels: Footprint,
+    definitions: HashMap<Span, &'a Definition>,
     functions: RefCell<HashMap<Span, Rc<Facts>>>,
+    launchers: RefCell<HashMap<Span, Rc<Facts>>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -117,8 +119,9 @@ impl<'a> Analysis<'a> {
     pub fn new(program: &'a Program<'a>) -> Self {
         let exposure = Exposure::of(program);
         let pointers = Pointers::of(program, &exposure);
-        let mut analysis =
-            Analysis { program, exposure, pointers, kernels: Footprint::default(), functions: RefCell::default() };
+        let definitions = program.definitions.iter().map(|each| (each.span, each)).collect();
+        let (kernels, functions, launchers) = Default::default();
+        let mut analysis = Analysis { program, exposure, pointers, kernels, definitions, functions, launchers };
         // Some steps depend on what the kernels use, and a copy on the device adds to what they write.
         loop {
             let mut kernels = analysis.kernels.clone();
@@ -129,11 +132,12 @@ impl<'a> Analysis<'a> {
                 return analysis;
             }
             analysis.functions.take();
+            analysis.launchers.take();
         }
     }
 
     pub fn definition(&self, span: Span) -> Option<&'a Definition> {
-        self.program.definitions.iter().find(|each| each.span == span)
+        self.definitions.get(&span).copied()
     }
 
     pub fn is_used(&self, objects: &Objects) -> bool {
@@ -204,7 +208,7 @@ impl<'a> Analysis<'a> {
                 facts.host.add(access);
                 facts.changed.add(access);
             }
-            Step::Launch(function) => facts.merge(&self.launch(&function.body, function.span)),
+            Step::Launch(function) => facts.merge(&self.launcher(function)),
             Step::Call { function, .. } => facts.merge(&self.function(function)),
             Step::Clock => facts.always_matters = true,
             Step::Stop => facts.may_stop = true,
@@ -216,6 +220,12 @@ impl<'a> Analysis<'a> {
         if let Step::Barrier(reason) = step {
             facts.barrier.get_or_insert_with(|| Obstacle::new(statement, reason));
         }
+    }
+
+    fn launcher(&self, function: &Function) -> Rc<Facts> {
+        let known = self.launchers.borrow().get(&function.span).cloned();
+        let facts = known.unwrap_or_else(|| Rc::new(self.launch(&function.body, function.span)));
+        self.launchers.borrow_mut().entry(function.span).or_insert(facts).clone()
     }
 
     /// The facts of a launcher's call, from the code that it stands in for.

@@ -28,6 +28,9 @@ pub enum Object {
 /// The string literals, which nothing writes.
 pub const STRINGS: Object = Object::Block(Span::NONE);
 
+/// Each use of a pointer costs time for each of its targets. More than these count as escaped.
+const MOST_TARGETS: usize = 256;
+
 pub type Objects = BTreeSet<Object>;
 
 /// A struct's name and size, and a position in it.
@@ -64,8 +67,11 @@ impl Pointers {
     pub fn of(program: &Program, exposure: &Exposure) -> Pointers {
         let mut pointers = Pointers { has_changed: true, ..Pointers::default() };
         let unknown = || Objects::from([Object::Unknown]);
+        let mut definitions = Vec::from_iter(&program.definitions);
         while std::mem::take(&mut pointers.has_changed) {
-            for definition in &program.definitions {
+            // Arguments flow down a chain of calls and results flow up, each as far as it goes in one of the two orders.
+            definitions.reverse();
+            for definition in &definitions {
                 let Some(function) = &definition.function else { continue };
                 if exposure.is_entry(definition) {
                     for param in function.params.iter().filter(|param| may_hold_pointer(&param.ty)) {
@@ -207,10 +213,15 @@ impl Pointers {
                 self.escape(targets.clone());
                 continue;
             }
+            let new = self.resolved(targets.iter().cloned());
             let contents = self.contents.entry(place).or_default().entry(member.clone()).or_default();
             let known = contents.len();
-            contents.extend(targets.iter().cloned());
+            contents.extend(new);
             self.has_changed |= contents.len() > known;
+            if contents.len() > MOST_TARGETS {
+                let many = std::mem::replace(contents, [Object::Unknown].into());
+                self.escape(many);
+            }
         }
     }
 

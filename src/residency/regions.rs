@@ -1,6 +1,6 @@
 //! Chooses the regions: from the callers down, the longest runs of statements that gain from one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::access::Step;
 use super::cover::{Cover, Coverer, Scope};
@@ -23,7 +23,8 @@ pub fn choose(analysis: &Analysis, source: &dyn Source) -> Plan {
     let coverer = Coverer { analysis, source, opened: Default::default() };
     let (program, exposure) = (analysis.program, &analysis.exposure);
     let launching = || program.definitions.iter().filter(|each| exposure.is_launching(&each.name));
-    let is_called = |each: &Definition| program.mentions.iter().any(|mention| mention.name == each.name);
+    let mentioned: HashSet<&str> = program.mentions.iter().map(|mention| mention.name.as_str()).collect();
+    let is_called = |each: &Definition| mentioned.contains(each.name.as_str());
     let has_mark = |each: &Definition| program.requested.iter().any(|&mark| each.span.contains(mark));
     let roots = launching().filter(|each| exposure.is_entry(each) || !is_called(each) || has_mark(each));
     let uncovered = roots.map(|each| each.span).collect();

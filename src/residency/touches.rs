@@ -16,7 +16,7 @@ use super::facts::{Analysis, Facts};
 use super::objects::{Objects, pointer_of};
 use super::{Action, Extent, Source};
 use crate::base::Span;
-use crate::ir::{Expr, ExprKind, Function, Jump, Loop, Stmt, StmtKind, Var, each_stmt, escaping_jumps};
+use crate::ir::{Expr, ExprKind, Function, Jump, Loop, Stmt, StmtKind, Type, Var, each_stmt, escaping_jumps};
 use crate::normalise::effects::unconditional_loads;
 use crate::normalise::liveness;
 
@@ -106,6 +106,9 @@ impl<'a> Walk<'a> {
 
     /// Notes the parameters that the function has surely followed before the walk's statements.
     pub fn after_start_of(mut self, function: &Function) -> Self {
+        if !function.params.iter().any(|param| matches!(param.ty.element(), Some(Type::Record(_)))) {
+            return self;
+        }
         let (mut earlier, changing) = (Vec::new(), liveness::reassigned(&function.body));
         let before =
             function.body.iter().filter(|stmt| !function.has_goto && stmt.span.end <= self.at.start && !stmt.is_loop());

@@ -82,6 +82,7 @@ impl Context<'_> {
                 params,
                 body,
                 span,
+                normal: Default::default(),
             };
             Ok(Translated {
                 function: Arc::new(function),

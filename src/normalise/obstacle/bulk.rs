@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::base::{Code, Diagnostic};
-use crate::ir::{ExprKind, Function, Stmt, StmtKind, each_expr, each_stmt};
+use crate::ir::{ExprKind, Function, Stmt, StmtKind, each_expr, each_stmt, free_vars};
 
 const MOST_ACCESSES: u64 = 4_000;
 const MOST_BRANCHES: u64 = 600;
+/// Each becomes an argument of a kernel, or several.
+const MOST_VARIABLES: u64 = 500;
 /// Counting a helper again for each call, as a device's compiler copies it.
 const MOST_OPERATIONS: u64 = 1_000_000;
 
@@ -21,6 +23,7 @@ pub fn excess(stmts: &[Stmt]) -> Option<Diagnostic> {
     let counts = [
         (accesses, MOST_ACCESSES, "subscripts"),
         (branches, MOST_BRANCHES, "branches"),
+        (free_vars(stmts).len() as u64, MOST_VARIABLES, "variables from outside"),
         (operations(stmts, &mut BTreeMap::new()), MOST_OPERATIONS, "operations"),
     ];
     let (_, most, what) = counts.into_iter().find(|(count, most, _)| count > most)?;

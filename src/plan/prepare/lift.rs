@@ -14,14 +14,14 @@ const LARGEST_TABLE: u64 = 16 << 10;
 
 pub fn outer_variables(prepared: &mut Prepared, in_memory: &BTreeSet<Var>) {
     let assigned = liveness::assigned(&prepared.body);
+    let addressed_here = liveness::address_taken(&prepared.body);
     for var in free_vars(&prepared.body) {
         let size = var.ty.size().unwrap_or(0);
         if var.constant.is_some() && (size <= LARGEST_TABLE || var.storage == Storage::Static) {
             continue;
         }
         let is_reachable = var.is_static() || in_memory.contains(&var);
-        let is_addressed_here = liveness::address_taken(&prepared.body).contains(&var);
-        if var.ty.is_scalar() && !is_addressed_here {
+        if var.ty.is_scalar() && !addressed_here.contains(&var) {
             if is_reachable {
                 let local = prepared.hold(var.get(), &var.name, 1.into(), assigned.contains(&var));
                 substitute(&mut prepared.body, &BTreeMap::from([(var.clone(), local.get())]));

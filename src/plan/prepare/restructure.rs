@@ -2,6 +2,7 @@
 //!
 //! Each step is proved on a trace of the nest as it then stands, and the final order is judged afresh.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::accumulators::base_of;
@@ -33,42 +34,48 @@ pub struct Body<'p, 't, 'a> {
     stmts: &'a [Stmt],
     /// The positions of the statements that do work. The others name values, and can be repeated anywhere after.
     pub items: Vec<usize>,
+    /// Those of each statement.
+    accesses: Vec<Vec<&'t Access<'a>>>,
+    /// For each variable that ties items together, the numbers of the first and the last of them.
+    ties: BTreeMap<Var, (usize, usize)>,
 }
 
 impl<'p, 't, 'a> Body<'p, 't, 'a> {
     pub fn new(prover: &'p Prover<'t, 'a>, id: LoopId, stmts: &'a [Stmt]) -> Self {
-        let trace = prover.trace;
-        let mut changing = liveness::address_taken(stmts);
+        let accesses = prover.trace.accesses_by_statement(stmts);
+        let writes: Vec<&Access> = prover.trace.accesses_in(id).iter().filter(|access| access.is_write).collect();
+        let mut changing = liveness::reassigned(stmts);
         let mut items = Vec::new();
         for (at, stmt) in stmts.iter().enumerate() {
-            let own = std::slice::from_ref(stmt);
-            let reads_writes = || {
-                trace
-                    .accesses_of(own)
-                    .iter()
-                    .any(|read| trace.accesses_in(id).iter().any(|write| write.is_write && write.may_meet(read)))
-            };
-            let reassigned = liveness::assigned_outer(stmts);
             let is_name = matches!(&stmt.kind, StmtKind::Declare(var, Some(_))
-                if var.ty.is_scalar() && !changing.contains(var) && !liveness::assigned(&stmts[at + 1..]).contains(var))
-                && free_vars(own).is_disjoint(&(&changing | &reassigned))
-                && !reads_writes();
+                if var.ty.is_scalar() && !changing.contains(var))
+                && free_vars(&stmts[at..=at]).is_disjoint(&changing)
+                && !accesses[at].iter().any(|read| writes.iter().any(|write| write.may_meet(read)));
             if !is_name {
                 changing.extend(stmt.declared().cloned());
                 items.push(at);
             }
         }
-        Body { prover, id, stmts, items }
+        let (mut ties, mut assigned) = (BTreeMap::new(), BTreeSet::new());
+        for (number, &at) in items.iter().enumerate() {
+            let own = liveness::assigned(&stmts[at..=at]);
+            for var in &own | &free_vars(&stmts[at..=at]) {
+                ties.entry(var).or_insert((number, number)).1 = number;
+            }
+            assigned.extend(own);
+        }
+        ties.retain(|var, (first, last)| first != last && assigned.contains(var));
+        Body { prover, id, stmts, items, accesses, ties }
     }
 
     fn accesses(&self, items: &[usize]) -> Vec<&'t Access<'a>> {
-        items.iter().flat_map(|&at| self.prover.trace.accesses_of(&self.stmts[at..=at])).collect()
+        items.iter().flat_map(|&at| &self.accesses[at]).copied().collect()
     }
 
     pub fn piece(&self, items: &[usize]) -> Vec<Stmt> {
         let last = items.last().copied().unwrap_or(0);
         (0..=last)
-            .filter(|at| items.contains(at) || !self.items.contains(at))
+            .filter(|at| items.binary_search(at).is_ok() || self.items.binary_search(at).is_err())
             .map(|at| self.stmts[at].clone())
             .collect()
     }
@@ -127,13 +134,7 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
     /// `relayed` variables in another way.
     pub fn can_cut(&self, cut: usize, relayed: &BTreeSet<Var>) -> Option<Checks> {
         let (early, late) = self.items.split_at(cut);
-        let only = |items: &[usize]| items.iter().map(|&at| self.stmts[at].clone()).collect::<Vec<_>>();
-        let mentions =
-            |stmts: &[Stmt], vars: BTreeSet<Var>| vars.iter().any(|var| stmts.iter().any(|stmt| stmt.mentions(var)));
-        let (first, second) = (only(early), only(late));
-        if mentions(&second, &liveness::assigned(&first) - relayed)
-            || mentions(&first, &liveness::assigned(&second) - relayed)
-        {
+        if self.ties.iter().any(|(var, &(first, last))| first < cut && cut <= last && !relayed.contains(var)) {
             return None;
         }
         let same = loop_set(&self.prover.trace.loops[self.id].outer);
@@ -155,28 +156,36 @@ impl<'p, 't, 'a> Body<'p, 't, 'a> {
             return None;
         }
         let is_parallel = self.independent(&self.items, self.id).is_some();
-        let cuts: BTreeMap<usize, Checks> =
-            (1..self.items.len()).filter_map(|cut| Some((cut, self.can_cut(cut, &BTreeSet::new())?))).collect();
-        let ends: Vec<usize> = [0].into_iter().chain(cuts.keys().copied()).chain([self.items.len()]).collect();
-        let gains = |items: &[usize]| match (is_parallel, items) {
-            (true, [only]) => trace.loop_of(&self.stmts[*only]).is_some_and(|inner| self.widens_band(inner)),
-            (true, _) => false,
-            (false, _) => {
-                let has_work = items
-                    .iter()
-                    .any(|&at| trace.loop_of(&self.stmts[at]).is_some_and(|inner| !is_short(&trace.loops[inner])));
-                has_work && (self.independent(items, self.id).is_some() || self.liftable(items).is_some())
+        let cuts: Vec<OnceCell<Option<Checks>>> = vec![OnceCell::new(); self.items.len()];
+        let cut =
+            |at: usize| cuts.get(at).filter(|_| at > 0)?.get_or_init(|| self.can_cut(at, &BTreeSet::new())).as_ref();
+        let is_end = |&at: &usize| at == 0 || at == self.items.len() || cut(at).is_some();
+        // Each piece that gains stands alone; what lies between them stays together. Only one with a long loop can gain.
+        let (mut chosen, mut end) = (BTreeSet::new(), 0);
+        for (number, &at) in self.items.iter().enumerate() {
+            let Some(inner) = trace.loop_of(&self.stmts[at]).filter(|&inner| !is_short(&trace.loops[inner])) else {
+                continue;
+            };
+            if is_parallel {
+                let ends = [number, number + 1];
+                if ends.iter().all(is_end) && self.widens_band(inner) {
+                    chosen.extend(ends);
+                }
+            } else if number >= end {
+                let first = (0..=number).rfind(is_end)?;
+                end = (number + 1..).find(is_end)?;
+                let items = &self.items[first..end];
+                if self.independent(items, self.id).is_some() || self.liftable(items).is_some() {
+                    chosen.extend([first, end]);
+                }
             }
-        };
-        // Each piece that gains stands alone; what lies between them stays together.
-        let mut chosen: BTreeSet<usize> =
-            ends.windows(2).filter(|pair| gains(&self.items[pair[0]..pair[1]])).flatten().copied().collect();
-        chosen.retain(|cut| cuts.contains_key(cut));
+        }
+        chosen.retain(|&at| cut(at).is_some());
         if chosen.is_empty() {
             return None;
         }
         let mut checks = Checks::default();
-        chosen.iter().for_each(|cut| checks.extend(cuts[cut].clone()));
+        chosen.iter().filter_map(|&at| cut(at)).for_each(|own| checks.extend(own.clone()));
         let ends: Vec<usize> = [0].into_iter().chain(chosen).chain([self.items.len()]).collect();
         let pieces = ends.windows(2).flat_map(|pair| {
             let piece = Stmt::from(StmtKind::Counted(with_body(counted, self.piece(&self.items[pair[0]..pair[1]]))));

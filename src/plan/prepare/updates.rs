@@ -196,32 +196,32 @@ pub fn carry_recurrence(_: &Prepared, trace: &Trace) -> Option<Rewrite> {
                     .offset
                     .linear_in(&info.counter)
                     .filter(|(slope, _)| slope.as_constant().is_some_and(|slope| slope.abs() >= write.size))?;
+                let earlier = &write.offset - &slope;
                 let is_previous = |read: &&Access| {
                     !read.is_write
-                        && (read.array, &read.rows, read.size) == (write.array, &write.rows, write.size)
-                        && read.offset == &write.offset - &slope
+                        && (read.array, &read.rows, read.size, &read.offset)
+                            == (write.array, &write.rows, write.size, &earlier)
                 };
                 let previous = accesses[..write_at].iter().filter(is_previous).find(is_direct)?.place;
                 let at = counted.body.iter().position(
                     |stmt| matches!(&stmt.kind, StmtKind::Assign(place, _) if std::ptr::eq(place, write.place)),
                 )?;
-                let changing = liveness::assigned(&counted.body);
-                let is_only_write =
-                    accesses.iter().filter(|other| other.is_write && other.may_meet(write)).count() == 1;
-                let is_read_later = counted.body[at + 1..].iter().any(|stmt| stmt.any_expr(&|part| part == previous));
-                if !is_only_write || is_read_later || previous.ty != write.place.ty || mentions_any(previous, &changing)
+                (previous.ty == write.place.ty).then_some(())?;
+                let carry = Var::temporary("running", previous.ty.clone());
+                let mut own = [counted.body[at].clone()];
+                replace_equal(&mut own, previous, &carry.get());
+                let span = own[0].span;
+                let update = standard(Stmt::assign(&carry, own[0].exprs()[1]).at(span));
+                if (choice(&update).is_none() && operator(&carry.get(), update.exprs().last()?).is_none())
+                    || accesses.iter().filter(|other| other.is_write && other.may_meet(write)).count() != 1
+                    || counted.body[at + 1..].iter().any(|stmt| stmt.any_expr(&|part| part == previous))
+                    || mentions_any(previous, &liveness::assigned(&counted.body))
                 {
                     return None;
                 }
 
-                let carry = Var::temporary("running", previous.ty.clone());
                 let mut body = counted.body.clone();
                 replace_equal(&mut body, previous, &carry.get());
-                let (span, value) = (body[at].span, body[at].exprs()[1].clone());
-                let update = standard(Stmt::assign(&carry, &value).at(span));
-                if choice(&update).is_none() && operator(&carry.get(), update.exprs().last()?).is_none() {
-                    return None;
-                }
                 body.splice(at..=at, [update, Stmt::assign(write.place, &carry).at(span)]);
                 let before = Stmt::declare(&carry, first_value(info, previous)?);
                 let new = vec![before, StmtKind::Counted(with_body(counted, body)).into()];
