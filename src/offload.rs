@@ -2,12 +2,9 @@
 
 use crate::analysis::within_budget;
 use crate::base::{Code, Diagnostic, Options, Span, Target};
-use crate::ir::{Mark, Offload, Own, Report, Routine};
+use crate::ir::{Mark, Offload, Own, Report};
 use crate::lower;
 use crate::plan::Plan;
-
-/// NVIDIA's compilers take 4 KB, of which CUDA's kernels need a little for their offset.
-const MOST_ARGUMENT_BYTES: u64 = 4_000;
 
 pub struct Compiled {
     pub offload: Offload,
@@ -31,22 +28,10 @@ pub fn compile(mark: &Mark, options: &Options) -> Result<Compiled, Vec<Diagnosti
     if let Some(Own::File(program, signatures)) = &mark.clauses.own {
         lower::use_own_file(&mut offload, program, signatures).map_err(|refusal| vec![refusal])?;
     }
-    match offload.device.routines.iter().find_map(excess_arguments) {
+    match lower::excess(&offload.device) {
         Some(refusal) => Err(vec![refusal]),
         None => Ok(Compiled { offload, report, notes: plan.notes }),
     }
-}
-
-/// One kernel that does not build would take the others in its file to the host as well.
-fn excess_arguments(kernel: &Routine) -> Option<Diagnostic> {
-    let bytes = kernel.params.iter().fold(0, |end: u64, param| {
-        let size = param.ty.size().unwrap_or(8).max(1);
-        end.next_multiple_of(size.min(8)) + size
-    });
-    (bytes > MOST_ARGUMENT_BYTES).then(|| {
-        let message = format!("this loop's kernel would have more than {MOST_ARGUMENT_BYTES} bytes of arguments");
-        Diagnostic::error(Code::TooLarge, kernel.span, message).help("split it into loops that use fewer arrays")
-    })
 }
 
 pub fn plan(mark: &Mark, options: &Options) -> Result<Plan, Vec<Diagnostic>> {

@@ -1,6 +1,6 @@
 //! What lowering hands to the printers and the editor: all that is generated for one mark.
 
-use super::{Expr, Stmt, Type, Var};
+use super::{Expr, Stmt, Storage, Type, Var, free_vars};
 use crate::base::Span;
 
 #[derive(Clone, Debug)]
@@ -56,6 +56,19 @@ pub struct Routine {
     pub result: Type,
     pub params: Vec<Var>,
     pub body: Vec<Stmt>,
+}
+
+impl Routine {
+    pub fn argument_bytes(&self) -> u64 {
+        let sizes = self.params.iter().map(|param| param.ty.size().unwrap_or(8).max(1));
+        sizes.fold(0, |end, size| end.next_multiple_of(size.min(8)) + size)
+    }
+
+    /// The size of the arrays that a kernel's group shares.
+    pub fn local_bytes(&self) -> u64 {
+        let shared = free_vars(&self.body).into_iter().filter(|var| var.storage == Storage::Group);
+        shared.filter_map(|var| var.ty.size()).sum()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

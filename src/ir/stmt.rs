@@ -98,8 +98,8 @@ pub struct Function {
     pub params: Vec<Var>,
     pub body: Vec<Stmt>,
     pub is_static: bool,
-    /// It takes and returns values without pointers, reads no variable of static storage but constant tables, writes
-    /// none, asserts nothing, calls only pure functions and holds nothing unsupported.
+    /// It takes and returns values without pointers, reads no variable of static storage but small constant tables,
+    /// writes none, has no large array, asserts nothing, calls only pure functions and holds nothing unsupported.
     pub is_pure: bool,
     /// It has a `goto` or label that no [`StmtKind::Leave`] expresses, so its statement order proves nothing.
     pub has_goto: bool,

@@ -4,6 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{Expr, Type};
 use crate::base::Span;
 
+/// All tables of a kernel file share 64 KB of constant memory, which is also slow where work-items read different places.
+const LARGEST_TABLE: u64 = 1 << 10;
+/// All work-items need their arrays at once, which neither a GPU nor a CPU's stack has room for.
+const LARGEST_PRIVATE: u64 = 2 << 10;
+
 /// A variable. Clones are the same variable; the order is the order of creation.
 #[derive(Clone)]
 pub struct Var(Arc<(u64, VarInfo)>);
@@ -70,6 +75,16 @@ impl Var {
     /// Whether it outlives a call of its function.
     pub fn is_static(&self) -> bool {
         matches!(self.storage, Storage::Static | Storage::Global { .. })
+    }
+
+    /// Whether it is a constant that kernels have in their own text. Larger ones are passed like any array.
+    pub fn is_small_table(&self) -> bool {
+        self.constant.is_some() && self.ty.size() <= Some(LARGEST_TABLE)
+    }
+
+    /// Whether it is too large for each work-item to declare.
+    pub fn is_large_array(&self) -> bool {
+        matches!(self.ty, Type::Array(..)) && self.ty.size() > Some(LARGEST_PRIVATE)
     }
 
     fn id(&self) -> u64 {

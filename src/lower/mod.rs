@@ -12,6 +12,7 @@ mod lanes;
 mod launch;
 mod launcher;
 mod layout;
+mod limits;
 mod long_rows;
 mod map;
 mod memory;
@@ -42,6 +43,7 @@ use crate::ir::{ExprKind, Mark, Module, Needs, NestReport, Offload, Report, Stmt
 use crate::plan::Plan;
 
 pub use launcher::mark_object;
+pub use limits::excess;
 pub use own::{lower as lower_own, replace as use_own_file};
 pub use plain::plain_kernel;
 

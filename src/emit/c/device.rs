@@ -9,6 +9,8 @@ use crate::ir::{Module, Routine, RoutineKind};
 const PARTS: [&str; 10] =
     ["columns", "column_totals", "tiles", "pairs", "small_tiles", "tile_sums", "blocks", "sweeps", "turned", "strips"];
 const PLAIN: &str = "plain";
+const PROMISED_ARGUMENT_BYTES: u64 = 1 << 10;
+const PROMISED_LOCAL_BYTES: u64 = 32 << 10;
 
 #[derive(Clone, Debug)]
 pub struct DeviceText {
@@ -53,9 +55,11 @@ fn part_of(routine: &Routine) -> Option<&str> {
     let role =
         routine.name.rsplit_once("_kernel").map(|(_, rest)| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
     let part = PARTS.into_iter().find(|part| role.and_then(|role| role.strip_prefix('_')) == Some(part));
-    // Tiles take so long to build that each such kernel is a part of its own.
-    let part = part.map(|part| if part.ends_with("tiles") { &routine.name } else { part });
-    (routine.kind == RoutineKind::Kernel).then_some(part.unwrap_or(PLAIN))
+    // Tiles take long to build. A kernel that asks for more than OpenCL promises must not take others along if it fails.
+    let stands_alone = part.is_some_and(|part| part.ends_with("tiles"))
+        || routine.argument_bytes() > PROMISED_ARGUMENT_BYTES
+        || routine.local_bytes() > PROMISED_LOCAL_BYTES;
+    (routine.kind == RoutineKind::Kernel).then_some(if stands_alone { &routine.name } else { part.unwrap_or(PLAIN) })
 }
 
 fn in_parts(routines: Vec<(Option<&str>, String)>) -> Vec<String> {

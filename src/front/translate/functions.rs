@@ -183,10 +183,10 @@ fn is_pure(result: &Type, params: &[Var], body: &[Stmt]) -> bool {
     let impure_stmt = |stmt: &Stmt| match &stmt.kind {
         StmtKind::Call { callee: Callee::Defined(function), .. } => !function.is_pure,
         StmtKind::Call { .. } | StmtKind::Assert(_) | StmtKind::Unsupported(..) => true,
-        _ => stmt.declared().is_some_and(|var| var.ty.holds(&is_unsupported)),
+        _ => stmt.declared().is_some_and(|var| var.ty.holds(&is_unsupported) || var.is_large_array()),
     };
     let impure_expr = |expr: &Expr| match &expr.kind {
-        ExprKind::Var(var) if var.is_static() => var.constant.is_none(),
+        ExprKind::Var(var) if var.is_static() => !var.is_small_table(),
         ExprKind::Unsupported(..) => true,
         _ => is_unsupported(&expr.ty),
     };

@@ -3,21 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Prepared;
-use crate::ir::{Expr, ExprKind, Stmt, Storage, Type, Var, free_vars, rewrite_exprs};
+use crate::ir::{Expr, ExprKind, Stmt, Type, Var, free_vars, rewrite_exprs};
 use crate::normalise::copy::substitute;
 use crate::normalise::liveness;
 use crate::plan::Cell;
 
-/// Kernel arguments may be limited to 1 KB in all, and constant memory to 64 KB.
+/// Kernel arguments may be limited to 1 KB in all.
 const LARGEST_BY_VALUE: u64 = 256;
-const LARGEST_TABLE: u64 = 16 << 10;
 
 pub fn outer_variables(prepared: &mut Prepared, in_memory: &BTreeSet<Var>) {
     let assigned = liveness::assigned(&prepared.body);
     let addressed_here = liveness::address_taken(&prepared.body);
     for var in free_vars(&prepared.body) {
         let size = var.ty.size().unwrap_or(0);
-        if var.constant.is_some() && (size <= LARGEST_TABLE || var.storage == Storage::Static) {
+        if var.is_small_table() {
             continue;
         }
         let is_reachable = var.is_static() || in_memory.contains(&var);

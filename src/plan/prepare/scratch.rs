@@ -135,17 +135,9 @@ fn hands_on_array(prover: &Prover, loops: &[LoopId], scratch: ArrayId) -> bool {
     })
 }
 
-/// Each work-item would need this much private memory at once, which neither a GPU nor a CPU's stack has.
-const LARGEST_PRIVATE: u64 = 2048;
-
 /// Makes each large local array a slice of device memory, as a VLA is.
 pub fn move_large_arrays(body: &mut Vec<Stmt>) {
-    let is_large = |var: &Var| {
-        matches!(var.ty, Type::Array(..))
-            && var.ty.size() > Some(LARGEST_PRIVATE)
-            && var.ty.innermost().size().is_some()
-    };
-    for var in declared_vars(body).into_iter().filter(is_large) {
+    for var in declared_vars(body).into_iter().filter(Var::is_large_array) {
         let Type::Array(_, length) = var.ty else { continue };
         let pointer = reach_by_pointer(body, &var);
         rewrite_stmts(body, &mut |stmt| match &stmt.kind {
