@@ -13,7 +13,7 @@ use crate::analysis::trip_count;
 use crate::ir::{Expr, ExprKind, Stmt, StmtKind, Type, Var, jumps_out};
 use crate::normalise::copy::{Values, fresh_copy, stand_in, substituted};
 use crate::normalise::effects::{is_harmless, mentions_any};
-use crate::normalise::{liveness, zero};
+use crate::normalise::{device_obstacle, liveness, zero};
 
 const MOST_LOOPS: usize = 8;
 /// No device's group takes more iterations.
@@ -152,6 +152,8 @@ impl Joiner<'_> {
     fn plan(&self, run: &[Stmt]) -> Option<Nest> {
         let (first, last) = (&self.sources[nest_of(run.first()?)?], &self.sources[nest_of(run.last()?)?]);
         let loops = self.with_loops(run);
+        // A nest may have been planned without the branches that only the host can take.
+        device_obstacle(&loops).is_none().then_some(())?;
         // The kernel has its own copy of what nothing reads afterwards, so that the host need not wait for it.
         let is_unread =
             |var: &&Var| !last.live.contains(var) && !var.is_static() && !self.setting.in_memory.contains(var);

@@ -154,6 +154,13 @@ KERNLIFT_LOCAL void kernlift_use_host_library(kernlift_text *lines)
     }
 }
 
+/* Intel's compiler for CPUs reorders floating-point sums when it vectorises a loop. */
+KERNLIFT_LOCAL void kernlift_keep_sums_in_order(kernlift_text *lines)
+{
+    if (kernlift_same(kernlift_the_device.facts.platform_name, "Intel(R) OpenCL"))
+        kernlift_print(lines, "#define for _Pragma(\"clang loop vectorize(disable)\") for\n");
+}
+
 KERNLIFT_LOCAL kernlift_built *kernlift_part_with(kernlift_task *task, kernlift_program *program, const char *name,
                                                   int is_aligned)
 {
@@ -166,6 +173,8 @@ KERNLIFT_LOCAL kernlift_built *kernlift_part_with(kernlift_task *task, kernlift_
         kernlift_print(&part, "#define KERNLIFT_ALIGNED\n");
     if (program->interface_key && kernlift_the_device.sizes.is_cpu && kernlift_the_device.facts.is_familiar)
         kernlift_use_host_library(&part);
+    if (program->interface_key && kernlift_the_device.sizes.is_cpu)
+        kernlift_keep_sums_in_order(&part);
     if (part.count)
         kernlift_print(&part, "#line 1\n");
     while (built && !kernlift_same(kernlift_string(&built->part), kernlift_string(&part)))

@@ -28,9 +28,13 @@ KERNLIFT_INTERNAL void kernlift_note_handlers(void)
 /* It searches a large table of symbols, and takes about half a millisecond. */
 KERNLIFT_LOCAL int kernlift_is_drivers(const void *handler)
 {
-    const char *owner[4] = {0};
-    return kernlift_global.libc.dladdr(handler, owner) &&
-           (kernlift_global.libc.strcasestr(owner[0], "llvm") || kernlift_global.libc.strcasestr(owner[0], "pocl"));
+    static const char *const names[] = {"llvm", "clang", "pocl", "intelocl", "opencl", "comgr", 0};
+    const char *owner[4] = {0}, *const *name = names;
+    if (!kernlift_global.libc.dladdr(handler, owner))
+        return 0;
+    while (*name && !kernlift_global.libc.strcasestr(owner[0], *name))
+        name++;
+    return *name != 0;
 }
 
 KERNLIFT_INTERNAL void kernlift_restore_handlers(void)

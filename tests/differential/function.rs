@@ -115,7 +115,9 @@ impl Function {
             let array = if ty.is_some_and(|ty| is_real(ty)) && end == name { "reals" } else { "wholes" };
             body = format!("{declaration}\n{body}\n");
             match name {
-                "r" if grammar.random.bool() => result = ("@Tr", "\nreturn r;"),
+                "r" if grammar.random.bool() => {
+                    (body, result) = (body.replace("return;", "return r;"), ("@Tr", "\nreturn r;"));
+                }
                 _ if !end.is_empty() => body += &format!("{array}[{at}] = {end};"),
                 _ => {}
             }

@@ -27,14 +27,16 @@ fn functions(seeds: Range<u64>) -> Vec<Function> {
 fn check(name: &str, functions: &[Function], tally: &mut Tally) -> Vec<Failure> {
     let device = if env::var_os("KERNLIFT_TEST_OCLGRIND").is_some() { Device::RaceDetector } else { Device::Default };
     let program = Program::new(folder(name), functions);
-    match program.rewrite().and_then(|marks| program.build().map(|warnings| (marks, warnings))).and_then(
-        |(marks, warnings)| {
-            let failures = program.run(device, tally)?;
-            tally.marks += marks.all;
-            tally.accepted += marks.accepted;
-            Ok(warnings.into_iter().chain(failures).collect())
-        },
-    ) {
+    let outcome = program.rewrite().and_then(|marks| {
+        let failures = match env::var_os("KERNLIFT_TEST_SYNTAX") {
+            Some(_) => program.check_kernels().map(|()| Vec::new())?,
+            None => program.build()?.into_iter().chain(program.run(device, tally)?).collect(),
+        };
+        tally.marks += marks.all;
+        tally.accepted += marks.accepted;
+        Ok(failures)
+    });
+    match outcome {
         Ok(failures) => failures,
         Err(what) if functions.len() == 1 => vec![Failure { seed: functions[0].seed, what }],
         Err(what) => {

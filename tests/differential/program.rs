@@ -154,6 +154,15 @@ impl Program {
         Ok(Marks { all, accepted: report["kernels"].as_array().map_or(0, Vec::len) })
     }
 
+    /// The rewrite has had the launchers compiled already.
+    pub fn check_kernels(&self) -> Result<(), String> {
+        let kernels = "out/functions.kernlift.cl";
+        if self.folder.join(kernels).exists() {
+            self.compile("clang", &format!("-w -cl-std=CL1.2 -fsyntax-only {kernels}"))?;
+        }
+        Ok(())
+    }
+
     /// Returns the warnings in generated code, of kinds that the random code does not cause itself.
     pub fn build(&self) -> Result<Vec<Failure>, String> {
         let cc = env::var("CC").unwrap_or("cc".into());
@@ -183,6 +192,7 @@ impl Program {
     pub fn run(&self, device: Device, tally: &mut Tally) -> Result<Vec<Failure>, String> {
         let sizes = format!("{} {}", self.sizes(), if device == Device::WithoutBarriers { "barriers=0" } else { "" });
         let sizes = sizes.trim_end();
+        let is_simulated = matches!(device, Device::Simulator | Device::RaceDetector);
         let mut failures: Vec<Failure> = Vec::new();
         // A fault ends the driver, which then starts again at the next function.
         loop {
@@ -200,7 +210,7 @@ impl Program {
             if !self.is_optimised() {
                 command.env("POCL_EXTRA_BUILD_FLAGS", "-cl-opt-disable").env("POCL_DEVICES", "basic");
             }
-            if matches!(device, Device::Simulator | Device::RaceDetector) {
+            if is_simulated {
                 command.env("OCL_ICD_VENDORS", "/usr/lib/oclgrind/liboclgrind-rt-icd.so");
                 command.env("OCLGRIND_LOG", "oclgrind.log");
             }
@@ -211,8 +221,9 @@ impl Program {
             let said = String::from_utf8_lossy(&output.stdout);
             let failure = |line: &str| Some(Failure { seed: seed_in(line)?, what: format!("{line} ({sizes})") });
             failures.extend(said.lines().filter_map(failure));
-            // An `assert` of the original's only drops its call.
-            let is_quiet = String::from_utf8_lossy(&output.stderr).lines().all(|line| line.contains(": Assertion "));
+            // An `assert` of the original's only drops its call, and Oclgrind counts warnings although they are off.
+            let is_noise = |line: &str| line.contains(": Assertion ") || is_simulated && line.ends_with(" generated.");
+            let is_quiet = String::from_utf8_lossy(&output.stderr).lines().all(is_noise);
             match output.status.code() {
                 Some(3) => continue,
                 Some(0 | 1) if is_quiet => break,
@@ -252,9 +263,9 @@ impl Program {
         fs::create_dir_all(folder).unwrap();
         self.compile("strip", "driver").unwrap();
         fs::copy(self.folder.join("driver"), folder.join(format!("from{first}"))).unwrap();
-        // A GPU has its own sizes in every other turn, and never the host's memory.
+        // A GPU has its own sizes in every other turn, and never the host's memory or a CPU's blocks.
         let sizes = if (self.number() / SIZES.len() as u64).is_multiple_of(2) { self.sizes() } else { "" };
-        fs::write(folder.join(format!("from{first}.sizes")), format!("{sizes} share_memory=0")).unwrap();
+        fs::write(folder.join(format!("from{first}.sizes")), format!("{sizes} share_memory=0 blocks=0")).unwrap();
         fs::write(folder.join("run"), RUN_SCRIPT).unwrap();
         fs::set_permissions(folder.join("run"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     }
