@@ -105,6 +105,8 @@ pub struct Function {
     pub has_goto: bool,
     /// The whole definition.
     pub span: Span,
+    /// For each name that it declares, from there to the last use in the source, which the body may not show.
+    pub names: Arc<[Span]>,
     /// The body as `normalise` gives it, which all marks in the function share.
     pub normal: OnceLock<Result<Vec<Stmt>, Diagnostic>>,
 }

@@ -67,6 +67,7 @@ fn function(name: String, inputs: &[Var], mut body: Vec<Stmt>) -> Arc<Function> 
         is_pure: true,
         has_goto: false,
         span: Span::NONE,
+        names: Arc::default(),
         normal: Default::default(),
     })
 }

@@ -93,7 +93,10 @@ impl Strip<'_> {
     /// The code that runs `then` if the streams can move in words.
     fn try_words(&mut self, then: Vec<Stmt>) -> Vec<Stmt> {
         let Cells { streamed, guard, .. } = self.cells;
-        let is_packed = |stream: &Stream| stream.is_dense && stream.var.ty.is_int() && bytes([&stream.var]) <= 2;
+        let is_packed = |stream: &Stream| {
+            let size = bytes([&stream.var]);
+            stream.is_dense && stream.var.ty.is_int() && size <= 2 && self.length * size % WORD_BYTES == 0
+        };
         // A compiler may take a word and anything but a byte to be different objects.
         let is_typed = |part: &Expr| part.is_indirect() && part.ty.size() != Some(1);
         let may_meet = streamed.body.iter().any(|stmt| stmt.any_expr(&is_typed));

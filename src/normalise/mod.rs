@@ -35,10 +35,10 @@ pub fn can_inline(helper: &Function) -> bool {
 
 /// The same function with helpers inlined, block copies as loops, no local struct of pointers, and counted loops.
 pub fn function(function: &Function) -> Result<Function, Diagnostic> {
-    let Function { name, result, params, .. } = function;
+    let Function { name, result, params, names, .. } = function;
     let with = |body| {
         let (name, result, params) = (name.clone(), result.clone(), params.clone());
-        Function { name, result, params, body, normal: Default::default(), ..*function }
+        Function { name, result, params, body, names: names.clone(), normal: Default::default(), ..*function }
     };
     let normal = function.normal.get_or_init(|| {
         let mut body = inline::helpers(function)?;

@@ -116,6 +116,11 @@ impl Former<'_> {
     }
 
     fn region(&mut self, stmts: &[Stmt], after: &[Stmt]) -> Option<Region> {
+        // The braces around a region end the scope of what it declares.
+        let span = stmts[0].span.to(stmts.last()?.span);
+        if self.function.names.iter().any(|name| (span.start..span.end).contains(&name.start) && name.end > span.end) {
+            return None;
+        }
         let later = LazyCell::new(|| &free_vars(after) | &liveness::assigned(after));
         let is_hidden = |var: &Var| later.contains(var);
         let free = free_vars(stmts);
@@ -140,7 +145,6 @@ impl Former<'_> {
         if outputs.iter().chain(&in_memory).any(|var| var.storage == Storage::Register) {
             return None;
         }
-        let span = stmts[0].span.to(stmts.last()?.span);
         Some(Region { span, body: self.host_code(stmts), inputs: liveness::exposed_reads(stmts), outputs, in_memory })
     }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::Written;
 use super::marks::{clauses, tokens};
-use crate::base::{ASSERTION_PRELUDE, static_assertion};
+use crate::base::{ASSERTION_PRELUDE, is_name_part, static_assertion};
 use crate::front::Unit;
 use crate::front::lexer::{Lexeme, TokenKind};
 use crate::front::unit::{Directive, DirectiveKind};
@@ -34,6 +34,9 @@ const AMBIENT_PREFIXES: &str = "KERNLIFT_ NDEBUG _OPENMP _OPENACC _WIN _MSC_ _RE
 /// What starts a macro that only advises the compiler.
 const DECORATIONS: &str = "_Pragma __pragma __attribute__ __declspec restrict __restrict __restrict__ inline __inline \
     __inline__ __forceinline";
+
+/// Stands for a definition of which a check can only see that it exists.
+const OPAQUE: &str = "(...)";
 
 /// The definition that each macro must have: what follows its name, or `None` if it must be undefined.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,6 +71,19 @@ fn comparison(name: &str, definition: &str) -> Option<String> {
     let is_balanced = clauses(&words).is_ok_and(|found| found.len() == 1);
     (is_balanced && !parameters.contains("...") && !words[1..].iter().any(is_special) && !body.contains('\u{fffd}'))
         .then(|| format!("{name}{parameters}, {}", body.trim()))
+}
+
+/// The number of items in the parentheses that these words start with.
+fn list_length(words: &[String]) -> Option<usize> {
+    let (mut depth, mut commas) = (0, 0);
+    for word in words.first().filter(|first| *first == "(").map(|_| words)? {
+        depth += i32::from(word == "(") - i32::from(word == ")");
+        commas += usize::from(word == "," && depth == 1);
+        if depth == 0 {
+            return Some(commas + 1);
+        }
+    }
+    None
 }
 
 /// The macros of one unit.
@@ -196,8 +212,30 @@ impl<'a> Macros<'a> {
         is_conditional
     }
 
-    /// What follows the macro's name after the first `count` directives of the unit.
+    /// What follows the macro's name after the first `count` directives of the unit, as far as a check can compare it.
     pub fn definition(&self, name: &str, count: usize) -> Option<String> {
+        let text = self.written_definition(name, count)?;
+        Some(if self.always_expands(&text, count, &mut BTreeSet::new()) { text } else { OPAQUE.into() })
+    }
+
+    /// False if a macro behind this definition needs particular arguments: ones with commas, or ones that it can paste.
+    fn always_expands(&self, definition: &str, count: usize, seen: &mut BTreeSet<String>) -> bool {
+        let words = tokens(definition.as_bytes());
+        words.iter().enumerate().all(|(at, word)| {
+            let Some(inner) = self.written_definition(word, count) else { return true };
+            let own = tokens(inner.as_bytes());
+            let is_sign = |word: &String| word != "," && !word.starts_with(is_name_part);
+            let pastes_sign = own.windows(3).any(|three| three[1] == "##" && three.iter().step_by(2).any(is_sign));
+            let fits = match (list_length(&words[at + 1..]), list_length(&own).filter(|_| inner.starts_with('('))) {
+                (Some(given), Some(wanted)) if own.iter().any(|word| word == "...") => given + 1 >= wanted,
+                (Some(given), Some(wanted)) => given == wanted,
+                _ => true,
+            };
+            fits && !pastes_sign && (!seen.insert(word.clone()) || self.always_expands(&inner, count, seen))
+        })
+    }
+
+    fn written_definition(&self, name: &str, count: usize) -> Option<String> {
         let (_, last) = self.history(name).rfind(|&(position, _)| position < count)?;
         (last.kind == DirectiveKind::Define).then(|| self.text(&last.rest).trim_end().into())
     }

@@ -68,6 +68,14 @@ fn a_pasted_name_and_a_macro_with_parameters() {
 }
 
 #[test]
+fn a_macro_that_needs_particular_arguments() {
+    let macros = "#ifndef WIDE\n#define PAIR 2, 3\n#define SECOND_OF(a, b) b\n#define SECOND(pair) SECOND_OF(pair)\n\
+                  #define OR_EQUAL(sign) sign##=\n#define COMPARED(sign) (1 OR_EQUAL(sign) 2)\n#endif\n\
+                  #define FACTOR (SECOND(PAIR) + COMPARED(<) + BASE)";
+    assert_frozen(&with_factor(macros, ""), &["-DBASE=1"], &["-DBASE=2"]);
+}
+
+#[test]
 fn advice_to_the_compiler_is_not_frozen() {
     let before = "#ifdef __clang__\n#define ONLY __restrict\n#else\n#define ONLY restrict\n#endif\n";
     let kernel =

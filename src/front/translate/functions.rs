@@ -12,7 +12,7 @@ use super::ctype::{CType, Kind};
 use super::declarators::{Declared, Shape};
 use super::specifiers::Attributes;
 use super::syntax::Parsed;
-use super::usage::Usage;
+use super::usage::{Usage, reaches};
 use crate::base::{Code, Diagnostic};
 use crate::front::Unit;
 use crate::ir::{
@@ -82,6 +82,7 @@ impl Context<'_> {
                 params,
                 body,
                 span,
+                names: reaches(cx.unit(), span, &cx.frame.closed).into(),
                 normal: Default::default(),
             };
             Ok(Translated {

@@ -1,16 +1,40 @@
-//! Which names a function changes or takes the address of, found before it is translated.
-//! Variables of one name count as one, which only costs a temporary.
+//! How a function's source uses its names, whatever the translation keeps of that.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use lang_c::ast::{Expression, FunctionDefinition, GnuAsmOperand, Identifier, UnaryOperator};
 use lang_c::span::{Node, Span};
 use lang_c::visit::{self, Visit};
 
+use super::context::Binding;
 use super::operators::{Operator, operator};
 use super::syntax::Parsed;
+use crate::base;
+use crate::front::Unit;
 use crate::ir::{Storage, Var};
 
+/// For each binding, the tokens from its declaration to the last one that may name it.
+pub fn reaches(unit: &Unit, function: base::Span, bindings: &[Binding]) -> Vec<base::Span> {
+    let mut spans = Vec::from_iter(bindings.iter().map(|each| unit.span(each.visible.start - 1..each.visible.start)));
+    let mut by_word = HashMap::<&[u8], Vec<usize>>::new();
+    for (number, binding) in bindings.iter().enumerate() {
+        // A tag's key ends with the tag.
+        by_word.entry(binding.name.rsplit(' ').next().unwrap_or_default().as_bytes()).or_default().push(number);
+    }
+    for at in function.start + 1..function.end {
+        let (Some(numbers), before) = (by_word.get(unit.text(at)), unit.text(at - 1)) else { continue };
+        let visible =
+            numbers.iter().filter(|&&number| (spans[number].start..bindings[number].visible.end).contains(&at));
+        let (tags, others): (Vec<usize>, Vec<usize>) =
+            visible.partition(|&&number| bindings[number].name.contains(' '));
+        let is_member = matches!(before, b"." | b"->");
+        let innermost = others.into_iter().max_by_key(|&number| spans[number].start).filter(|_| !is_member);
+        tags.into_iter().chain(innermost).for_each(|number| spans[number].end = at + 1);
+    }
+    spans
+}
+
+/// Which names it changes or takes the address of. Variables of one name count as one, which only costs a temporary.
 #[derive(Default)]
 pub struct Usage {
     assigned: HashSet<String>,
