@@ -28,8 +28,9 @@ pub fn total_length(trace: &Trace, id: LoopId, checks: &mut Checks) -> Option<(E
     let running = info.outer.iter().map(|&outer| trace.loops[outer].trips().map(Cond::positive));
     let runs = Cond::all(running.collect::<Option<Vec<_>>>()?.into_iter().chain(info.path.iter().cloned()));
     let rest = trips - end + start.map_or(Poly::default(), Poly::from);
-    (follows && runs.is_invariant() && rest.as_constant().is_some()).then_some(())?;
-    let (offsets, count) = (base.get().cast(&Type::Int(*int).pointer_in(Default::default(), true)), rows.trips()?);
+    let count = rows.trips()?;
+    (follows && runs.is_invariant() && count.is_invariant() && rest.as_constant().is_some()).then_some(())?;
+    let offsets = base.get().cast(&Type::Int(*int).pointer_in(Default::default(), true));
     let mut at = |row: Poly| offsets.clone().index(checks.value(&(&first + row))).cast(&Type::DOUBLE);
     let total = match start {
         Some(_) => at(count.clone()) - at(0.into()),

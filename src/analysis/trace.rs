@@ -218,25 +218,28 @@ impl Array {
     }
 }
 
-/// The bytes that an access can reach whatever its variables are: `size` of them from `start`, every `period`.
+/// The bytes that an access can reach whatever its variables are: `size` of them from `start`, every `period`, and at
+/// offsets within `range`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Residue {
     start: i128,
     size: i128,
     period: i128,
+    range: (i128, i128),
 }
 
 impl Residue {
     pub fn of(offset: &Poly, size: i128) -> Residue {
         let start = offset.constant_part();
-        Residue { start, size, period: (offset - start).content() }
+        Residue { start, size, period: (offset - start).content(), range: offset.range() }
     }
 
-    /// False for two members of a struct, and for two constant places that are apart.
+    /// False for two members of a struct, for a place before all that a loop walks, and for constant places apart.
     pub fn may_meet(self, other: Residue) -> bool {
         let gap = other.start - self.start;
         match gcd(self.period, other.period) {
-            0 => gap < self.size && -gap < other.size,
+            _ if self.range.1 + self.size <= other.range.0 || other.range.1 + other.size <= self.range.0 => false,
+            0 => true,
             period => gap.rem_euclid(period) < self.size || (-gap).rem_euclid(period) < other.size,
         }
     }

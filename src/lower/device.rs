@@ -107,9 +107,24 @@ fn space_of(place: &Expr) -> Space {
     }
 }
 
+/// A pointer to the elements of a flexible array member, which OpenCL C's structs cannot have.
+fn flexible_start(place: &Expr) -> Option<Expr> {
+    let (ExprKind::Field(record, position), Type::Array(element, 0)) = (&place.kind, &place.ty) else { return None };
+    let to = |target: &Type| target.clone().pointer_in(space_of(record), false);
+    let start = Expr::new(ExprKind::AddressOf(record.clone()), to(&record.ty)).cast(&to(&Type::UCHAR));
+    let offset = Expr::number(record.ty.fields()[*position].offset.into(), Type::INT);
+    let member = Expr::new(ExprKind::AddressOf(Box::new(start.index(offset))), to(&Type::UCHAR));
+    Some(member.cast(&to(element)))
+}
+
 fn retype(expr: &mut Expr, retyped: &BTreeMap<Var, Var>, is_address_taken: bool) {
     let takes_address = matches!(expr.kind, ExprKind::AddressOf(_));
     expr.operands_mut().into_iter().for_each(|operand| retype(operand, retyped, takes_address));
+    if let ExprKind::Index(array, _) | ExprKind::AddressOf(array) = &mut expr.kind
+        && let Some(start) = flexible_start(array)
+    {
+        **array = if takes_address { start.index(0) } else { start };
+    }
     let Some(pointer) = expr.ty.as_pointer().cloned() else { return };
     let in_space = |space| pointer.target.clone().pointer_in(space, pointer.is_const);
     let space_from = |operand: &Expr| {

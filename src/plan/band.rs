@@ -9,7 +9,7 @@ use super::{Kernel, Level, Origin, ScatterKind, probe};
 use crate::analysis::{Access, Array, Bounds, Check, Fold, LoopId, Poly, Rule, Trace, trace, trip_count};
 use crate::base::{Code, Diagnostic};
 use crate::ir::{
-    Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, declared_vars, jumps_out, rewrite_escaping_jumps,
+    Expr, ExprKind, IntType, Jump, Label, Stmt, StmtKind, Type, Var, each_stmt, jumps_out, rewrite_escaping_jumps,
     rewrite_stmts,
 };
 use crate::normalise::copy::{substitute, substituted};
@@ -195,11 +195,14 @@ pub fn finish<'t, 'a>(
     remove_dead_code(&mut code, &results);
     let mut scratch = Vec::new();
     let trace = scheduler.trace();
-    for var in declared_vars(&code)
-        .into_iter()
-        .filter(|var| trace.arrays.contains(&Array::Private(var.clone())) && var.ty.is_pointer())
-    {
-        let Some(length) = scheduler.trace().lengths.get(&var) else {
+    let mut arrays = BTreeSet::new();
+    each_stmt(&code, &mut |stmt| {
+        arrays.extend(stmt.declared().filter(|_| matches!(stmt.kind, StmtKind::DeclareArray(..))).cloned())
+    });
+    for var in arrays {
+        // The trace leaves out what cannot be reached.
+        let unreached = (!trace.arrays.contains(&Array::Private(var.clone()))).then(Poly::default);
+        let Some(length) = trace.lengths.get(&var).or(unreached.as_ref()) else {
             let message = format!("the length of `{}` depends on the data", var.name);
             return Err(Diagnostic::error(Code::UnknownExtent, var.span.or(source.span), message)
                 .help("give it the greatest length that it can need"));

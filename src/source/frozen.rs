@@ -198,7 +198,7 @@ impl<'a> Macros<'a> {
         }
         if search.visited_files.insert(file) {
             for (includer, (_, text)) in self.files.iter().enumerate() {
-                for include in text.directives().filter(|&directive| text.directive_name(directive) == "include") {
+                for include in text.includes() {
                     let operand = text.words(include)[1..].concat();
                     if !operand.starts_with(['"', '<']) {
                         search.pending.extend(text.words(include).into_iter().skip(1));

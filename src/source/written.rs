@@ -10,6 +10,9 @@ pub struct Written {
     pub lexemes: Vec<Lexeme>,
     pub groups: Vec<Group>,
     directives: Vec<Lexeme>,
+    /// Each `#include`, with the last part of its path.
+    includes: Vec<(Lexeme, String)>,
+    is_renumbered: bool,
     line_starts: Vec<usize>,
 }
 
@@ -44,8 +47,18 @@ impl Written {
         let line_starts = std::iter::once(first).chain((0..text.len()).filter(ends_line).map(|at| at + 1)).collect();
         let lexemes: Vec<Lexeme> = Lexer::new(&text).collect();
         let directives = lexemes.iter().copied().filter(|lexeme| lexeme.kind == TokenKind::Directive).collect();
-        let mut written = Written { lexemes, directives, text, groups: Vec::new(), line_starts };
+        let (groups, includes, is_renumbered) = Default::default();
+        let mut written = Written { lexemes, directives, text, groups, includes, is_renumbered, line_starts };
         written.groups = written.find_groups();
+        for directive in written.directives.clone() {
+            let name = written.directive_name(directive);
+            written.is_renumbered |= name == "line" || name.parse::<u32>().is_ok();
+            if name == "include" {
+                let path = written.words(directive)[1..].concat();
+                let file = path.trim_matches(['"', '<', '>']).rsplit('/').next().unwrap_or_default();
+                written.includes.push((directive, file.into()));
+            }
+        }
         written
     }
 
@@ -93,17 +106,16 @@ impl Written {
 
     /// Whether a `#line` hides where its tokens come from.
     pub fn is_renumbered(&self) -> bool {
-        self.directives()
-            .map(|each| self.directive_name(each))
-            .any(|name| name == "line" || name.parse::<u32>().is_ok())
+        self.is_renumbered
+    }
+
+    pub fn includes(&self) -> impl Iterator<Item = Lexeme> {
+        self.includes.iter().map(|(directive, _)| *directive)
     }
 
     /// The `#include` lines that name a file of this name, in whatever folder.
     pub fn includes_of(&self, name: &str) -> impl Iterator<Item = Lexeme> {
-        self.directives().filter(move |&directive| {
-            self.directive_name(directive) == "include"
-                && self.words(directive)[1..].concat().trim_matches(['"', '<', '>']).rsplit('/').next() == Some(name)
-        })
+        self.includes.iter().filter(move |(_, file)| file == name).map(|(directive, _)| *directive)
     }
 
     /// The line of an offset, from 1.
