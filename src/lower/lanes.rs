@@ -36,7 +36,8 @@ impl Sharer<'_> {
         let slot = Var::temporary("slot", Type::INT);
         let mut shared = Vec::new();
         for &array in self.rows.held.iter().filter(|_| self.holds) {
-            shared.extend(hold(&mut code, array, &builder.nest.pointers, &slot));
+            let loops = code.iter_mut().filter(|stmt| self.shared(stmt).is_some());
+            shared.extend(hold(loops.collect(), array, &builder.nest.pointers, &slot));
         }
         let own = &declared_vars(&code) | &declared_vars(&shared);
         let (mut rest, mut has_read, mut has_written) = (&code[..], false, false);
@@ -144,7 +145,7 @@ fn held_loop(number: &Var, slot: &Var, (lane, lanes): (Expr, Expr), end: Expr, b
 }
 
 /// Keeps a lane's elements of one array in a private array, from the first loop that touches them to the last.
-fn hold(code: &mut [Stmt], array: usize, pointers: &Pointers, slot: &Var) -> Option<Stmt> {
+fn hold(shared_loops: Vec<&mut Stmt>, array: usize, pointers: &Pointers, slot: &Var) -> Option<Stmt> {
     let place_in = |stmts: &[Stmt]| {
         let mut found = None;
         each_expr(stmts, &mut |part| {
@@ -154,8 +155,8 @@ fn hold(code: &mut [Stmt], array: usize, pointers: &Pointers, slot: &Var) -> Opt
         });
         found
     };
-    let mut loops: Vec<(&mut Vec<Stmt>, Expr)> = code
-        .iter_mut()
+    let mut loops: Vec<(&mut Vec<Stmt>, Expr)> = shared_loops
+        .into_iter()
         .flat_map(Stmt::bodies_mut)
         .filter_map(|body| place_in(body).map(|place| (body, place)))
         .collect();

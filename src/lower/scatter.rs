@@ -270,7 +270,11 @@ fn claim(
             _ => vec![stmt],
         });
         let each = chunk.each(position, space.at(kernel, position, iteration(slice, &mut || Stmt::comment(""))));
-        let role = format!("{role}_{name}");
+        // The array's name may be an expression, or another array's too.
+        let role = match kernel.claims.len() {
+            1 => role.to_string(),
+            _ => format!("{role}{}", kernel.claims.range(..=scatter.array).count()),
+        };
         let compiled = builder.compile(
             &role,
             &format!("finds which iterations meet in {name}"),

@@ -158,6 +158,8 @@ impl Joiner<'_> {
         let is_unread =
             |var: &&Var| !last.live.contains(var) && !var.is_static() && !self.setting.in_memory.contains(var);
         let (changed, read) = (liveness::assigned_outer(&loops), liveness::exposed_reads(&loops));
+        // A pointer that a kernel has moved means nothing to the host.
+        changed.iter().all(|var| !var.ty.is_pointer() || is_unread(&var)).then_some(())?;
         let (mut body, mut own) = (Vec::new(), Values::new());
         for var in changed.iter().filter(is_unread) {
             let copy = stand_in(var);

@@ -143,9 +143,9 @@ fn opening_start(written: &Written, tag: usize) -> Option<usize> {
     };
     let before = &written.lexemes[..tag];
     let test = outer_tokens(written, before).next().map(|(position, _)| position);
-    let start = test
-        .filter(|&position| is_dispatch(position))
-        .or((is_dispatch(tag + 1) || makes_room(written, tag)).then_some(tag - 1))?;
+    // The user's own `if (!f(...))` looks like a dispatch once its call is redirected and its body has got braces.
+    let is_bare = is_dispatch(tag + 1) || makes_room(written, tag);
+    let start = is_bare.then_some(tag - 1).or(test.filter(|&position| is_dispatch(position)))?;
     Some(before[start].start)
 }
 
@@ -182,6 +182,17 @@ mod tests {
     fn a_reformatted_piece_is_still_found() {
         let text = "a;\nif (!f_kernlift(x,\n      y))\n{ /* kernlift */\nb;\n} /* kernlift */\n";
         assert_eq!(undone(text.as_bytes()), "a;\nb;\n");
+    }
+
+    #[test]
+    fn the_users_test_of_a_redirected_call_stays() {
+        let leaving = "{ /* kernlift */ kernlift_leave(); /* kernlift */ return 0; } /* kernlift */";
+        let wrapped =
+            "{ /* kernlift */ if (!g_loop1_kernlift()) { /* kernlift */ return 0; } /* kernlift */ } /* kernlift */";
+        for body in [leaving, wrapped] {
+            let text = format!("int f();\nif (!f_kernlift(x)) {body}\n");
+            assert_eq!(undone(text.as_bytes()), "int f();\nif (!f(x)) return 0;\n");
+        }
     }
 
     #[test]
