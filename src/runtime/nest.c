@@ -152,6 +152,13 @@ KERNLIFT_LOCAL void kernlift_add_probed_accesses(kernlift_nest *nest)
     }
 }
 
+KERNLIFT_INTERNAL int kernlift_check_reading_ahead(kernlift_run *run, const kernlift_window *window)
+{
+    if (window->array->reads_ahead && !kernlift_is_empty(window->range) && !kernlift_is_readable(window->range))
+        return kernlift_decline(&run->task, "%s may end before the loop does", window->array->name);
+    return 1;
+}
+
 KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
 {
     for (kernlift_int i = 0; i < run->nest.windows.count; i++) {
@@ -160,8 +167,8 @@ KERNLIFT_LOCAL int kernlift_check_subscripts(kernlift_run *run)
         if (limit && !kernlift_is_empty(window->range) &&
             (window->range.first - window->base < -limit || window->range.end - window->base > limit))
             return kernlift_decline(&run->task, "a subscript of %s would overflow int", window->array->name);
-        if (window->array->reads_ahead && !kernlift_is_empty(window->range) && !kernlift_is_readable(window->range))
-            return kernlift_decline(&run->task, "%s may end before the loop does", window->array->name);
+        if (!kernlift_check_reading_ahead(run, window))
+            return 0;
     }
     return 1;
 }

@@ -37,6 +37,8 @@ KERNLIFT_INTERNAL int kernlift_list_rows(kernlift_run *run)
         if (!kernlift_is_table(&table) ||
             (table.listed.first == table.range.first && table.listed.end == table.range.end))
             continue;
+        if (!kernlift_check_reading_ahead(run, &table))
+            return 0;
         char *contents = kernlift_allocate(kernlift_bytes(table.range));
         if (contents && kernlift_read_current(&run->ledger, table.range, contents))
             for (kernlift_int j = 0; j < nest->array_count; j++)
