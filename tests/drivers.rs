@@ -173,6 +173,10 @@ fn an_unfamiliar_driver_is_trusted_only_as_far_as_the_specification_goes() {
     assert!(marks == MARKS && !log.contains("in place"), "{log}");
     OPENCL.fail_calls("STRANGER=1 KERNLIFT_STATS=/dev/null", 13);
 
+    // Intel's compiler gets each loop with a pragma.
+    let (marks, log) = OPENCL.marks_on_device("STRANGER='Intel(R) OpenCL'");
+    assert!(marks == MARKS && log.contains("a.kernlift.cl from source"), "{log}");
+
     let done = OPENCL.run("STRANGER=1 LOST_KERNELS=1");
     assert_contains(&done.stderr, "failed with OpenCL error");
     assert!(OPENCL.wanted.starts_with(&done.stdout), "{done:?}");

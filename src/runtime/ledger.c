@@ -97,14 +97,15 @@ KERNLIFT_INTERNAL int kernlift_note_written(kernlift_ledger *ledger, const kernl
     for (kernlift_int i = ledger->boxes.count - 1; i >= 0 && box.axes; i--)
         if (kernlift_box_absorb(&box, &ledger->boxes.at[i]))
             ledger->boxes.at[i] = ledger->boxes.at[--ledger->boxes.count];
-    if (!box.axes) {
-        kernlift_add(&ledger->dense, box.span);
-        kernlift_add(&ledger->valid, box.span);
-    } else if (!kernlift_covers(&ledger->dense, box.span) &&
-               (ledger->boxes.count == KERNLIFT_MOST_BOXES || !KERNLIFT_PUSH(ledger->boxes, box))) {
+    if (box.axes && !kernlift_covers(&ledger->dense, box.span) &&
+        (ledger->boxes.count == KERNLIFT_MOST_BOXES || !KERNLIFT_PUSH(ledger->boxes, box)))
         return 0;
-    }
     kernlift_note_span(ledger, written->span);
+    /* The host may have taken a part of an earlier box back, and changed it since. */
+    for (kernlift_range rest = box.span, piece; !box.axes && kernlift_next_in(&ledger->written, &rest, &piece);) {
+        kernlift_add(&ledger->dense, piece);
+        kernlift_add(&ledger->valid, piece);
+    }
     return 1;
 }
 

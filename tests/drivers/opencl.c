@@ -1,6 +1,6 @@
 /* Preloaded before the real OpenCL library, this fails calls, counts objects, and makes the device a lesser one.
  * DEVICE_0x1010=4096 replaces the answer to that query of a device or kernel, and the driver then holds calls to it.
- * STRANGER gives the platform another name, and holds the runtime to what OpenCL 1.2 promises. With LOST_KERNELS, no
+ * STRANGER gives the platform that name, and holds the runtime to what OpenCL 1.2 promises. With LOST_KERNELS, no
  * kernel runs, and only its event says so. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -106,7 +106,7 @@ cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info query, size_t
     int status =
         is_faulty(__func__) ? CL_OUT_OF_RESOURCES : REAL(clGetPlatformInfo)(platform, query, bytes, value, size);
     if (!status && value && query == CL_PLATFORM_NAME && getenv("STRANGER"))
-        *(char *)value = '?';
+        snprintf(value, bytes, "%s", getenv("STRANGER"));
     return status;
 }
 

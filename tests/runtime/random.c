@@ -27,7 +27,7 @@ static step invent(long scale, int may_steer)
     long half = pick(2), low = 0, high = 0;
     for (int d = 0; d < 3; d++) {
         s.count[d] = pick(3) ? 1 + pick(6) : 1;
-        s.stride[d] = (d == 0 && pick(2) ? 1 : pick(2) ? scale / 64 : pick(scale / 16)) * (pick(4) ? 1 : -1);
+        s.stride[d] = (d == 0 && pick(2) ? 1 + !pick(3) : pick(2) ? scale / 64 : pick(scale / 16)) * (pick(4) ? 1 : -1);
         *(s.stride[d] < 0 ? &low : &high) += s.stride[d] * (s.count[d] - 1);
     }
     s.target = half * HALF - low + pick(pick(2) ? scale - (high - low) : 3);
@@ -35,6 +35,22 @@ static step invent(long scale, int may_steer)
     s.source = (1 - half) * HALF + pick(scale / 2);
     s.use = may_steer && pick(4) == 0 ? KERNLIFT_STEERS : KERNLIFT_RESULT;
     return s;
+}
+
+static step latest;
+
+/* Boxes merge only if they have one shape and touch, which chance alone hardly brings about. */
+static step invent_or_shift(long scale, int may_steer)
+{
+    long along = pick(4), distance = along < 3 ? latest.stride[along] * (1 + pick(latest.count[along] + 1)) : 1;
+    long low = latest.target + distance, high = low;
+    for (int d = 0; d < 3; d++)
+        *(latest.stride[d] < 0 ? &low : &high) += latest.stride[d] * (latest.count[d] - 1);
+    if (!latest.count[0] || pick(2) || low < 0 || low / HALF != latest.target / HALF || high / HALF != low / HALF)
+        return latest = invent(scale, may_steer);
+    latest.target += distance;
+    latest.salt++;
+    return latest;
 }
 
 static void paint_model(const step *s)
@@ -97,7 +113,7 @@ static void invent_call(step *steps, long count, long scale)
     int may_steer = (int)pick(2);
     for (long i = 0; i < count; i++) {
         step *s = &steps[i];
-        *s = invent(scale, may_steer);
+        *s = invent_or_shift(scale, may_steer);
         s->kind = i == count - 1 ? PAINT : s->kind;
         s->seen = model[s->target];
         if (s->kind == STORE)
@@ -111,6 +127,7 @@ static long start_round(long round)
 {
     seed = (unsigned long)round;
     pick(1);
+    latest = (step){0};
     memset(is_written, 0, sizeof is_written);
     return pick(2) ? 128 + pick(300) : HALF;
 }
@@ -141,6 +158,8 @@ static void touch_on_host(long scale)
 {
     long count = 1 + pick(pick(3) ? 2 : scale), first = pick(2) * HALF + pick(scale - count + 1);
     int is_write = (int)pick(2);
+    if (pick(2) && latest.target + count <= CELLS)
+        first = latest.target;
     if (!pick(5)) {
         model[first] = memory[first] = (unsigned)pick(1000);
         kernlift_host_wrote(memory + first, 4);
@@ -158,7 +177,7 @@ static void touch_on_host(long scale)
 void random_regions(void)
 {
     static unsigned earlier[CELLS];
-    for (long round = 0; round < rounds(60); round++) {
+    for (long round = 0; round < rounds(200); round++) {
         long scale = start_round(round);
         kernlift_enter("random.c");
         for (long left = 1 + pick(40); left--;) {

@@ -1,6 +1,6 @@
 //! Input past a limit is refused with its reason, under a cap on memory and processor time.
 
-use crate::common::{Done, Project};
+use crate::common::{Done, Project, assert_contains};
 
 fn capped(project: &Project, command: &str) -> Done {
     project.sh(&format!("ulimit -t 60; ulimit -d 3000000; RAYON_NUM_THREADS=2 kernlift {command}"))
@@ -15,6 +15,10 @@ fn marked(before: &str, body: &str) -> Project {
         "{before}\n// kernlift kernel\nvoid f(int n, int *x) {{ for (int i = 0; i < n; i++) {{\n{body}\n}} }}\n"
     );
     Project::new(&[("a.c", &text)])
+}
+
+fn globals(count: usize) -> String {
+    lines(count, |at| format!("int a{at}[99];"))
 }
 
 #[test]
@@ -32,6 +36,7 @@ fn code_past_each_limit_is_refused() {
         (marked("", &format!("x[i] = i{};", " ^ i".repeat(20_000))), "K0206"),
         (marked("", &lines(5000, |at| format!("x[5000 * i + {at}] = i;"))), "more than 4000 subscripts"),
         (marked("", &lines(700, |at| format!("if (i == {at}) x[i] = {at};"))), "more than 600 branches"),
+        (marked(&globals(501), &lines(501, |at| format!("a{at}[i] = i;"))), "more than 500 variables"),
         (marked(&pure, "x[i] = h60(i);"), "more than 1000000 operations"),
         (marked(&storing, "h60(x + i);"), "too large to copy"),
     ];
@@ -39,6 +44,16 @@ fn code_past_each_limit_is_refused() {
         capped(&project, "rewrite a.c").exits(1).says(reason);
         capped(&project, "scan a.c").exits(0).says("blocked");
     }
+}
+
+#[test]
+fn a_kernel_past_a_gpus_limits_is_refused_and_one_past_opencls_stands_alone() {
+    let arrays = |count| marked(&globals(count), &lines(count, |at| format!("a{at}[i] = i;")));
+    capped(&arrays(260), "rewrite a.c").exits(1).says("more than 4000 bytes of arguments");
+    assert_contains(&capped(&arrays(70), "rewrite a.c").exits(0).stdout, "defined(KERNLIFT_PART_f_kernel)");
+    let sums = lines(9, |at| format!("static long s{at};"));
+    let scans = marked(&sums, &lines(9, |at| format!("s{at} += i % {};\nx[9 * i + {at}] = s{at};", at + 2)));
+    capped(&scans, "rewrite a.c").exits(1).says("bytes of local memory");
 }
 
 #[test]
