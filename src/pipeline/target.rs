@@ -11,6 +11,9 @@ use crate::front::declarations::Declaration;
 use crate::ir::{Clauses, Mark, Offload, Report, Trust};
 use crate::offload::Compiled;
 
+/// Each is planned in all of its function.
+const MOST_MARKED_LOOPS: u32 = 256;
+
 /// One mark, however many units compile it.
 pub struct Target {
     pub mark: Mark,
@@ -66,6 +69,12 @@ pub fn translate(
         if !selection.is_function {
             let count = loop_counts.entry(declaration.span).and_modify(|count| *count += 1).or_insert(1);
             (name, head) = (format!("{name}_loop{count}"), selection.span);
+            if *count > MOST_MARKED_LOOPS {
+                let text = format!("`{}` has more than {MOST_MARKED_LOOPS} marked loops", function.text);
+                let why = Diagnostic::error(Code::TooLarge, head, text).help("mark the function instead, or split it");
+                messages.extend((*count == MOST_MARKED_LOOPS + 1).then(|| refusal(project, why, head, selection.is_required)));
+                continue;
+            }
         }
         let mark = match mark(project, translator, selection, name) {
             Ok(mark) => mark,

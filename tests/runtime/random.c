@@ -154,12 +154,32 @@ static void offload_in_vain(kernlift_call *call, const step *steps, long count)
         kernlift_require(call, !((kernlift_run *)call->state)->is_real, "a late check fails");
 }
 
+/* A `memset` or a `memmove` of any bytes, which the runtime may do in the program's place. */
+static void write_block(long first, long count, long scale)
+{
+    long skipped = pick(4) ? 0 : pick(4), bytes = 4 * count - skipped - (pick(4) ? 0 : 1), byte = pick(256);
+    long to = 4 * first + skipped, from = 4 * (pick(2) * HALF + pick(scale - count + 1));
+    if (pick(2)) {
+        memset((char *)model + to, (int)byte, (size_t)bytes);
+        if (!kernlift_memset((char *)memory + to, (int)byte, bytes))
+            memset((char *)memory + to, (int)byte, (size_t)bytes);
+        return;
+    }
+    memmove((char *)model + to, (char *)model + from, (size_t)bytes);
+    if (!kernlift_memcpy((char *)memory + to, (char *)memory + from, bytes))
+        memmove((char *)memory + to, (char *)memory + from, (size_t)bytes);
+}
+
 static void touch_on_host(long scale)
 {
     long count = 1 + pick(pick(3) ? 2 : scale), first = pick(2) * HALF + pick(scale - count + 1);
     int is_write = (int)pick(2);
     if (pick(2) && latest.target + count <= CELLS)
         first = latest.target;
+    if (!pick(4)) {
+        write_block(first, count, scale);
+        return;
+    }
     if (!pick(5)) {
         model[first] = memory[first] = (unsigned)pick(1000);
         kernlift_host_wrote(memory + first, 4);

@@ -57,6 +57,13 @@ fn a_kernel_past_a_gpus_limits_is_refused_and_one_past_opencls_stands_alone() {
 }
 
 #[test]
+fn a_function_with_too_many_marked_loops_is_refused() {
+    let loops = lines(257, |_| "// kernlift kernel\nwhile (*x) x++;".into());
+    let project = Project::new(&[("a.c", &format!("void f(int *x) {{\n{loops}}}\n"))]);
+    capped(&project, "rewrite a.c").exits(1).says("more than 256 marked loops");
+}
+
+#[test]
 fn a_file_past_the_limit_is_refused_before_it_is_read() {
     let project = Project::new(&[]);
     std::fs::File::create(project.path("a.c")).unwrap().set_len(8 << 30).unwrap();
