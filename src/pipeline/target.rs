@@ -72,7 +72,9 @@ pub fn translate(
             if *count > MOST_MARKED_LOOPS {
                 let text = format!("`{}` has more than {MOST_MARKED_LOOPS} marked loops", function.text);
                 let why = Diagnostic::error(Code::TooLarge, head, text).help("mark the function instead, or split it");
-                messages.extend((*count == MOST_MARKED_LOOPS + 1).then(|| refusal(project, why, head, selection.is_required)));
+                messages.extend(
+                    (*count == MOST_MARKED_LOOPS + 1).then(|| refusal(project, why, head, selection.is_required)),
+                );
                 continue;
             }
         }

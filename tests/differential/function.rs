@@ -151,10 +151,10 @@ impl Function {
         // kernlift takes a pointer that is not null, and whose target a loop may assign, to have a target.
         for cell in ["c[0]", "d[0]", "rec[0].count"] {
             let name = cell.split('[').next().unwrap();
-            if [format!(" {name}[0]"), format!("\n{name}[0]"), format!(" {name}->"), format!("\n{name}->")]
-                .iter()
-                .any(|text| body.contains(text))
-            {
+            // A subscript with a cast may be a constant 0.
+            let places =
+                ["[0]", "->", "[(unsigned char)"].map(|rest| [format!(" {name}{rest}"), format!("\n{name}{rest}")]);
+            if places.iter().flatten().any(|place| body.contains(place)) {
                 before += &format!("\nif ({name}) {cell} += 0;");
             }
         }
