@@ -69,6 +69,7 @@ pub fn pragmas(unit: &Unit) -> Vec<Pragma> {
         words: tokens(&unit.bytes[pragma.name.start..pragma.rest.end]),
         next_token: pragma.next_token,
     })
+    .filter(|pragma| !pragma.words.is_empty())
     .collect()
 }
 

@@ -6,7 +6,10 @@ mod properties;
 
 use common::Project;
 
-const FOUND: &[&[u8]] = &[];
+const FOUND: &[&[u8]] = &[
+    b"void f(void) {\n#pragma\n;}",
+    b"int f(int v) { return v / ------------------------------------------------------------------------ < 1; }",
+];
 
 #[test]
 fn readers_take_any_bytes() {

@@ -17,6 +17,8 @@ use crate::front::lexer::TokenKind;
 /// The greatest height of a syntax tree, where an operator counts 1 and a bracket [`BRACKET_HEIGHT`].
 const MAX_HEIGHT: usize = 3000;
 const BRACKET_HEIGHT: usize = 10;
+/// lang-c can also read a leading `--` as two signs, so each one doubles the time until it finds an error.
+const MOST_PREFIXES: usize = 12;
 
 /// Stands for the operand that `a ?: b` leaves out.
 pub const OMITTED: &str = "__kernlift_omitted";
@@ -145,11 +147,12 @@ fn plain_name(name: &[u8]) -> String {
     name.iter().map(plain).collect()
 }
 
-/// An upper bound on the height of the syntax tree of these tokens.
+/// An upper bound on the height of the syntax tree of these tokens. There is none for what would take too long to parse.
 fn height(unit: &Unit, tokens: Range<u32>) -> usize {
     #[derive(Default)]
     struct Level {
         operators: usize,
+        prefixes: usize,
         statements: usize,
         inner: usize,
         height: usize,
@@ -167,18 +170,28 @@ fn height(unit: &Unit, tokens: Range<u32>) -> usize {
             }
             b"if" | b"for" | b"while" | b"do" | b"switch" | b"case" => level.statements += 2,
             b"sizeof" => level.operators += 1,
+            b"++" | b"--" if !follows_operand(unit, at) => {
+                (level.operators, level.prefixes) = (level.operators + 1, level.prefixes + 1);
+                if level.prefixes + outer.iter().map(|each: &Level| each.prefixes).sum::<usize>() > MOST_PREFIXES {
+                    return usize::MAX;
+                }
+            }
             _ => level.operators += usize::from(unit.tokens[at as usize].kind == TokenKind::Punctuator),
         }
         level.height = level.height.max(level.operators + level.statements + level.inner);
         highest = highest.max(level.height + outer.len() * BRACKET_HEIGHT);
         if matches!(text, b"," | b";" | b"}") {
-            (level.operators, level.inner) = (0, 0);
+            (level.operators, level.prefixes, level.inner) = (0, 0, 0);
             if text != b"," && unit.text(at + 1) != b"else" {
                 level.statements = 0;
             }
         }
     }
     highest
+}
+
+fn follows_operand(unit: &Unit, at: u32) -> bool {
+    at.checked_sub(1).is_some_and(|before| unit.is_word(before) || matches!(unit.text(before), b")" | b"]"))
 }
 
 struct Writer<'a> {
