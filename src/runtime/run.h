@@ -175,8 +175,8 @@ KERNLIFT_INLINE int kernlift_works_in_place(const kernlift_run *run)
 
 /* ---- nest.c ---- */
 
-/* Checks the nest's windows as they now are, and brings them to the device. */
 KERNLIFT_INTERNAL int kernlift_check_reading_ahead(kernlift_run *run, const kernlift_window *window);
+/* Checks the nest's windows as they now are, and brings them to the device. */
 KERNLIFT_INTERNAL int kernlift_bring(kernlift_run *run);
 /* Comes before windows change. The next launch notes its writes again. */
 KERNLIFT_INTERNAL void kernlift_pause(kernlift_run *run);
