@@ -215,7 +215,9 @@ impl<'a> Macros<'a> {
     /// What follows the macro's name after the first `count` directives of the unit, as far as a check can compare it.
     pub fn definition(&self, name: &str, count: usize) -> Option<String> {
         let text = self.written_definition(name, count)?;
-        Some(if self.always_expands(&text, count, &mut BTreeSet::new()) { text } else { OPAQUE.into() })
+        // Only a macro with parameters gets made-up arguments from its check.
+        let is_comparable = !text.starts_with('(') || self.always_expands(&text, count, &mut BTreeSet::new());
+        Some(if is_comparable { text } else { OPAQUE.into() })
     }
 
     /// False if a macro behind this definition needs particular arguments: ones with commas, or ones that it can paste.

@@ -73,6 +73,8 @@ fn a_macro_that_needs_particular_arguments() {
                   #define OR_EQUAL(sign) sign##=\n#define COMPARED(sign) (1 OR_EQUAL(sign) 2)\n#endif\n\
                   #define FACTOR (SECOND(PAIR) + COMPARED(<) + BASE)";
     assert_frozen(&with_factor(macros, ""), &["-DBASE=1"], &["-DBASE=2"]);
+    let pairs = format!("{macros}\n#define OTHER 4, 5");
+    assert_frozen(&with_factor(&pairs, ""), &["'-DBASE=SECOND(PAIR)'"], &["'-DBASE=SECOND(OTHER)'"]);
 }
 
 #[test]
